@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+
+# tests/unit/AREA/test_NAME.c is one cmocka program. The directory's other C files are its helpers.
+UNIT_MAINS := $(wildcard tests/unit/*/test_*.c)
+UNIT_TESTS := $(UNIT_MAINS:%.c=$(B)/%)
+unit_helpers = $(filter-out $(UNIT_MAINS),$(wildcard $(dir tests/unit/$(1))*.c))
+# tests/unit/AREA links what UNIT_SOURCES_AREA lists, or else all of UNIT_SOURCES.
+unit_sources = $(or $(UNIT_SOURCES_$(patsubst %/,%,$(dir $(1)))),$(UNIT_SOURCES))
+
+.SECONDEXPANSION:
+$(UNIT_TESTS): LINK_FLAGS := $(SANITIZE)
+$(UNIT_TESTS): LINK_LIBS := -lcmocka
+$(UNIT_TESTS): $(B)/tests/unit/%: $(B)/san/tests/unit/%.o \
+		$$(call san_objects,$$(call unit_helpers,$$*) $$(call unit_sources,$$*))
+	$(link)
+
+# tests/guest/NAME.c is a program that system tests run in the guest.
+GUEST_PROGRAMS := $(patsubst %.c,$(B)/%,$(wildcard tests/guest/*.c))
+$(GUEST_PROGRAMS): LINK_LIBS := -pthread
+$(GUEST_PROGRAMS): $(B)/%: $(B)/obj/%.o
+	$(link)
+
+.PHONY: test-unit guest-programs
+guest-programs: $(GUEST_PROGRAMS)
+
+test-unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do echo "== $$test"; $$test; done

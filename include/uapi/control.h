@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The ways into the module that start from a descriptor: the device, and any IPv4 socket. */
+#ifndef TW_UAPI_CONTROL_H
+#define TW_UAPI_CONTROL_H
+
+#include <linux/ioctl.h>
+
+#include "uapi/flow.h"
+#include "uapi/layout.h"
+
+#define TW_DEVICE "/dev/tickwire"
+
+struct tw_open {
+	__u32 abi; /* EPROTO unless it is TW_ABI */
+	__u32 unused;
+	__u64 id;
+};
+
+/*
+ * Makes a stack, starts its keeper and ties this descriptor to it, for mmap. ENODEV: no card.
+ * ECHILD: the keeper did not start, or is of another version. EUSERS: too many stacks. The stack
+ * lasts while any socket has a slot in it, or any process but the keeper can write its arena.
+ */
+#define TW_IOC_CREATE _IOWR(0xB7, 0xE0, struct tw_open)
+/* Ties this descriptor to stack `id`, whose arena, board and backlog it may then map read-only. */
+#define TW_IOC_INSPECT _IOW(0xB7, 0xE1, struct tw_open)
+
+/* The keeper starts as root, with its stack as descriptor 0 and no other. */
+struct tw_hello {
+	__u32 abi;
+	__u32 uid; /* out: the stack's creator */
+	__u32 gid;
+};
+
+/* Lets TW_IOC_CREATE return. */
+#define TW_IOC_KEEPER_HELLO _IOWR(0xB7, 0xE2, struct tw_hello)
+/* Sleeps until there is work and returns 1, or returns 0 when the stack has ended. */
+#define TW_IOC_KEEPER_WAIT _IO(0xB7, 0xE3)
+
+/* Options at level SOL_IP. Without the module they fail with ENOPROTOOPT. */
+#define TW_SO_ADOPT    0x7477 /* set: struct tw_adopt */
+#define TW_SO_IDENTIFY 0x7478 /* get: struct tw_identity; ENOPROTOOPT unless it has a slot */
+#define TW_SO_STACK    0x7479 /* get: a close-on-exec descriptor of its stack, for the same user */
+#define TW_SO_REFRESH  0x747a /* set, no value: copy its options again, after a SOL_SOCKET change \
+			       */
+
+/*
+ * EMEDIUMTYPE from any of these means "leave this socket to Linux", and that nothing has changed.
+ * The caller holds the stack's lock, so its cursors stand still, and the driver catches up with
+ * them before a listener's or a UDP socket's claim starts. All but the first end with
+ * TW_EVENT_ADOPTED on `socket`, without alerting anybody.
+ */
+enum tw_adopt_op {
+	/* Adopts with no slot, so that SOL_EXASOCK's options work. Linux runs everything else. */
+	TW_ADOPT_OPTIONS,
+	/*
+	 * A TCP socket that is not connected: finds the route, picks the local address and port,
+	 * and takes the ATE id if one is set, with the errors of connect(). EAGAIN: a closed socket
+	 * is about to free that id. A later connect() reports the outcome as Linux does, and after
+	 * a failure gives up the slot, so that the socket can connect again.
+	 */
+	TW_ADOPT_CONNECT,
+	/* A TCP socket that is listening. */
+	TW_ADOPT_LISTEN,
+	/* A UDP socket. One without a port gets one, if the card leads to `to`. */
+	TW_ADOPT_DATAGRAM,
+};
+
+struct tw_adopt {
+	__u64 arena; /* an address in the caller's writable mapping: its permission */
+	__u32 op;
+	__u32 socket; /* a slot that the stack has set aside */
+	struct tw_addr to;
+	__be16 to_port;
+	__u16 unused;
+};
+
+struct tw_identity {
+	__u64 stack;
+	__u32 socket;
+	__u32 generation;
+};
+
+/* The vendor's options, which the module answers on an adopted socket. */
+#define TW_SOL_EXASOCK	   0x200
+#define TW_SO_EXA_NO_ACCEL 1
+#define TW_SO_EXA_ATE	   3
+
+#endif

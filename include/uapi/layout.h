@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What a stack's descriptor maps. A process reserves TW_MAP_BYTES of address space and maps each
+ * region at its own offset within it, so one number is both file offset and distance from the base.
+ *
+ * The headers in this directory are private to one build: module, library and keeper must agree
+ * on TW_ABI, and nothing else may rely on them.
+ */
+#ifndef TW_UAPI_LAYOUT_H
+#define TW_UAPI_LAYOUT_H
+
+#include <linux/types.h>
+
+/* Raise with any change to this directory or to what the library keeps in the arena. */
+#define TW_ABI 1
+
+#define TW_KIB(n)     ((unsigned long)(n) << 10)
+#define TW_MIB(n)     ((unsigned long)(n) << 20)
+#define TW_PAGE_BYTES TW_KIB(4)
+
+#define TW_MAX_PORTS   16 /* over all cards; a port's index is its place in struct tw_board */
+#define TW_MAX_SOCKETS 65536
+#define TW_MAX_CHUNKS  65536
+#define TW_MAX_SETS    256
+
+#define TW_SOCKET_BYTES TW_KIB(2)
+#define TW_CHUNK_SHIFT	14
+#define TW_CHUNK_BYTES	(1UL << TW_CHUNK_SHIFT)
+
+/* The arena: one writable mapping. A page costs memory from when it is first touched. */
+#define TW_MAP_ARENA	 0UL
+#define TW_ARENA_PRIVATE TW_KIB(64) /* struct tw_arena lies below; the library's own state above \
+				     */
+#define TW_ARENA_SOCKETS TW_MIB(16) /* socket n is TW_SOCKET_BYTES * n further on; 0 is "none" */
+#define TW_ARENA_CHUNKS	 (TW_ARENA_SOCKETS + TW_MAX_SOCKETS * TW_SOCKET_BYTES) /* likewise */
+#define TW_ARENA_BYTES	 (TW_ARENA_CHUNKS + TW_MAX_CHUNKS * TW_CHUNK_BYTES)
+
+/* struct tw_board: read-only, the same for every stack. */
+#define TW_MAP_BOARD   TW_ARENA_BYTES
+#define TW_BOARD_BYTES TW_PAGE_BYTES
+
+/* A page for each enum tw_call_op. Mapped PROT_NONE and shared; only ever named to msync(). */
+#define TW_MAP_CALLS   (TW_ARENA_BYTES + TW_MIB(1))
+#define TW_CALLS_BYTES (32 * TW_PAGE_BYTES)
+
+/* struct tw_backlog: read-only. */
+#define TW_MAP_BACKLOG (TW_ARENA_BYTES + TW_MIB(2))
+
+/* Port p's regions lie at TW_MAP_PORT(p) plus the offsets below. */
+#define TW_MAP_PORT(p) (TW_ARENA_BYTES + TW_MIB(8) * (1 + (p)))
+#define TW_MAP_BYTES   TW_MAP_PORT(TW_MAX_PORTS)
+
+#define TW_PORT_RING	   0UL	     /* the main ring, read-only */
+#define TW_PORT_RING_AGAIN TW_MIB(2) /* its first TW_SPILL_BYTES again, so no frame is split */
+#define TW_PORT_DONE	   TW_MIB(3) /* the card's completion page, read-only */
+#define TW_PORT_REGISTERS  (TW_MIB(3) + TW_KIB(64))  /* the BAR 0 page that has its doorbell */
+#define TW_PORT_ATE	   (TW_MIB(3) + TW_KIB(128)) /* its ATE registers, if it has ATE */
+#define TW_PORT_TX	   TW_MIB(4) /* its transmit memory (tx_bytes), write-combining */
+
+#define TW_SPILL_BYTES	  TW_KIB(12) /* no frame that takes more slots than fit here is claimed */
+#define TW_PORT_ATE_BYTES TW_KIB(32)
+#define TW_PORT_TX_MAX	  TW_MIB(4)
+
+#endif

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The path from a frame's arrival to the doorbell of its answer: no call and no division. The
+ * rest of the core keeps `prediction`, `fast_flight` and `window_field` ready for it.
+ *
+ *	if (tw_tcp_predicted(tcp, header, length)) {
+ *		verify the checksum; deliver the payload, or commit it to the receive stream
+ *		tw_tcp_took(tcp, header, length);
+ *	}
+ *	if (tw_tcp_may_send(tcp, length)) {
+ *		build a frame with tw_tcp_fast_seq(), _ack() and _window(), and ring
+ *		tw_tcp_sent(tcp, io, data, length, true);
+ *	}
+ *
+ * Any number of segments may be taken in a row. No timer runs for them until they are settled, so
+ * tw_tcp_flush() must follow before long, whether or not anything was sent.
+ */
+#ifndef TW_TCP_FAST_H
+#define TW_TCP_FAST_H
+
+#include "tcp/tcp.h"
+
+/* The length of a predicted segment's TCP header, and of one sent from here. */
+static inline uint32_t tw_tcp_fast_header_length(const struct tw_tcp *tcp)
+{
+	(void)tcp; /* no option that the core agrees to outlives the handshake */
+	return sizeof(struct tw_tcp_header);
+}
+
+/*
+ * Whether this is plain data that comes next, fits the window and acknowledges nothing strange.
+ * `length` is what the IP header leaves after tw_tcp_fast_header_length(); a header of any other
+ * length is not predicted, nor is a length that has gone below zero.
+ */
+static inline bool tw_tcp_predicted(const struct tw_tcp *tcp, const struct tw_tcp_header *header,
+				    uint32_t length)
+{
+	return (header->offset_flags | TW_TCP_OFFSET_FLAGS(0, TW_TCP_PSH)) == tcp->prediction &&
+	       tw_be32(header->seq) == tcp->rcv_nxt && length - 1 < tcp->rcv_edge - tcp->rcv_nxt &&
+	       tw_seq_within(tw_be32(header->ack), tcp->noted_ack, tcp->snd_nxt);
+}
+
+/*
+ * A predicted segment was intact and its payload is delivered. This reads the header again, so if
+ * the card can overwrite the frame after the check for lapping, pass a copy to both.
+ */
+static inline void tw_tcp_took(struct tw_tcp *tcp, const struct tw_tcp_header *header,
+			       uint32_t length)
+{
+	tcp->rcv_nxt += length;
+	tcp->noted_ack = tw_be32(header->ack);
+	tcp->noted_window = (uint32_t)tw_be16(header->window) << tcp->snd_scale;
+	tcp->noted++;
+}
+
+/* Whether tw_tcp_took() has left anything for tw_tcp_settle(). */
+static inline bool tw_tcp_unsettled(const struct tw_tcp *tcp)
+{
+	return tcp->noted;
+}
+
+/* Whether one segment of `length` bytes may leave now. Never on a delegated connection. */
+static inline bool tw_tcp_may_send(const struct tw_tcp *tcp, size_t length)
+{
+	uint32_t flight = tcp->snd_nxt - tcp->noted_ack + (uint32_t)length;
+
+	return length - 1 < tcp->mss && flight <= tcp->fast_flight && flight <= tcp->noted_window &&
+	       (!tw_seq_before(tcp->noted_ack, tcp->snd_small) || length == tcp->mss);
+}
+
+/* That segment's fields, in network order. Its flags are ACK and PSH. */
+static inline __be32 tw_tcp_fast_seq(const struct tw_tcp *tcp)
+{
+	return tw_be32(tcp->snd_nxt);
+}
+
+static inline __be32 tw_tcp_fast_ack(const struct tw_tcp *tcp)
+{
+	return tw_be32(tcp->rcv_nxt);
+}
+
+static inline __be16 tw_tcp_fast_window(const struct tw_tcp *tcp)
+{
+	return tcp->window_field;
+}
+
+#endif

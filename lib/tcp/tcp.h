@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The TCP core: one connection, with no I/O, clock or allocator of its own. Segments and the time
+ * go in; segments and a deadline come out. docs/tcp.md describes its behaviour.
+ *
+ * The caller serialises all calls. Each call that takes an io first settles what fast.h has noted;
+ * the queries cannot, and answer as of the last such call. After any call with an io, look again
+ * at the deadline, the state and the receive stream.
+ *
+ * Input, settle, sent and write leave their output for tw_tcp_flush(), so that a batch costs one
+ * ACK. The other calls leave nothing to flush.
+ */
+#ifndef TW_TCP_TCP_H
+#define TW_TCP_TCP_H
+
+#include <sys/types.h>
+
+#include "buf/stream.h"
+#include "tcp/counters.h"
+#include "tcp/state.h"
+#include "wire/segment.h"
+#include "wire/siphash.h"
+
+#define TW_TCP_NEVER (~0ULL)
+
+#define TW_TCP_DEFAULT_SEND_LIMIT    TW_MIB(2)
+#define TW_TCP_DEFAULT_RECEIVE_LIMIT TW_MIB(1)
+#define TW_TCP_MIN_LIMIT	     TW_KIB(1)
+#define TW_TCP_MAX_LIMIT	     TW_MIB(3)
+
+/* The world, as one call sees it. */
+struct tw_tcp_io {
+	uint64_t now; /* microseconds; never goes back */
+	const struct tw_pool *pool;
+	struct tw_stream *rx; /* this connection's receive stream */
+	struct tw_tcp_counters *counters;
+	/*
+	 * Sends a segment, whose spans last only for the call. A frame that cannot leave is simply
+	 * lost. It may use the queries, but no call that takes an io.
+	 */
+	void (*emit)(void *context, const struct tw_segment *segment);
+	void *context;
+};
+
+struct tw_tcp_config {
+	uint32_t isn;	     /* see tw_tcp_isn() */
+	uint32_t mss;	     /* the path's MTU less 40, or TCP_MAXSEG if that is less */
+	uint32_t send_limit; /* bytes of payload; 0 for the default; clamped to the range above */
+	uint32_t receive_limit; /* likewise */
+	bool nodelay;
+	bool cork;
+	bool delegated; /* somebody else, such as ATE, sends all new data */
+};
+
+/* Opening. Connect and accept overwrite *tcp, which must be closed. */
+
+/* An initial sequence number that outsiders cannot guess (RFC 6528 3). */
+uint32_t tw_tcp_isn(const struct tw_siphash_key *key, const struct tw_tuple *tuple, uint64_t now);
+
+/* Emits the SYN. */
+void tw_tcp_connect(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		    const struct tw_tcp_config *config);
+
+/* Whether a segment that reached a listener asks for a connection (RFC 9293 3.10.7.2). */
+static inline bool tw_tcp_is_request(const struct tw_segment *segment)
+{
+	return (segment->flags & (TW_TCP_SYN | TW_TCP_ACK | TW_TCP_RST | TW_TCP_FIN)) == TW_TCP_SYN;
+}
+
+/* Answers such a segment with SYN-ACK, and enters SYN-RECEIVED. */
+void tw_tcp_accept(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		   const struct tw_tcp_config *config, const struct tw_segment *syn);
+
+/* The RST for a segment that has no connection (RFC 9293 3.10.7.1). False if none is due. */
+bool tw_tcp_reset_for(const struct tw_segment *segment, struct tw_segment *reset);
+
+/* Applies all of `config` but isn and delegated. A lower MSS resends what no longer fits. */
+void tw_tcp_reconfigure(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			const struct tw_tcp_config *config);
+
+/* Receiving. */
+
+/*
+ * Takes a parsed segment; only resets, SYN-ACKs and duplicate ACKs are emitted at once. Returns
+ * false in one case: a new SYN has ended TIME-WAIT, and should now go to the listener.
+ */
+bool tw_tcp_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct tw_segment *segment);
+
+/* Does the work that tw_tcp_took() noted. Emits nothing. */
+void tw_tcp_settle(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/* Emits the retransmissions, data and ACK that are due. */
+void tw_tcp_flush(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/* False if tw_tcp_flush() would do nothing. */
+static inline bool tw_tcp_wants_flush(const struct tw_tcp *tcp)
+{
+	return tcp->due || tcp->noted;
+}
+
+/* A reader has moved the receive stream's head: trims it, and reopens the window. */
+void tw_tcp_consumed(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/* Sending. */
+
+/* Bytes written and not acknowledged, sent or not. */
+static inline size_t tw_tcp_queued(const struct tw_tcp *tcp)
+{
+	return tcp->tx.tail - tcp->tx.head;
+}
+
+/* How much the send buffer's limit lets tw_tcp_write() take. */
+static inline size_t tw_tcp_send_room(const struct tw_tcp *tcp)
+{
+	size_t queued = tw_tcp_queued(tcp);
+
+	return queued < tcp->send_limit ? tcp->send_limit - queued : 0;
+}
+
+/* Whether the handshake is over and the sending side is still open. */
+static inline bool tw_tcp_can_send(const struct tw_tcp *tcp)
+{
+	return tcp->state == TW_TCP_ESTABLISHED || tcp->state == TW_TCP_CLOSE_WAIT;
+}
+
+/* POLLOUT by Linux's rule: the connection can send, and a third of the buffer is free. */
+static inline bool tw_tcp_writable(const struct tw_tcp *tcp)
+{
+	return tw_tcp_can_send(tcp) && 3 * tw_tcp_queued(tcp) <= 2 * (size_t)tcp->send_limit;
+}
+
+/*
+ * Queues bytes, also during the handshake. Returns how many, or if none could be taken: -EAGAIN
+ * (the buffer is full), -ENOBUFS (the pool is empty) or -EPIPE (shut down or closed).
+ */
+ssize_t tw_tcp_write(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
+		     size_t length);
+
+/* Emits what the windows, Nagle and the cork allow. */
+void tw_tcp_push(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/*
+ * Somebody else has sent these bytes at tw_tcp_next_seq(): keeps them for retransmission, whatever
+ * the limits and windows say. With no chunk to be had, they count as unknown. Emits nothing.
+ *
+ * `carried_ack` says that the segment bore tw_tcp_fast_ack() and tw_tcp_fast_window() as they
+ * stand, so make no other call between reading those and this one. If a segment comes in pieces,
+ * say so with the first only.
+ *
+ * Returns 0, or -EINVAL with nothing changed unless tw_tcp_can_send() and no written byte is
+ * unsent.
+ */
+int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data, size_t length,
+		bool carried_ack);
+
+/*
+ * The same for bytes whose content is not known. If the peer turns out to need them, the
+ * connection is reset with ECONNABORTED.
+ */
+int tw_tcp_sent_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length);
+
+/*
+ * Delegated connections. The core refuses an ACK beyond tw_tcp_next_seq(), so report what the
+ * engine has sent before passing one in, and before shutting down or closing.
+ */
+
+static inline uint32_t tw_tcp_next_seq(const struct tw_tcp *tcp)
+{
+	return tcp->snd_nxt;
+}
+
+static inline uint32_t tw_tcp_ack_number(const struct tw_tcp *tcp)
+{
+	return tcp->rcv_nxt;
+}
+
+/*
+ * The window field, in host order, to go with tw_tcp_ack_number(). It binds us from now on, but
+ * the peer is not assumed to have seen it: an ACK or window update that is due still comes.
+ */
+uint16_t tw_tcp_advertise(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/* The sequence number that new data must not pass: the peer's window or ours, whichever is less. */
+uint32_t tw_tcp_send_limit(const struct tw_tcp *tcp);
+
+/* Whether an emitted segment is an ACK that the engine can send. All others must leave raw. */
+static inline bool tw_tcp_is_plain_ack(const struct tw_tcp *tcp, const struct tw_segment *segment)
+{
+	return segment->flags == TW_TCP_ACK && !segment->length && segment->seq == tcp->snd_nxt &&
+	       tw_tcp_can_send(tcp);
+}
+
+/* Closing. A connection that reaches CLOSED holds no chunk, apart from unread bytes in rx. */
+
+/* Sends FIN after the queued data. In SYN-SENT it gives up, with no error. */
+void tw_tcp_shutdown(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/*
+ * The program has gone, in whatever state: clears rx and shuts down. Resets instead if data is
+ * unread, or when more arrives. The connection then reaches CLOSED in bounded time unless the peer
+ * keeps taking data.
+ */
+void tw_tcp_close(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/* Enters CLOSED now, with RST if the peer is owed one. `error` is a positive errno, or 0. */
+void tw_tcp_abort(struct tw_tcp *tcp, const struct tw_tcp_io *io, int error);
+
+/* While the pool is being rebuilt: this connection survives. rx is the caller's to keep. */
+void tw_tcp_keep(const struct tw_tcp *tcp, const struct tw_pool *pool);
+
+/* Before the pool is rebuilt: disowns the chunks of a half-changed connection. Abort it next. */
+void tw_tcp_forget(struct tw_tcp *tcp);
+
+/* Time. */
+
+/* When tw_tcp_run_timers() is next needed, or TW_TCP_NEVER. */
+static inline uint64_t tw_tcp_deadline(const struct tw_tcp *tcp)
+{
+	uint64_t before = TW_TCP_NEVER - 1;
+
+	/* Taking one off turns a stopped timer into the latest of all. */
+#pragma GCC unroll 8
+	for (int timer = 0; timer < TW_TCP_TIMERS; timer++)
+		if (tcp->timers[timer] - 1 < before)
+			before = tcp->timers[timer] - 1;
+	return before + 1;
+}
+
+/* Runs the timers that have expired, each once however late. Early calls do no harm. */
+void tw_tcp_run_timers(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/* Queries. */
+
+static inline enum tw_tcp_state tw_tcp_state(const struct tw_tcp *tcp)
+{
+	return (enum tw_tcp_state)tcp->state;
+}
+
+/* As RFC 9293 spells it: "FIN-WAIT-1". */
+const char *tw_tcp_state_name(enum tw_tcp_state state);
+
+static inline bool tw_tcp_was_established(const struct tw_tcp *tcp)
+{
+	return tcp->was_established;
+}
+
+/* Nothing more will be added to the receive stream. */
+static inline bool tw_tcp_rx_ended(const struct tw_tcp *tcp)
+{
+	return tcp->fin_received || tcp->state == TW_TCP_CLOSED;
+}
+
+/* Why it closed, as SO_ERROR gives it: a positive errno, or 0. */
+static inline int tw_tcp_error(const struct tw_tcp *tcp)
+{
+	return tcp->error;
+}
+
+/* A time-out has gone unanswered, so the next hop is in doubt (RFC 1122 3.3.1.4). */
+static inline bool tw_tcp_timing_out(const struct tw_tcp *tcp)
+{
+	return tcp->retries && tcp->timers[TW_TCP_TIMER_RETRANSMIT];
+}
+
+/* Sizes in bytes, times in microseconds. */
+struct tw_tcp_stats {
+	uint64_t bytes_sent; /* each counted once */
+	uint64_t bytes_acked;
+	uint64_t bytes_received;
+	uint32_t in_flight;
+	uint32_t unsent;
+	uint32_t retransmits;
+	uint32_t mss;
+	uint32_t rtt;
+	uint32_t rtt_variation;
+	uint32_t rto; /* backed off */
+	uint32_t cwnd;
+	uint32_t ssthresh;
+	uint32_t send_window;
+	uint32_t receive_window;
+	uint8_t send_scale;
+	uint8_t receive_scale;
+};
+
+void tw_tcp_stats(const struct tw_tcp *tcp, struct tw_tcp_stats *stats);
+
+#endif

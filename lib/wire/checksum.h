@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The Internet checksum (RFC 1071), on partial sums.
+ *
+ * A partial sum is a 64-bit one's-complement sum of words read in the host's order, just as they
+ * lie in memory. So a field that is in network order is added as it is, a folded sum is stored as
+ * it is, and a number in host order goes through tw_be16() or tw_be32() first.
+ */
+#ifndef TW_WIRE_CHECKSUM_H
+#define TW_WIRE_CHECKSUM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "wire/headers.h"
+
+/* Both take any alignment and any length, and touch no byte outside their ranges. */
+uint64_t tw_sum(const void *data, size_t length);
+/* Never reads `to`, which may be write-combining, but may write a byte twice. No overlap. */
+uint64_t tw_copy_sum(void *to, const void *from, size_t length);
+
+static inline uint64_t tw_sum_add(uint64_t a, uint64_t b)
+{
+	bool carry = __builtin_add_overflow(a, b, &a);
+
+	return a + carry;
+}
+
+/* What the sum of some bytes counts for when they start `offset` bytes into the summed range. */
+static inline uint64_t tw_sum_shift(uint64_t sum, size_t offset)
+{
+	return offset & 1 ? sum << 8 | sum >> 56 : sum;
+}
+
+/* The 16-bit sum, not inverted. It is 0 only if every word was 0. */
+static inline uint16_t tw_sum_fold(uint64_t sum)
+{
+	/* Adding a word to its own rotation leaves the end-around sum of its halves on top. */
+	uint32_t half = (sum + (sum << 32 | sum >> 32)) >> 32;
+
+	return (half + (half << 16 | half >> 16)) >> 16;
+}
+
+/* The checksum field for a range that has this sum while the field is zero. */
+static inline uint16_t tw_sum_finish(uint64_t sum)
+{
+	return (uint16_t)~tw_sum_fold(sum);
+}
+
+/* Whether a range that includes its checksum field is intact. */
+static inline bool tw_sum_intact(uint64_t sum)
+{
+	return tw_sum_fold(sum) == 0xffff;
+}
+
+/* The pseudo-header (RFC 9293 3.1, RFC 768). `length` covers the TCP or UDP header and payload. */
+static inline uint64_t tw_sum_pseudo(const struct tw_tuple *tuple, uint8_t protocol,
+				     uint16_t length)
+{
+	return (uint64_t)tuple->local.v4 + tuple->remote.v4 + (((uint64_t)protocol + length) << 8);
+}
+
+#endif

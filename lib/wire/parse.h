@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* From the bytes of an IPv4 packet to a checked TCP segment or UDP datagram. */
+#ifndef TW_WIRE_PARSE_H
+#define TW_WIRE_PARSE_H
+
+#include <stddef.h>
+
+#include "wire/segment.h"
+
+/* X(constant, name) for each reason to refuse a packet. */
+#define TW_REFUSALS(X)                                                                      \
+	X(IP_TRUNCATED, ip_truncated) /* shorter than a header, or than its total length */ \
+	X(IP_VERSION, ip_bad_version)                                                       \
+	X(IP_HEADER_LENGTH, ip_bad_header_length)                                           \
+	X(IP_CHECKSUM, ip_bad_checksum)                                                     \
+	X(IP_FRAGMENT, ip_fragment)                                                         \
+	X(IP_PROTOCOL, ip_unknown_protocol)                                                 \
+	X(IP_ADDRESS, ip_bad_address) /* from a group or loopback, or TCP to a group */     \
+	X(TCP_HEADER_LENGTH, tcp_bad_header_length)                                         \
+	X(TCP_CHECKSUM, tcp_bad_checksum)                                                   \
+	X(UDP_LENGTH, udp_bad_length)                                                       \
+	X(UDP_CHECKSUM, udp_bad_checksum)
+
+#define TW_REFUSAL_CONSTANT(constant, name) TW_REFUSED_##constant,
+enum tw_refusal {
+	TW_PARSED,
+	TW_REFUSALS(TW_REFUSAL_CONSTANT)
+	TW_REFUSAL_LIMIT /* the size of an array indexed by these */
+};
+#undef TW_REFUSAL_CONSTANT
+
+/* Payloads point into the bytes that were parsed. */
+struct tw_packet {
+	struct tw_tuple tuple; /* remote is the source */
+	uint8_t protocol;      /* TW_PROTO_TCP or TW_PROTO_UDP */
+	uint8_t ttl;
+	uint8_t tos;
+	union {
+		struct tw_segment tcp;
+		struct tw_span udp;
+	};
+};
+
+/*
+ * Checks every length and checksum of the packet that starts at `ip`. Bytes beyond its total length
+ * are padding. IP options are skipped; a malformed TCP option ends the options, not the segment.
+ * It stays within `bytes` even if the card overwrites them meanwhile.
+ */
+enum tw_refusal tw_parse(const void *ip, size_t bytes, struct tw_packet *packet);
+
+/* The second column of TW_REFUSALS, or "parsed". */
+const char *tw_refusal_name(enum tw_refusal refusal);
+
+#endif

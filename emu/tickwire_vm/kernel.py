@@ -45,6 +45,8 @@ def _unpack(series: str, directory: Path) -> None:
         (root / "lib").symlink_to("usr/lib")
     headers = root / f"usr/src/linux-headers-{name}"
     _relocate(root, headers)
+    # Given this file, Kbuild wants pahole, to make type information that no guest reads.
+    (headers / "vmlinux").unlink(missing_ok=True)
     (directory / "build").symlink_to(headers.relative_to(directory))
     (directory / "modules").symlink_to(f"root/lib/modules/{name}")
     host.run([depmod, "-b", root, name])

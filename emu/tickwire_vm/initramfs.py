@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: MIT
+"""The archive that a guest starts from. emu/guest/boot.c reads it.
+
+    /init       the agent
+    /modules/   what it loads to reach the host
+    /seed       random bytes
+    /shared     the path of the directory that the guest may change, if any
+    /upper/     files laid over the host's
+"""
+
+import os
+import stat
+from pathlib import Path, PurePath
+
+from . import kernel, modules, product
+from .options import Options
+
+TOOLS = Path("/run/tickwire-vm")
+LOAD_DRIVER = TOOLS / "tickwire-vm-driver"
+MODPROBE_CONFIGURATION = Path("/run/modprobe.d/tickwire.conf")
+MODULES = Path("/lib/modules").resolve()
+
+
+class Archive:
+    """cpio's "newc" format, as in Linux's Documentation/driver-api/early-userspace."""
+
+    def __init__(self) -> None:
+        self._entries: dict[PurePath, tuple[int, bytes]] = {}
+
+    def file(self, path: PurePath, data: bytes, permissions: int = 0o644) -> None:
+        self._add(path, stat.S_IFREG | permissions, data)
+
+    def link(self, path: PurePath, target: PurePath) -> None:
+        self._add(path, stat.S_IFLNK | 0o777, bytes(target))
+
+    def _add(self, path: PurePath, mode: int, data: bytes) -> None:
+        for parent in reversed(path.parents[:-1]):
+            self._entries.setdefault(parent, (stat.S_IFDIR | 0o755, b""))
+        self._entries[path] = (mode, data)
+
+    def pack(self) -> bytes:
+        packed = bytearray()
+        entries = [*self._entries.items(), (PurePath("TRAILER!!!"), (0, b""))]
+        for inode, (path, (mode, data)) in enumerate(entries, 1):
+            name = bytes(path) + b"\0"
+            fields = (inode, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name), 0)
+            for part in (b"070701" + b"%08x" * len(fields) % fields + name, data):
+                packed += part
+                packed += bytes(-len(packed) % 4)
+        return bytes(packed)
+
+
+def can_share(directory: Path) -> bool:
+    """Sharing some directories would hide what the guest keeps there."""
+    if directory.is_relative_to("/dev/shm"):
+        return True
+    hides = any(own.is_relative_to(directory) for own in (TOOLS, MODPROBE_CONFIGURATION, MODULES))
+    return not hides and directory.parts[1] not in ("proc", "sys", "dev")
+
+
+def build(options: Options, linux: Path, shared: Path | None) -> bytes:
+    archive = Archive()
+    archive.file(_over(LOAD_DRIVER), product.AGENT.read_bytes(), 0o755)
+    archive.link(PurePath("init"), _over(LOAD_DRIVER))
+    archive.file(PurePath("seed"), os.urandom(32))
+    if shared:
+        archive.file(PurePath("shared"), bytes(shared))
+    for module in modules.for_boot(linux):
+        archive.file(PurePath("modules", module.name), module.read_bytes())
+    _add_module_tree(archive, options, linux)
+    return archive.pack()
+
+
+def _over(path: Path) -> PurePath:
+    return "upper" / path.relative_to("/")
+
+
+def _add_module_tree(archive: Archive, options: Options, linux: Path) -> None:
+    tree = _over(MODULES) / kernel.release(linux)
+    index = linux / "modules"
+    if options.driver:
+        driver = product.module(options.kernel).read_bytes()
+        index = modules.index_with(linux, driver)
+        archive.file(tree / modules.DRIVER, driver)
+        setting = b'options tickwire keeper="%s"\n' % bytes(product.KEEPER)
+        archive.file(_over(MODPROBE_CONFIGURATION), setting)
+    for path in (*index.glob("modules.*"), linux / "modules/kernel", linux / "build"):
+        archive.link(tree / path.name, path)

@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: MIT
+"""The system tests' fixtures. docs/emulator.md is the manual."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+import pytest
+
+from harness import Guest
+from tickwire_vm.kernel import SERIES
+from tickwire_vm.options import Options
+
+BASE = Options(cpus=2, logic="trigger", slub_debug=True)
+MACHINES = {
+    series + suffix: dataclasses.replace(BASE, kernel=series, iommu=bool(suffix))
+    for series in SERIES
+    for suffix in ("", "-iommu")
+}
+FAILED = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--machine",
+        action="append",
+        choices=MACHINES,
+        help="run the tests of the `guest` fixture on this machine only; may be repeated",
+    )
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "machine" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("machines")
+        wanted = marker.args if marker else MACHINES
+        if unknown := set(wanted) - set(MACHINES):
+            pytest.fail(f"no machine {unknown}: choose from {list(MACHINES)}", pytrace=False)
+        metafunc.parametrize("machine", list(wanted))
+
+
+def _machine_of(item: pytest.Item) -> str | None:
+    return item.callspec.params.get("machine") if hasattr(item, "callspec") else None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Groups the tests by machine, so that each boots once."""
+    order = [*(config.getoption("machine") or MACHINES), None]
+    config.hook.pytest_deselected(items=[item for item in items if _machine_of(item) not in order])
+    chosen = (item for item in items if _machine_of(item) in order)
+    items[:] = sorted(chosen, key=lambda item: order.index(_machine_of(item)))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Iterator[None]:
+    outcome = yield
+    if outcome.get_result().failed:
+        item.stash[FAILED] = True
+
+
+def _end_test(guest: Guest, item: pytest.Item) -> None:
+    if item.stash.get(FAILED, False):
+        print(guest.transcript())
+        # It may have stopped halfway through a change to the guest.
+        guest.discard()
+    if trouble := guest.clean():
+        pytest.fail(f"trouble in the guest's kernel:\n{trouble}", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def _running() -> Iterator[list[Guest]]:
+    """Holds the one guest that tests share, if it is up."""
+    running: list[Guest] = []
+    yield running
+    for guest in running:
+        guest.close()
+
+
+@pytest.fixture
+def guest(
+    machine: str,
+    _running: list[Guest],
+    request: pytest.FixtureRequest,
+    tmp_path_factory: pytest.TempPathFactory,
+) -> Iterator[Guest]:
+    """A guest that many tests share. The test runs once on each of MACHINES."""
+    options = MACHINES[machine]
+    if _running and not (_running[0].reusable and _running[0].options == options):
+        _running.pop().close()
+    if not _running:
+        _running.append(Guest(options, tmp_path_factory.mktemp("shared")))
+    yield _running[0]
+    _end_test(_running[0], request.node)
+
+
+@pytest.fixture
+def boot(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Callable[..., Guest]]:
+    """Boots a guest for this test alone. Keywords are the fields of Options.
+
+    It starts from the test's `machine`, if it takes that argument, and otherwise from BASE.
+    """
+    base = MACHINES.get(_machine_of(request.node), BASE)
+
+    def boot_guest(**changes: object) -> Guest:
+        guest = Guest(dataclasses.replace(base, **changes), tmp_path_factory.mktemp("shared"))
+        booted.callback(guest.close)
+        booted.callback(_end_test, guest, request.node)
+        return guest
+
+    with ExitStack() as booted:
+        yield boot_guest

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: MIT
+"""What system tests import. docs/emulator.md is the manual; the fixtures are in conftest.py."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from tickwire_vm.host import BUILD, CHECKOUT
+
+from .guest import Guest, Peer
+from .process import TIMEOUT, CommandError, Process, Result
+
+__all__ = [
+    "BUILD",
+    "CHECKOUT",
+    "CommandError",
+    "Guest",
+    "Peer",
+    "Process",
+    "Result",
+    "scaled",
+    "wait_until",
+]
+
+T = TypeVar("T")
+
+
+def scaled(small: T, large: T) -> T:
+    """Returns `large` under `make soak`, and otherwise `small`."""
+    return large if os.environ.get("TICKWIRE_SOAK") == "1" else small
+
+
+def wait_until(condition: Callable[[], T], timeout: float = TIMEOUT) -> T:
+    """Returns the first true value of `condition`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"the condition was still {value!r} after {timeout:g} s")
+        time.sleep(0.05)
+    return value

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT
+/*
+ * From a port into its rings. Frames and reflections wait in one queue a port, which keeps them
+ * in order and whole however slowly their slots are written.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "card/packet.h"
+#include "card/parts.h"
+
+#define QUEUE_FRAMES 4096
+
+/* Pads the frame and appends its FCS. Returns NULL if the card has no room for it. */
+static struct card_arrival *enqueue(struct card *card, struct card_port *port, const uint8_t *frame,
+				    size_t bytes)
+{
+	size_t padded = bytes < TW_MIN_FRAME ? TW_MIN_FRAME : bytes;
+	struct card_receiver *rx = &port->rx;
+	struct card_arrival *arrival = NULL;
+	uint32_t fcs;
+
+	if (rx->queued < QUEUE_FRAMES && bytes <= CARD_MAX_FRAME)
+		arrival = calloc(1, sizeof(*arrival) + padded + TW_FCS_BYTES);
+	if (!arrival) {
+		port->frames.lost++;
+		return NULL;
+	}
+	memcpy(arrival->data, frame, bytes);
+	fcs = packet_fcs(arrival->data, padded);
+	memcpy(arrival->data + padded, &fcs, TW_FCS_BYTES);
+	arrival->bytes = padded + TW_FCS_BYTES;
+	arrival->tick = card_tick(card);
+	*(rx->first ? &rx->last->next : &rx->first) = arrival;
+	rx->last = arrival;
+	rx->queued++;
+	return arrival;
+}
+
+static void dequeue(struct card_receiver *rx)
+{
+	struct card_arrival *arrival = rx->first;
+
+	rx->first = arrival->next;
+	rx->queued--;
+	rx->target = (struct steering_choice){ 0 };
+	rx->written = 0;
+	rx->next_slot_at = 0;
+	free(arrival);
+}
+
+void card_rx_discard(struct card_port *port)
+{
+	while (port->rx.first)
+		dequeue(&port->rx);
+}
+
+void card_rx_arrive(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes)
+{
+	struct card_arrival *arrival = enqueue(card, port, frame, bytes);
+
+	if (arrival)
+		arrival->result = card->switches.rx_error;
+}
+
+void card_rx_reflect(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes)
+{
+	struct card_arrival *arrival = enqueue(card, port, frame, bytes);
+
+	if (arrival)
+		arrival->reflection = true;
+}
+
+/*
+ * A bad FCS leaves the frame itself sound, so that only its result gives it away. The other errors
+ * cut it short, at a length that starts from one byte and differs from frame to frame.
+ */
+static void damage(struct card *card, struct card_port *port, struct card_arrival *arrival)
+{
+	const uint32_t stride = 37;
+
+	if (arrival->result == TW_RESULT_BAD_FCS)
+		arrival->data[arrival->bytes - 1] ^= 0xff;
+	else
+		arrival->bytes = 1 + (size_t)card->damaged_frames++ * stride % arrival->bytes;
+	if (arrival->result == TW_RESULT_OVERFLOW)
+		port->frames.lost++;
+	else
+		port->frames.bad++;
+}
+
+/* Shows a frame to the logic, the filter and the rules. Returns false if no ring gets it. */
+static bool admit(struct card *card, struct card_port *port, struct card_arrival *arrival)
+{
+	const struct logic *logic = card->config.logic;
+	size_t bytes = arrival->bytes - TW_FCS_BYTES;
+	bool accepted = card_port_accepts(port, arrival->data);
+
+	if (accepted)
+		port->rx.target = card_steer(&port->steering, arrival->data, bytes);
+	if (arrival->result != TW_RESULT_GOOD) {
+		damage(card, port, arrival);
+		return accepted;
+	}
+	if (logic->receive)
+		logic->receive(&card->link, port->number, arrival->data, bytes);
+	if (accepted)
+		port->frames.taken++;
+	else
+		port->frames.passed_over++;
+	return accepted;
+}
+
+static bool begin_frame(struct card *card, struct card_port *port)
+{
+	struct card_receiver *rx = &port->rx;
+
+	if (rx->first->reflection)
+		rx->target.rule = TW_TAG_REFLECTION;
+	else if (!admit(card, port, rx->first))
+		return false;
+	if (!rx->target.ring)
+		rx->target.ring = &rx->main;
+	return true;
+}
+
+static void write_slot(struct card *card, struct card_receiver *rx)
+{
+	const struct card_arrival *arrival = rx->first;
+	struct card_ring *ring = rx->target.ring;
+	uint64_t base = dma_address(ring->base);
+	uint64_t slot = base + (uint64_t)(ring->position % TW_RING_SLOTS) * TW_SLOT_BYTES;
+	size_t left = arrival->bytes - rx->written;
+	bool last = left <= TW_SLOT_DATA;
+	size_t bytes = last ? left : TW_SLOT_DATA;
+	uint8_t status = rx->target.class << 4 | (last ? arrival->result : 0);
+	uint64_t trailer = tw_trailer(arrival->tick, status, last ? bytes : 0, rx->target.rule,
+				      ring->position / TW_RING_SLOTS);
+
+	if (base) {
+		card->host.dma_write(card->host.context, slot, arrival->data + rx->written, bytes);
+		card->host.dma_write(card->host.context, slot + TW_SLOT_DATA, &trailer,
+				     sizeof(trailer));
+	}
+	ring->position = (ring->position + 1) & TW_WAKE_POSITION;
+	rx->written += bytes;
+	if (last)
+		dequeue(rx);
+}
+
+/* A slot counts as written unless it lies within the lap that the card is about to write. */
+void card_rx_check_wake(struct card *card, struct card_port *port)
+{
+	struct card_receiver *rx = &port->rx;
+	uint32_t ahead = (rx->wake - rx->main.position) & TW_WAKE_POSITION;
+
+	if (!port->running || !(rx->wake & TW_WAKE_ARM) || ahead < TW_RING_SLOTS)
+		return;
+	rx->wake &= ~TW_WAKE_ARM;
+	card->counters.interrupts++;
+	card->host.interrupt(card->host.context);
+}
+
+void card_rx_finish_frame(struct card *card, struct card_port *port)
+{
+	while (port->rx.target.ring)
+		write_slot(card, &port->rx);
+	card_rx_check_wake(card, port);
+}
+
+int64_t card_rx_deadline(const struct card_port *port)
+{
+	return port->rx.first ? port->rx.next_slot_at : CARD_NEVER;
+}
+
+void card_rx_step(struct card *card, struct card_port *port)
+{
+	struct card_receiver *rx = &port->rx;
+
+	if (!rx->target.ring && !begin_frame(card, port)) {
+		dequeue(rx);
+	} else if (card->switches.slot_by_slot) {
+		rx->next_slot_at = card->now + card->switches.slot_delay_ns;
+		write_slot(card, rx);
+		card_rx_check_wake(card, port);
+	} else {
+		card_rx_finish_frame(card, port);
+	}
+}

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+/* The probe's result as JSON. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "probe/probe.h"
+
+static int compare(const void *left, const void *right)
+{
+	int64_t a = *(const int64_t *)left;
+	int64_t b = *(const int64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+/* By nearest rank, so that it is always one of the samples. */
+static int64_t percentile(const int64_t *sorted, int percent)
+{
+	return sorted[(PROBE_SAMPLES * percent + 99) / 100 - 1];
+}
+
+static const char *error_of(const struct probe *probe)
+{
+	switch (probe->state) {
+	case PROBE_FINISHED:
+		return probe->result.error;
+	case PROBE_RESOLVING:
+		return "the run ended before 10.10.1.51 answered ARP";
+	case PROBE_CONNECTING:
+		return "the run ended before a server answered on that port";
+	default:
+		return "the run ended before the last echo";
+	}
+}
+
+void probe_report(const struct probe *probe, FILE *file)
+{
+	const struct probe_result *result = &probe->result;
+	const char *error = error_of(probe);
+	int64_t sorted[PROBE_SAMPLES];
+
+	if (error) {
+		fprintf(file, "{\"error\": \"%s\", \"echoes\": %u}\n", error, probe->echoes);
+		return;
+	}
+	memcpy(sorted, result->samples, sizeof(sorted));
+	qsort(sorted, PROBE_SAMPLES, sizeof(sorted[0]), compare);
+	fprintf(file, "{\"p50\": %" PRId64 ", \"p99\": %" PRId64, percentile(sorted, 50),
+		percentile(sorted, 99));
+	fprintf(file, ", \"min\": %" PRId64 ", \"max\": %" PRId64, sorted[0],
+		sorted[PROBE_SAMPLES - 1]);
+	fprintf(file, ", \"register_reads\": %" PRIu64, result->register_reads);
+	fprintf(file, ", \"timed_register_reads\": %" PRIu64, result->timed_register_reads);
+	fprintf(file, ", \"hold_timeouts\": %u", result->hold_timeouts);
+	fprintf(file, ", \"retransmissions\": %u, \"samples\": [", result->retransmissions);
+	for (int at = 0; at < PROBE_SAMPLES; at++)
+		fprintf(file, "%s%" PRId64, at ? ", " : "", result->samples[at]);
+	fputs("]}\n", file);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef EMU_QEMU_DEVICE_H
+#define EMU_QEMU_DEVICE_H
+
+#include "hw/pci/pci.h"
+#include "net/net.h"
+#include "qemu/notify.h"
+#include "qom/object.h"
+
+#include "cable/rig.h"
+
+#define TYPE_TICKWIRE  "tickwire"
+#define TICKWIRE_PORTS 2
+
+OBJECT_DECLARE_SIMPLE_TYPE(Tickwire, TICKWIRE)
+
+struct tickwire_port {
+	Tickwire *device;
+	unsigned int number;
+	NICConf conf;
+	NICState *nic; /* NULL without a netdev */
+};
+
+/* The properties that are fixed when the device is created. */
+struct tickwire_options {
+	bool crossover;
+	char *logic;
+	uint64_t seed;
+	int32_t fault_port;
+	char *pcap;
+	char *probe;
+	bool probe_irq;
+	uint32_t probe_size;
+	char *probe_out;
+};
+
+struct Tickwire {
+	PCIDevice pci;
+	struct tickwire_options options;
+	struct tickwire_port ports[TICKWIRE_PORTS];
+	MemoryRegion registers;
+	MemoryRegion memory;
+	QEMUTimer *timer;
+	int64_t timer_deadline;
+	FILE *pcap;
+	int64_t pcap_epoch; /* the host's time at virtual time 0 */
+	FILE *probe_out;
+	Notifier exit;
+	struct rig rig;
+};
+
+/* properties.c */
+void tickwire_add_options(DeviceClass *class);
+void tickwire_add_controls(Object *object);
+bool tickwire_read_options(Tickwire *device, struct rig_config *config, Error **errp);
+
+#endif

@@ -3,12 +3,33 @@
 
 .DEFAULT_GOAL := all
 
-include mk/common.mk
+include mk/common.mk mk/deps.mk
 include $(wildcard emu/build.mk kernel/build.mk lib/build.mk tools/build.mk examples/build.mk)
 include $(wildcard tests/build.mk bench/build.mk mk/lint.mk)
 
 .PHONY: all clean
 all: $(PRODUCTS)
+
+# For a sub-make: every core, unless the user has chosen with -j.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# `make test-system PYTEST_FLAGS='--machine 6.1 -k ate'` runs a part.
+PYTEST := /usr/bin/python3 -m pytest
+
+# Sub-makes, because the build files look for tools that `deps` may only just have installed.
+.PHONY: test test-system soak emulator
+test: deps
+	@$(MAKE) --no-print-directory $(PARALLEL) all guest-programs emulator
+	@$(MAKE) --no-print-directory $(PARALLEL) --output-sync lint test-unit
+	@$(MAKE) --no-print-directory test-system
+
+test-system: all guest-programs emulator
+	$(PYTEST) $(PYTEST_FLAGS)
+
+soak: deps-packages
+	@TICKWIRE_SOAK=1 $(MAKE) --no-print-directory $(PARALLEL) test-system
+
+emulator:
+	@emu/fetch qemu >/dev/null
 
 clean:
 	rm -rf $(B)

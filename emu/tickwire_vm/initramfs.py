@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
 """The archive that a guest starts from. emu/guest/boot.c reads it.
 
-    /init       the agent
-    /modules/   what it loads to reach the host
-    /seed       random bytes
-    /shared     the path of the directory that the guest may change, if any
-    /upper/     files laid over the host's
+/init       the agent
+/modules/   what it loads to reach the host
+/seed       random bytes
+/shared     the path of the directory that the guest may change, if any
+/upper/     files laid over the host's
 """
 
 import os

@@ -76,6 +76,14 @@ def build() -> Recipe:
     return Recipe(**json.loads(saved.read_text()))
 
 
+def header_flags() -> list[str]:
+    """Names QEMU's headers as system headers, so that a linter does not judge them."""
+    with host.locked("qemu"):
+        command = " ".join(build().compile)
+    places = re.findall(r" (?:-I|-iquote |-isystem )(\S+)", command)
+    return [f"-isystem{build_directory() / place}" for place in places]
+
+
 def _check_prerequisites() -> None:
     for name, package in TOOLS.items():
         host.tool(name, package)

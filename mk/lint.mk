@@ -40,14 +40,15 @@ lint-tidy:
 tidy-stamps: $(TIDY_STAMPS)
 	@:
 
-TIDY_FLAGS = $(TW_CPPFLAGS) $(CPPFLAGS) -isystem /usr/include/libnl3
-$(B)/tidy/emu/qemu/%.ok: TIDY_FLAGS += $$(emu/fetch qemu-flags)
+TIDY_FLAGS = $(TW_CPPFLAGS) $(CPPFLAGS) -Wall -Wextra -isystem /usr/include/libnl3
+# QEMU dictates its callbacks' parameters.
+$(B)/tidy/emu/qemu/%.ok: TIDY_FLAGS += -Wno-unused-parameter $$(emu/fetch qemu-flags)
 
 $(B)/tidy/%.ok: %.c $(filter %.clang-tidy,$(LINT_FILES))
 	$(call say,TIDY,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) -Wall -Wextra -fno-caret-diagnostics
+	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
 -include $(wildcard $(TIDY_STAMPS:.ok=.d))

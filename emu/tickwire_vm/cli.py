@@ -18,6 +18,9 @@ from .machine import Deadline, Machine
 TIMED_OUT = 124
 FAILED = 125
 
+# The host's start-up files can take many seconds under emulation, and would change PATH.
+SHELL = ["env", r"PS1=\u@\h:\w\$ ", "bash", "--norc"]
+
 BOOT_TIMEOUT = 300
 SWEEP_TIMEOUT = 30
 # How long a far end's command has to take in the guest's last frames, and then to obey SIGTERM.
@@ -101,7 +104,7 @@ def _boot(machine: Machine, request: Request) -> None:
 
 def _command(machine: Machine, request: Request, directory: Path, deadline: Deadline) -> int:
     terminal = not request.command and os.isatty(0)
-    command = request.command or ["bash"]
+    command = request.command or SHELL
     job = machine.agent.spawn(command, directory, streams.pass_through, terminal=terminal)
     with streams.raw_terminal(job) if terminal else nullcontext():
         streams.feed_input(job)

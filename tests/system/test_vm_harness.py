@@ -60,7 +60,7 @@ def test_streams_are_binary_clean(guest):
 
 @one_machine
 def test_failures_and_time_outs_show_the_output(guest):
-    with pytest.raises(CommandError, match="status 127(.|\n)*command not found"):
+    with pytest.raises(CommandError, match=r"(?s)status 127.*command not found"):
         guest.run("no-such-program")
     sleeper = guest.spawn("echo so far; sleep 100")
     assert sleeper.readline() == "so far"
@@ -136,7 +136,7 @@ def test_switches_are_restored(guest):
     assert guest.run("ping -c 1 -W 1 10.10.0.100", check=False).returncode == 1
     assert guest.clean() == ""
     assert guest.card.get("loss") == before
-    with pytest.raises(VmError, match="no-such-switch.*docs/card.md"):
+    with pytest.raises(VmError, match=r"no-such-switch.*docs/card.md"):
         guest.card.set("no-such-switch", 1)
 
 

@@ -82,7 +82,7 @@ bool probe_holds_interrupt(struct probe *probe);
 int64_t probe_deadline(const struct probe *probe);
 void probe_advance(struct probe *probe, int64_t now);
 
-/* Writes one JSON object. A probe that has not finished reports how far it got as its error. */
+/* Writes a finished probe's result as one JSON object. */
 void probe_report(const struct probe *probe, FILE *file);
 
 #endif

@@ -20,28 +20,14 @@ static int64_t percentile(const int64_t *sorted, int percent)
 	return sorted[(PROBE_SAMPLES * percent + 99) / 100 - 1];
 }
 
-static const char *error_of(const struct probe *probe)
-{
-	switch (probe->state) {
-	case PROBE_FINISHED:
-		return probe->result.error;
-	case PROBE_RESOLVING:
-		return "the run ended before 10.10.1.51 answered ARP";
-	case PROBE_CONNECTING:
-		return "the run ended before a server answered on that port";
-	default:
-		return "the run ended before the last echo";
-	}
-}
-
 void probe_report(const struct probe *probe, FILE *file)
 {
 	const struct probe_result *result = &probe->result;
-	const char *error = error_of(probe);
 	int64_t sorted[PROBE_SAMPLES];
 
-	if (error) {
-		fprintf(file, "{\"error\": \"%s\", \"echoes\": %u}\n", error, probe->echoes);
+	if (result->error) {
+		fprintf(file, "{\"error\": \"%s\", \"echoes\": %u}\n", result->error,
+			probe->echoes);
 		return;
 	}
 	memcpy(sorted, result->samples, sizeof(sorted));

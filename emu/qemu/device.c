@@ -10,7 +10,6 @@
 #include "qemu/module.h"
 #include "qemu/timer.h"
 #include "sysemu/runstate.h"
-#include "sysemu/sysemu.h"
 
 #include "cable/capture.h"
 #include "device.h"
@@ -69,17 +68,12 @@ static void observe(void *context, const uint8_t *frame, size_t bytes)
 
 static void probe_finished(void *context)
 {
-	qemu_system_shutdown_request(SHUTDOWN_CAUSE_GUEST_SHUTDOWN);
-}
-
-/* Written at exit, so that a run which ends early still says how far the probe got. */
-static void write_probe_report(Notifier *notifier, void *unused)
-{
-	Tickwire *device = container_of(notifier, Tickwire, exit);
+	Tickwire *device = context;
 
 	probe_report(&device->rig.probe, device->probe_out);
 	if (fflush(device->probe_out) != 0)
 		error_report("cannot write the probe's result: %s", strerror(errno));
+	qemu_system_shutdown_request(SHUTDOWN_CAUSE_GUEST_SHUTDOWN);
 }
 
 /* Follows every call into the rig. */
@@ -224,10 +218,6 @@ static void realize(PCIDevice *pci, Error **errp)
 	connect_ports(device);
 	device->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, timer_fires, device);
 	device->timer_deadline = CARD_NEVER;
-	if (config.probing) {
-		device->exit.notify = write_probe_report;
-		qemu_add_exit_notifier(&device->exit);
-	}
 }
 
 static void reset(DeviceState *state)

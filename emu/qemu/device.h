@@ -4,7 +4,6 @@
 
 #include "hw/pci/pci.h"
 #include "net/net.h"
-#include "qemu/notify.h"
 #include "qom/object.h"
 
 #include "cable/rig.h"
@@ -45,7 +44,6 @@ struct Tickwire {
 	FILE *pcap;
 	int64_t pcap_epoch; /* the host's time at virtual time 0 */
 	FILE *probe_out;
-	Notifier exit;
 	struct rig rig;
 };
 

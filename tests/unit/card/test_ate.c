@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: MIT
+/* The connection and the payload are the worked examples of docs/card.md. */
+#include "bench.h"
+
+#define FIRST_SEQ 0x1a1b0b5a
+#define REG(name) (TW_REG_ATE(1, 0) + TW_ATE_##name)
+
+enum {
+	IP_AT = ETHER_BYTES,
+	TCP_AT = IP_AT + IPV4_BYTES,
+	PAYLOAD_AT = TCP_AT + TCPH_BYTES
+};
+
+static const uint8_t payload[] = { 0xab, 0xcd, 0xef, 0xca, 0xdb, 0xec, 0xad };
+
+static void open_connection(void)
+{
+	static const uint32_t registers[] = {
+		0x00000002, 0x3f646400, 0x0002015f, 0x2577d9b0, 0x32000a0a, 0x64000a0a, 0x891329ad,
+		0x5a0b1b1a, 0x04030201, 0x10000000, 0x08070605, 0x20000000, 1,
+	};
+
+	for (size_t at = 0; at < sizeof(registers) / sizeof(registers[0]); at++)
+		set(0x48000 + 4 * at, registers[at]);
+}
+
+static void send_from_host(uint16_t id, size_t bytes, uint16_t sum)
+{
+	uint8_t *record = bench.memory + CARD_TX_BYTES;
+	const uint8_t head[] = { 0, 0, 0, 0x80,	      20 + bytes, 0,	     2,
+				 0, 0, 0, sum & 0xff, sum >> 8,	  id & 0xff, id >> 8 };
+
+	memset(record, 0xee, 64);
+	memcpy(record, head, sizeof(head));
+	memcpy(record + 28, payload, bytes);
+	ring_doorbell(1);
+}
+
+static bool ip_sum_is_good(const struct frame *frame)
+{
+	return packet_sum(frame->data + IP_AT, IPV4_BYTES) == 0xffff;
+}
+
+static bool tcp_sum_is_good(const struct frame *frame)
+{
+	size_t bytes = load_be16(frame->data + IP_AT + IPV4_LENGTH) - IPV4_BYTES;
+
+	return packet_fold(packet_sum(frame->data + IP_AT + IPV4_SRC, 8 + bytes) + PROTOCOL_TCP +
+			   bytes) == 0xffff;
+}
+
+static uint32_t sent_field(unsigned int field)
+{
+	return load_be32(last_sent()->data + TCP_AT + field);
+}
+
+static struct frame fire(unsigned int port, size_t bytes)
+{
+	struct frame trigger = make_frame(0, bytes, 0x40);
+
+	memset(trigger.data, 0xff, 4);
+	arrive(port, &trigger);
+	return trigger;
+}
+
+TEST(host_payload_gets_these_headers)
+{
+	static const uint8_t up_to_checksum[] = {
+		0x02, 0x00, 0x00, 0x00, 0x00, 0x64, 0x64, 0x3f, 0x5f, 0x01, 0x02, 0x00, 0x08,
+		0x00, 0x45, 0x00, 0x00, 0x2f, 0x00, 0x00, 0x40, 0x00, 0x40, 0x06, 0x26, 0x20,
+		0x0a, 0x0a, 0x00, 0x32, 0x0a, 0x0a, 0x00, 0x64, 0xad, 0x29, 0x13, 0x89, 0x1a,
+		0x1b, 0x0b, 0x5a, 0x01, 0x02, 0x03, 0x04, 0x50, 0x18, 0x10, 0x00,
+	};
+
+	open_connection();
+	send_from_host(0, sizeof(payload), 0x2486);
+	assert_int_equal(last_sent()->bytes, 61);
+	assert_memory_equal(last_sent()->data, up_to_checksum, sizeof(up_to_checksum));
+	assert_memory_equal(last_sent()->data + PAYLOAD_AT, payload, sizeof(payload));
+	assert_true(ip_sum_is_good(last_sent()));
+	assert_true(tcp_sum_is_good(last_sent()));
+	assert_int_equal(get(REG(NEXT_SEQ)), 0x610b1b1a);
+	assert_int_equal(card->counters.ate_host_segments, 1);
+}
+
+TEST(empty_payload_is_a_pure_ack_from_the_chosen_set_whatever_the_gate)
+{
+	open_connection();
+	set(REG(GATE), TW_GATE_SET_B | TW_GATE_LIMIT);
+	send_from_host(0, 0, 0);
+	assert_int_equal(last_sent()->bytes, 60);
+	assert_int_equal(sent_field(TCPH_ACK), 0x05060708);
+	assert_int_equal(sent_field(TCPH_OFFSET), 0x50102000);
+	assert_true(tcp_sum_is_good(last_sent()));
+	assert_int_equal(get(REG(NEXT_SEQ)), 0x5a0b1b1a);
+}
+
+TEST(mistakes_in_sums_seeds_and_window_reach_the_peer)
+{
+	open_connection();
+	send_from_host(0, sizeof(payload), 0x8624);
+	assert_false(tcp_sum_is_good(last_sent()));
+	set(REG(WIN_A), 0x10000001);
+	send_from_host(0, 0, 0);
+	assert_false(tcp_sum_is_good(last_sent()));
+	open_connection();
+	set(REG(IP_PEER), 0x65000a0a);
+	send_from_host(0, 0, 0);
+	assert_false(ip_sum_is_good(last_sent()));
+	assert_false(tcp_sum_is_good(last_sent()));
+}
+
+TEST(unknown_id_is_a_bad_record)
+{
+	send_from_host(TW_ATE_IDS, 0, 0);
+	assert_int_equal(card->counters.bad_records, 1);
+	assert_int_equal(bench.sent, 0);
+}
+
+TEST(segment_is_reflected_past_the_filter_and_interrupts)
+{
+	struct frame got;
+
+	open_connection();
+	set(TW_REG_WAKE(1), TW_WAKE(0, 0));
+	card->switches.rx_error = TW_RESULT_ABORTED;
+	send_from_host(0, sizeof(payload), 0x2486);
+	got = take(1);
+	assert_carries(&got, last_sent());
+	assert_int_equal(tw_trailer_tag(got.trailer), 1);
+	assert_int_equal(tw_trailer_result(got.trailer), TW_RESULT_GOOD);
+	assert_int_equal(bench.interrupts, 1);
+	assert_int_equal(get(TW_REG_TAKEN(1)), 0);
+}
+
+TEST(dropped_reflections_are_those_with_data)
+{
+	open_connection();
+	card->switches.drop_reflections = 1;
+	send_from_host(0, 0, 0);
+	send_from_host(0, sizeof(payload), 0x2486);
+	send_from_host(0, sizeof(payload), 0x2486);
+	assert_int_equal(bench.sent, 3);
+	assert_int_equal(take(1).bytes, 64);
+	assert_int_equal(load_be32(take(1).data + TCP_AT + TCPH_SEQ), FIRST_SEQ + sizeof(payload));
+	assert_true(ring_is_empty(1));
+}
+
+TEST(logic_sum_is_little_endian_folded_or_not_and_the_gate_is_advice)
+{
+	struct logic_payload order = { .port = 1, .data = payload, .bytes = sizeof(payload) };
+
+	assert_int_equal(logic_sum(payload, sizeof(payload)), 0x28622);
+	open_connection();
+	set(REG(GATE), 0);
+	assert_false(card->link.may_send(&card->link, &order));
+	order.sum = 0x28622;
+	assert_true(card->link.send(&card->link, &order));
+	assert_true(tcp_sum_is_good(last_sent()));
+	order.sum = 0x8624;
+	assert_true(card->link.send(&card->link, &order));
+	assert_true(tcp_sum_is_good(last_sent()));
+	order.sum = 0x8633;
+	assert_true(card->link.send(&card->link, &order));
+	assert_false(tcp_sum_is_good(last_sent()));
+	order.port = TW_MAX_PORTS;
+	assert_false(card->link.send(&card->link, &order));
+}
+
+TEST(trigger_sends_the_frames_bytes_between_host_payloads)
+{
+	struct frame trigger;
+
+	open_connection();
+	send_from_host(0, sizeof(payload), 0x2486);
+	trigger = fire(0, 20);
+	assert_int_equal(last_sent()->port, 1);
+	assert_int_equal(last_sent()->bytes, PAYLOAD_AT + 16);
+	assert_memory_equal(last_sent()->data + PAYLOAD_AT, trigger.data + 14, 16);
+	assert_int_equal(sent_field(TCPH_SEQ), FIRST_SEQ + 7);
+	assert_true(tcp_sum_is_good(last_sent()));
+	send_from_host(0, 0, 0);
+	assert_int_equal(sent_field(TCPH_SEQ), FIRST_SEQ + 23);
+	assert_int_equal(card->counters.ate_logic_segments, 1);
+	assert_int_equal(get(CARD_USER_REG_OFF), 1);
+	assert_int_equal(take(0).data[0], 0xff);
+}
+
+TEST(trigger_ignores_other_ports_addresses_and_damaged_frames)
+{
+	struct frame near_miss = make_frame(0, 60, 0);
+
+	open_connection();
+	fire(1, 60);
+	memset(near_miss.data, 0xff, 3);
+	arrive(0, &near_miss);
+	card->switches.rx_error = TW_RESULT_BAD_FCS;
+	fire(0, 60);
+	assert_int_equal(bench.sent, 0);
+	assert_int_equal(card->counters.logic.refused, 0);
+}
+
+TEST(trigger_obeys_the_gate_and_the_limit_across_the_wrap)
+{
+	fire(0, 60);
+	assert_int_equal(card->counters.logic.refused, 1);
+	open_connection();
+	set(REG(NEXT_SEQ), __builtin_bswap32(0xffffffe8));
+	set(REG(SEQ_LIMIT), __builtin_bswap32(8));
+	set(REG(GATE), TW_GATE_LOGIC | TW_GATE_LIMIT);
+	for (int shot = 0; shot < 3; shot++)
+		fire(0, 60);
+	assert_int_equal(card->counters.logic.fired, 2);
+	assert_int_equal(get(CARD_USER_REG_OFF + 4), 2);
+	assert_int_equal(get(REG(NEXT_SEQ)), __builtin_bswap32(8));
+}
+
+TEST(logic_is_found_by_name_or_refused_with_a_reason)
+{
+	char error[200];
+
+	assert_ptr_equal(logic_find("trigger", error, sizeof(error)), &logic_trigger);
+	assert_null(logic_find("triger", error, sizeof(error)));
+	assert_non_null(strstr(error, "none trigger"));
+	assert_null(logic_find("absent.so", error, sizeof(error)));
+	assert_non_null(strstr(error, "./absent.so"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		CARD_TEST(host_payload_gets_these_headers),
+		CARD_TEST(empty_payload_is_a_pure_ack_from_the_chosen_set_whatever_the_gate),
+		CARD_TEST(mistakes_in_sums_seeds_and_window_reach_the_peer),
+		CARD_TEST(unknown_id_is_a_bad_record),
+		CARD_TEST(segment_is_reflected_past_the_filter_and_interrupts),
+		CARD_TEST(dropped_reflections_are_those_with_data),
+		CARD_TEST(logic_sum_is_little_endian_folded_or_not_and_the_gate_is_advice),
+		CARD_TEST(trigger_sends_the_frames_bytes_between_host_payloads),
+		CARD_TEST(trigger_ignores_other_ports_addresses_and_damaged_frames),
+		CARD_TEST(trigger_obeys_the_gate_and_the_limit_across_the_wrap),
+		CARD_TEST(logic_is_found_by_name_or_refused_with_a_reason),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

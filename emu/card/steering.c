@@ -58,9 +58,9 @@ static void write_match(struct card_steering *steering, uint32_t offset, uint32_
 
 void card_steering_write(struct card_steering *steering, uint32_t offset, uint32_t value)
 {
-	struct card_ring *ring = card_steering_ring_at(steering, offset);
+	if (offset / RING_STRIDE < CARD_EXTRA_RINGS) {
+		struct card_ring *ring = &steering->rings[offset / RING_STRIDE];
 
-	if (ring) {
 		*(offset % RING_STRIDE ? &ring->base.lo : &ring->base.hi) = value;
 		ring->position = 0;
 	} else if (offset >= MATCH_START) {

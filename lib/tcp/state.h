@@ -72,7 +72,6 @@ struct tw_tcp_recovery {
 	uint32_t recover; /* SND.NXT when the phase began; trails SND.UNA when it is long over */
 	uint32_t resend_next; /* how far resending has come, after a time-out */
 	uint32_t duplicates;  /* ACKs that each show a segment to have left the network */
-	uint32_t flight;      /* at the first of them */
 	uint8_t phase;
 	bool resend_first; /* the segment at SND.UNA is to go again at the next flush */
 	bool partial_seen;

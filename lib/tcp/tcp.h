@@ -7,8 +7,8 @@
  * the queries cannot, and answer as of the last such call. After any call with an io, look again
  * at the deadline, the state and the receive stream.
  *
- * Input, settle, sent and write leave their output for tw_tcp_flush(), so that a batch costs one
- * ACK. The other calls leave nothing to flush.
+ * Input, settle, sent, write and advertise leave their output for tw_tcp_flush(), so that a batch
+ * costs one ACK. The other calls leave nothing to flush.
  */
 #ifndef TW_TCP_TCP_H
 #define TW_TCP_TCP_H

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Congestion control (RFC 5681). Slow start and the rules for an idle sender are common; an
+ * algorithm decides how the window grows after that, and how far it falls.
+ */
+#ifndef TW_TCP_CONGESTION_H
+#define TW_TCP_CONGESTION_H
+
+#include "tcp/internal.h"
+
+#define TW_TCP_INITIAL_SEGMENTS 10 /* RFC 6928 2 */
+
+/* A connection holds the number, since it cannot hold a pointer. */
+enum tw_congestion_algorithm {
+	TW_CONGESTION_NEWRENO,
+};
+
+struct tw_congestion_ops {
+	/* `acked` bytes were acknowledged with the window in full use and above the threshold. */
+	void (*avoid)(struct tw_tcp *tcp, uint32_t acked, uint64_t now);
+	/* A loss was seen with `flight` bytes out. Returns the new threshold. */
+	uint32_t (*reduce)(struct tw_tcp *tcp, uint32_t flight);
+};
+
+extern const struct tw_congestion_ops tw_newreno;
+
+void tw_congestion_start(struct tw_tcp *tcp, uint32_t segments);
+void tw_congestion_grow(struct tw_tcp *tcp, uint32_t acked, uint64_t now);
+/* Sets the threshold. What becomes of the window is up to loss recovery. */
+void tw_congestion_lost(struct tw_tcp *tcp);
+
+/* A window that the sender does not fill has proved nothing, and must not grow (RFC 7661 1). */
+static inline bool tw_congestion_in_use(const struct tw_tcp *tcp)
+{
+	const struct tw_tcp_congestion *congestion = &tcp->congestion;
+
+	if (congestion->window < congestion->threshold)
+		return congestion->window < 2 * congestion->peak;
+	return congestion->window <= congestion->peak + tcp->mss;
+}
+
+/* SND.NXT has moved on. */
+static inline void tw_congestion_sent(struct tw_tcp *tcp)
+{
+	struct tw_tcp_congestion *congestion = &tcp->congestion;
+
+	if (!tw_seq_before(tcp->snd_una, congestion->peak_end) ||
+	    tw_tcp_flight(tcp) > congestion->peak) {
+		congestion->peak = tw_tcp_flight(tcp);
+		congestion->peak_end = tcp->snd_nxt;
+	}
+}
+
+/* Nothing has been sent for a whole time-out (RFC 5681 4.1). */
+static inline void tw_congestion_restart(struct tw_tcp *tcp)
+{
+	tcp->congestion.window =
+		tw_min32(tcp->congestion.window, TW_TCP_INITIAL_SEGMENTS * tcp->mss);
+}
+
+#endif

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: MIT
+/* The handshake (RFC 9293 3.5), and the settings that a connection begins with. */
+#include <errno.h>
+#include <string.h>
+
+#include "tcp/recovery.h"
+#include "tcp/rtt.h"
+#include "tcp/window.h"
+
+#define DEFAULT_MSS 536 /* RFC 9293 3.7.1 */
+#define MIN_MSS	    88	/* leaves room for options, and bounds the segments that a write makes */
+#define MAX_SCALE   14	/* RFC 7323 2.3 */
+
+uint32_t tw_tcp_isn(const struct tw_siphash_key *key, const struct tw_tuple *tuple, uint64_t now)
+{
+	/* Linux's rate, a step every 64 ns: a new connection starts beyond the last one's end. */
+	return tw_siphash(key, tuple, sizeof(*tuple)) + now * 125 / 8;
+}
+
+static uint32_t clamp(uint32_t value, uint32_t low, uint32_t high)
+{
+	return tw_min32(tw_max32(value, low), high);
+}
+
+static uint32_t buffer_limit(uint32_t wanted, uint32_t usual)
+{
+	return wanted ? clamp(wanted, TW_TCP_MIN_LIMIT, TW_TCP_MAX_LIMIT) : usual;
+}
+
+static void configure(struct tw_tcp *tcp, const struct tw_tcp_config *config)
+{
+	tcp->own_mss = clamp(config->mss, MIN_MSS, TW_CHUNK_BYTES);
+	tcp->mss = tw_min32(tcp->own_mss, tcp->peer_mss);
+	tcp->send_limit = buffer_limit(config->send_limit, TW_TCP_DEFAULT_SEND_LIMIT);
+	tcp->receive_limit = buffer_limit(config->receive_limit, TW_TCP_DEFAULT_RECEIVE_LIMIT);
+	tcp->nodelay = config->nodelay;
+	tcp->cork = config->cork;
+	if (tcp->nodelay)
+		tcp->snd_small = tcp->snd_una;
+}
+
+void tw_tcp_reconfigure(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			const struct tw_tcp_config *config)
+{
+	uint32_t old_mss = tcp->mss;
+
+	tw_tcp_enter(tcp, io);
+	if (tcp->state == TW_TCP_CLOSED)
+		return;
+	configure(tcp, config);
+	tcp->congestion.window = tw_max32(tcp->congestion.window, tcp->mss);
+	if (tcp->mss < old_mss && tw_tcp_flight(tcp) > tcp->mss)
+		tw_recovery_go_back(tcp); /* RFC 1191 6.4 */
+	tw_tcp_refresh_receiving(tcp, io);
+	tw_tcp_push(tcp, io);
+}
+
+void tw_tcp_send_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	struct tw_segment syn = {
+		.seq = tcp->snd_una,
+		.window = tw_tcp_syn_window(tcp),
+		.flags = TW_TCP_SYN,
+		.options = { .present = TW_TCP_HAS_MSS, .mss = tcp->own_mss },
+	};
+
+	if (tcp->scaling) {
+		syn.options.present |= TW_TCP_HAS_WINDOW_SCALE;
+		syn.options.window_scale = TW_TCP_WINDOW_SCALE;
+	}
+	if (tcp->state == TW_TCP_SYN_RECEIVED) {
+		syn.flags |= TW_TCP_ACK;
+		syn.ack = tcp->rcv_nxt;
+	}
+	/* In SYN-SENT, RCV.NXT is 0 and these are just lengths, until take_syn() moves them. */
+	tcp->rcv_told = tcp->rcv_nxt + syn.window;
+	tcp->rcv_edge = tw_seq_later(tcp->rcv_edge, tcp->rcv_told);
+	tw_tcp_emit(io, &syn);
+}
+
+static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		  const struct tw_tcp_config *config, enum tw_tcp_state state)
+{
+	memset(tcp, 0, sizeof(*tcp));
+	tcp->state = state;
+	tcp->delegated = config->delegated;
+	tcp->scaling = true;
+	tcp->peer_mss = DEFAULT_MSS;
+	tcp->snd_una = tcp->noted_ack = tcp->recovery.recover = config->isn;
+	tcp->snd_nxt = tcp->snd_end = config->isn + 1;
+	configure(tcp, config);
+
+	tcp->rtt.timeout = TW_TCP_RTO_INITIAL;
+	tw_rtt_sent(&tcp->rtt, tcp->snd_nxt, io->now);
+	tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, TW_TCP_RTO_INITIAL);
+}
+
+static void take_options(struct tw_tcp *tcp, const struct tw_tcp_options *options)
+{
+	if (options->present & TW_TCP_HAS_MSS)
+		tcp->peer_mss = tw_max32(options->mss, MIN_MSS);
+	tcp->mss = tw_min32(tcp->own_mss, tcp->peer_mss);
+	tcp->rcv_mss = tw_min32(tcp->mss, DEFAULT_MSS);
+
+	tcp->scaling = options->present & TW_TCP_HAS_WINDOW_SCALE; /* both or neither */
+	if (tcp->scaling) {
+		tcp->snd_scale = tw_min32(options->window_scale, MAX_SCALE);
+		tcp->rcv_scale = TW_TCP_WINDOW_SCALE;
+	}
+}
+
+static void take_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct tw_segment *syn)
+{
+	tcp->rcv_nxt = tcp->rcv_acked = tcp->rcv_counted = syn->seq + 1;
+	tcp->rcv_edge += tcp->rcv_nxt;
+	tcp->rcv_told += tcp->rcv_nxt;
+	take_options(tcp, &syn->options);
+	if (syn->length)
+		io->counters->drop_syn_data++;
+}
+
+void tw_tcp_connect(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		    const struct tw_tcp_config *config)
+{
+	io->counters->active_opens++;
+	begin(tcp, io, config, TW_TCP_SYN_SENT);
+	tw_tcp_send_syn(tcp, io);
+}
+
+void tw_tcp_accept(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		   const struct tw_tcp_config *config, const struct tw_segment *syn)
+{
+	io->counters->passive_opens++;
+	io->counters->segments_in++;
+	begin(tcp, io, config, TW_TCP_SYN_RECEIVED);
+	tcp->passive = true;
+	take_syn(tcp, io, syn);
+	tw_tcp_send_syn(tcp, io);
+	tw_tcp_refresh_receiving(tcp, io);
+}
+
+void tw_tcp_establish(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		      const struct tw_segment *segment)
+{
+	bool syn = segment->flags & TW_TCP_SYN;
+
+	io->counters->established++;
+	tcp->state = TW_TCP_ESTABLISHED;
+	tcp->was_established = true;
+	tcp->snd_una = tcp->noted_ack = tcp->snd_small = segment->ack;
+	tcp->snd_wnd = (uint32_t)segment->window << (syn ? 0 : tcp->snd_scale);
+	tcp->noted_window = tcp->snd_max_wnd = tcp->snd_wnd;
+	tcp->snd_wl1 = segment->seq;
+
+	tw_rtt_acked(&tcp->rtt, segment->ack, io->now);
+	if (tcp->retries)
+		tcp->rtt.timeout = TW_TCP_RTO_FALLBACK;
+	/* RFC 6928 2: it takes more than one lost SYN to forfeit the initial window. */
+	tw_congestion_start(tcp, tcp->retries > 1 ? 1 : TW_TCP_INITIAL_SEGMENTS);
+	tcp->retries = tcp->rtt.backoff = 0;
+	tw_tcp_stop(tcp, TW_TCP_TIMER_RETRANSMIT);
+
+	tcp->due |= TW_TCP_DUE_OUTPUT | (syn ? TW_TCP_DUE_ACK : 0);
+	if (tcp->fin_queued)
+		tw_tcp_begin_closing(tcp);
+}
+
+/* RFC 9293 3.10.7.3 */
+void tw_tcp_input_syn_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			   const struct tw_segment *segment)
+{
+	bool ack = segment->flags & TW_TCP_ACK, rst = segment->flags & TW_TCP_RST;
+
+	if (ack && segment->ack != tcp->snd_nxt) {
+		io->counters->drop_bad_ack++;
+		tw_tcp_refuse(io, segment);
+	} else if (rst && ack) {
+		io->counters->resets_in++;
+		tw_tcp_finish(tcp, io, ECONNREFUSED);
+	} else if (rst || !(segment->flags & TW_TCP_SYN)) {
+		io->counters->drop_handshake++;
+	} else if (ack) {
+		take_syn(tcp, io, segment);
+		tw_tcp_establish(tcp, io, segment);
+	} else { /* both ends are opening at once */
+		take_syn(tcp, io, segment);
+		tcp->state = TW_TCP_SYN_RECEIVED;
+		tw_rtt_resent(&tcp->rtt);
+		tw_tcp_send_syn(tcp, io);
+	}
+}

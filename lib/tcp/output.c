@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: MIT
+/* Making segments, and deciding when new data may leave. */
+#include "tcp/recovery.h"
+#include "tcp/rtt.h"
+#include "tcp/window.h"
+
+void tw_tcp_emit(const struct tw_tcp_io *io, const struct tw_segment *segment)
+{
+	io->counters->segments_out++;
+	if (segment->flags & TW_TCP_RST)
+		io->counters->resets_out++;
+	io->emit(io->context, segment);
+}
+
+/* No segment is longer than a chunk, so two spans are enough. */
+static void attach_payload(const struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			   struct tw_segment *segment)
+{
+	uint64_t position = tcp->tx.tail - (tcp->snd_end - segment->seq);
+	size_t left = segment->length;
+
+	for (struct tw_span *span = segment->payload; left; span++) {
+		size_t piece = left;
+
+		span->data = tw_stream_span(io->pool, &tcp->tx, position, &piece);
+		span->length = piece;
+		position += piece;
+		left -= piece;
+	}
+}
+
+static void send_segment(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq,
+			 uint32_t length, bool fin)
+{
+	struct tw_segment segment = {
+		.seq = seq,
+		.ack = tcp->rcv_nxt,
+		.window = tw_be16(tcp->window_field),
+		.flags = TW_TCP_ACK | (fin ? TW_TCP_FIN : 0),
+		.length = length,
+	};
+
+	if (length && seq + length == tcp->snd_end)
+		segment.flags |= TW_TCP_PSH; /* RFC 9293 3.9.1.2 */
+	attach_payload(tcp, io, &segment);
+	tw_tcp_told(tcp);
+	tw_tcp_emit(io, &segment);
+}
+
+/* SND.NXT can lie beyond the peer's window, where the peer would discard the segment. */
+uint32_t tw_tcp_empty_seq(const struct tw_tcp *tcp)
+{
+	if (!tw_tcp_synchronized(tcp))
+		return tcp->snd_nxt;
+	return tcp->snd_una + tw_min32(tw_tcp_flight(tcp), tcp->snd_wnd);
+}
+
+void tw_tcp_send_ack(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	send_segment(tcp, io, tw_tcp_empty_seq(tcp), 0, false);
+}
+
+/* An old sequence number draws an ACK with the current window, and needs no data of ours. */
+void tw_tcp_send_probe(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	io->counters->window_probes++;
+	/* The peer discards it unread, so whatever it is owed is owed still. */
+	tw_tcp_promise(tcp);
+	tw_tcp_emit(io, &(struct tw_segment){ .seq = tcp->snd_una - 1,
+					      .ack = tcp->rcv_nxt,
+					      .window = tw_be16(tcp->window_field),
+					      .flags = TW_TCP_ACK });
+}
+
+bool tw_tcp_reset_for(const struct tw_segment *segment, struct tw_segment *reset)
+{
+	if (segment->flags & TW_TCP_RST)
+		return false;
+	if (segment->flags & TW_TCP_ACK)
+		*reset = (struct tw_segment){ .seq = segment->ack, .flags = TW_TCP_RST };
+	else
+		*reset = (struct tw_segment){ .ack = segment->seq + tw_segment_space(segment),
+					      .flags = TW_TCP_RST | TW_TCP_ACK };
+	return true;
+}
+
+void tw_tcp_refuse(const struct tw_tcp_io *io, const struct tw_segment *segment)
+{
+	struct tw_segment reset;
+
+	if (tw_tcp_reset_for(segment, &reset))
+		tw_tcp_emit(io, &reset);
+}
+
+uint32_t tw_tcp_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq)
+{
+	uint32_t length = tw_min32(tw_seq_earlier(tcp->snd_nxt, tcp->snd_end) - seq, tcp->mss);
+	bool fin;
+
+	length = tw_tcp_known(tcp, seq, length);
+	if (seq - tcp->snd_una + length > tcp->snd_wnd) {
+		if (seq != tcp->snd_una)
+			return 0;
+		/* The first byte goes even into a shut window, as its probe (RFC 9293 3.8.6). */
+		length = tw_max32(tcp->snd_wnd, 1);
+	}
+	fin = tw_tcp_fin_sent(tcp) && seq + length == tcp->snd_end;
+	if (!length && !fin)
+		return 0;
+
+	io->counters->retransmits++;
+	tcp->retransmits++;
+	tw_rtt_resent(&tcp->rtt);
+	send_segment(tcp, io, seq, length, fin);
+	return length + fin;
+}
+
+/* How many new bytes the next segment may take (RFC 9293 3.8.6.2.1). */
+static uint32_t next_length(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool overdue)
+{
+	uint32_t length = tw_min32(tw_tcp_unsent(tcp), tcp->mss);
+	uint32_t flight = tw_tcp_flight(tcp);
+	uint32_t usable = tcp->snd_wnd - tw_min32(flight, tcp->snd_wnd);
+
+	if (!length || flight + length > tw_recovery_allowance(tcp))
+		return 0;
+	if (usable < length)
+		return overdue || usable >= tcp->snd_max_wnd / 2 ? usable : 0;
+	if (length == tcp->mss || tcp->fin_queued || overdue)
+		return length;
+	if (tcp->cork) {
+		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_CORK, TW_TCP_CORK_DELAY);
+		return 0;
+	}
+	/* Nagle, with Minshall's change: one short segment may be out (RFC 9293 3.7.4, A.3). */
+	return tcp->snd_small == tcp->snd_una ? length : 0;
+}
+
+/* FIN needs no buffer at the peer, so it waits for no window. */
+static void send_new(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool overdue)
+{
+	while (!tw_tcp_fin_sent(tcp)) {
+		uint32_t seq = tcp->snd_nxt, length = next_length(tcp, io, overdue);
+		bool fin = tcp->fin_queued && seq + length == tcp->snd_end;
+
+		if (!length && !fin)
+			break;
+		tw_tcp_stop(tcp, TW_TCP_TIMER_CORK);
+		tw_tcp_departed(tcp, io, length + fin);
+		send_segment(tcp, io, seq, length, fin);
+	}
+}
+
+/*
+ * Whether only a window update, which may be lost, can get data moving. What an engine wants to
+ * send is not known, so any window that the sender's rules would call silly counts as shut.
+ */
+static bool is_stalled(const struct tw_tcp *tcp)
+{
+	uint32_t wanted = tw_tcp_unsent(tcp);
+
+	if (tcp->delegated && tw_tcp_can_send(tcp))
+		wanted = tw_max32(tcp->snd_max_wnd / 2, 1);
+	return !tw_tcp_flight(tcp) && tcp->snd_wnd < tw_min32(wanted, tcp->mss);
+}
+
+void tw_tcp_output(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool overdue)
+{
+	tcp->due &= ~TW_TCP_DUE_OUTPUT;
+	if (!tw_tcp_synchronized(tcp))
+		return;
+	if (tcp->recovery.phase != TW_TCP_PHASE_OPEN)
+		tw_recovery_resend(tcp, io);
+	send_new(tcp, io, overdue);
+	if (is_stalled(tcp))
+		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_PROBE,
+			      tw_rtt_backed_off(&tcp->rtt, tcp->probes));
+	else
+		tw_tcp_stop(tcp, TW_TCP_TIMER_PROBE);
+	tw_tcp_refresh_sending(tcp);
+}
+
+void tw_tcp_flush(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tw_tcp_enter(tcp, io);
+	if (tcp->due & TW_TCP_DUE_OUTPUT)
+		tw_tcp_output(tcp, io, false);
+	if (tcp->due & TW_TCP_DUE_ACK)
+		tw_tcp_send_ack(tcp, io);
+}
+
+void tw_tcp_push(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tcp->due |= TW_TCP_DUE_OUTPUT;
+	tw_tcp_flush(tcp, io);
+}

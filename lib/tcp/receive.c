@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/*
+ * From segments to the receive stream. Early data is written where it will belong, beyond the
+ * stream's tail, and `early` says which numbers are there; filling a hole copies nothing more.
+ */
+#include <errno.h>
+
+#include "tcp/ranges.h"
+#include "tcp/window.h"
+
+/* The part of a segment that is new and inside the window. */
+struct text {
+	struct tw_seq_range range;
+	const uint8_t *data;
+	bool fin;
+};
+
+static struct text clip(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			const struct tw_segment *segment)
+{
+	struct text text = {
+		.range = { tw_seq_later(segment->seq, tcp->rcv_nxt),
+			   segment->seq + segment->length },
+		.data = segment->payload[0].data,
+		.fin = segment->flags & TW_TCP_FIN,
+	};
+
+	if (text.range.start != segment->seq)
+		text.data += text.range.start - segment->seq;
+	/* A FIN takes no room, so it is welcome on the very edge. */
+	if (tw_seq_after(text.range.end, tcp->rcv_edge)) {
+		io->counters->drop_beyond_window++;
+		tcp->due |= TW_TCP_DUE_ACK;
+		text.range.end = tcp->rcv_edge;
+		text.fin = false;
+	}
+	return text;
+}
+
+static bool store(const struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct text *text)
+{
+	return !tw_stream_write(io->pool, io->rx, text->range.start - tcp->rcv_nxt, text->data,
+				text->range.end - text->range.start);
+}
+
+/* Returns false if the data had to be dropped. */
+static bool store_next(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct text *text)
+{
+	if (store(tcp, io, text))
+		return true;
+	/* Early data must not hold the very chunks that the hole before it needs. */
+	io->counters->drop_no_memory++;
+	tcp->early_count = 0;
+	tw_stream_trim(io->pool, io->rx, false);
+	if (store(tcp, io, text))
+		return true;
+	tw_stream_trim(io->pool, io->rx, false);
+	return false;
+}
+
+static void take_next(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct text *text)
+{
+	uint32_t end = text->range.end;
+
+	if (tcp->early_count)
+		tcp->due |= TW_TCP_DUE_ACK; /* RFC 5681 4.2 */
+	if (!store_next(tcp, io, text))
+		return;
+	if (tcp->early_count) {
+		tw_ranges_cut(tcp->early, &tcp->early_count, end);
+		if (tcp->early_count && tcp->early[0].start == end) {
+			end = tcp->early[0].end;
+			tw_ranges_cut(tcp->early, &tcp->early_count, end);
+		}
+	}
+	if (tcp->fin_early)
+		end = tw_seq_earlier(end, tcp->rcv_fin);
+	tw_stream_commit(io->rx, end - tcp->rcv_nxt);
+	tcp->rcv_nxt = end;
+	tw_tcp_received(tcp, io, text->range.end - text->range.start);
+}
+
+static void take_early(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct text *text)
+{
+	if (!store(tcp, io, text)) {
+		io->counters->drop_no_memory++;
+		tw_stream_trim(io->pool, io->rx, tcp->early_count);
+		return;
+	}
+	if (tw_ranges_add(tcp->early, &tcp->early_count, TW_TCP_EARLY_RANGES, text->range))
+		return;
+	/* What is furthest ahead is needed last, so that is what goes. */
+	io->counters->drop_too_many_holes++;
+	if (tw_seq_before(text->range.start, tcp->early[TW_TCP_EARLY_RANGES - 1].start)) {
+		tcp->early_count--;
+		tw_ranges_add(tcp->early, &tcp->early_count, TW_TCP_EARLY_RANGES, text->range);
+	}
+}
+
+/* RFC 5681 4.2. An ACK still owed goes first, or the peer would not see this one as a duplicate. */
+static void send_duplicate_ack(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	io->counters->segments_out_of_order++;
+	if (tcp->rcv_acked != tcp->rcv_nxt)
+		tw_tcp_send_ack(tcp, io);
+	tw_tcp_refresh_receiving(tcp, io);
+	tw_tcp_send_ack(tcp, io);
+}
+
+static void take_fin(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tcp->fin_early = false;
+	tcp->fin_received = true;
+	tcp->rcv_nxt++;
+	tcp->rcv_edge = tw_seq_later(tcp->rcv_edge, tcp->rcv_nxt);
+	tcp->due |= TW_TCP_DUE_ACK;
+	tcp->early_count = 0;
+	tw_stream_trim(io->pool, io->rx, false);
+	tw_tcp_fin_arrived(tcp, io);
+}
+
+/* Whether the segment brings anything that is new and still wanted. */
+static bool is_wanted(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		      const struct tw_segment *segment)
+{
+	if (segment->seq + tw_segment_space(segment) == tcp->rcv_nxt) {
+		io->counters->drop_old++;
+		tcp->due |= TW_TCP_DUE_ACK;
+		if (tcp->state == TW_TCP_TIME_WAIT) /* RFC 9293 3.10.7.4: our last ACK was lost */
+			tw_tcp_start(tcp, io, TW_TCP_TIMER_LINGER, TW_TCP_LINGER);
+		return false;
+	}
+	if (tcp->fin_received) {
+		io->counters->drop_after_fin++;
+		return false;
+	}
+	if (tcp->orphan && segment->length &&
+	    tw_seq_after(segment->seq + segment->length, tcp->rcv_nxt)) {
+		io->counters->abort_unread++; /* RFC 9293 3.6.1 */
+		tw_tcp_abort(tcp, io, ECONNRESET);
+		return false;
+	}
+	return true;
+}
+
+void tw_tcp_input_text(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		       const struct tw_segment *segment)
+{
+	struct text text;
+
+	if (!is_wanted(tcp, io, segment))
+		return;
+	text = clip(tcp, io, segment);
+	if (text.fin) {
+		tcp->fin_early = true;
+		tcp->rcv_fin = text.range.end;
+	}
+	if (text.range.start != tcp->rcv_nxt) {
+		if (text.range.start != text.range.end)
+			take_early(tcp, io, &text);
+		send_duplicate_ack(tcp, io);
+	} else if (text.range.start != text.range.end) {
+		take_next(tcp, io, &text);
+	}
+	if (tcp->fin_early && tcp->rcv_fin == tcp->rcv_nxt)
+		take_fin(tcp, io);
+}

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+/* The send queue: bytes that the program writes, and bytes that somebody else has sent. */
+#include <errno.h>
+
+#include "tcp/ranges.h"
+#include "tcp/recovery.h"
+#include "tcp/rtt.h"
+#include "tcp/window.h"
+
+/* Appends chunk by chunk, to take as much as the pool allows. */
+static size_t append_some(struct tw_tcp *tcp, const struct tw_tcp_io *io, const uint8_t *data,
+			  size_t length)
+{
+	size_t done = 0;
+
+	while (done < length) {
+		size_t piece =
+			tw_min32(length - done, TW_CHUNK_BYTES - tcp->tx.tail % TW_CHUNK_BYTES);
+
+		if (tw_stream_append(io->pool, &tcp->tx, data + done, piece)) {
+			io->counters->writes_no_memory++;
+			break;
+		}
+		done += piece;
+	}
+	return done;
+}
+
+ssize_t tw_tcp_write(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
+		     size_t length)
+{
+	size_t room, done;
+
+	tw_tcp_enter(tcp, io);
+	if (tcp->state == TW_TCP_CLOSED || tcp->fin_queued)
+		return -EPIPE;
+	if (!length)
+		return 0;
+	room = tw_tcp_send_room(tcp);
+	if (!room)
+		return -EAGAIN;
+	done = append_some(tcp, io, data, length < room ? length : room);
+	if (!done)
+		return -ENOBUFS;
+	tcp->snd_end += done;
+	tcp->due |= TW_TCP_DUE_OUTPUT;
+	tw_tcp_refresh_sending(tcp);
+	return (ssize_t)done;
+}
+
+void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t space)
+{
+	if (!tw_tcp_flight(tcp)) {
+		if (io->now - tcp->last_sent > tcp->rtt.timeout) {
+			tw_congestion_restart(tcp);
+			tw_tcp_refresh_sending(tcp);
+		}
+		tw_tcp_stop(tcp, TW_TCP_TIMER_PROBE);
+		/* RFC 6298 5.1 */
+		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, tw_rtt_timeout(&tcp->rtt));
+	}
+	tcp->snd_nxt += space;
+	tcp->last_sent = io->now;
+	if (space < tcp->mss && !tcp->nodelay)
+		tcp->snd_small = tcp->snd_nxt;
+	tw_rtt_sent(&tcp->rtt, tcp->snd_nxt, io->now);
+	tw_congestion_sent(tcp);
+}
+
+/* Takes the next `length` positions of the stream and stores nothing in them. */
+static void append_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t length)
+{
+	struct tw_seq_range range = { tcp->snd_end, tcp->snd_end + length };
+
+	/* With no range to spare, forget the bytes since the last one. That errs on the safe side.
+	 */
+	if (!tw_ranges_add(tcp->unknown, &tcp->unknown_count, TW_TCP_UNKNOWN_RANGES, range))
+		tcp->unknown[TW_TCP_UNKNOWN_RANGES - 1].end = range.end;
+	tw_stream_commit(&tcp->tx, length);
+	io->counters->unknown_bytes += length;
+}
+
+/* `data` is NULL for unknown bytes. */
+static inline int take_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
+			    size_t length, bool carried_ack)
+{
+	if (!tw_tcp_can_send(tcp) || tcp->snd_nxt != tcp->snd_end ||
+	    length > TW_TCP_MAX_FLIGHT - tw_tcp_flight(tcp))
+		return -EINVAL;
+	if (carried_ack)
+		tw_tcp_told(tcp); /* before settling chooses another window */
+	tw_tcp_enter(tcp, io);
+	if (!length)
+		return 0;
+	if (!data || tw_stream_append(io->pool, &tcp->tx, data, length))
+		append_unknown(tcp, io, length);
+	tw_tcp_departed(tcp, io, length);
+	tcp->snd_end = tcp->snd_nxt;
+	return 0;
+}
+
+int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data, size_t length,
+		bool carried_ack)
+{
+	return take_sent(tcp, io, data, length, carried_ack);
+}
+
+int tw_tcp_sent_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length)
+{
+	return take_sent(tcp, io, NULL, length, false);
+}
+
+uint32_t tw_tcp_known(const struct tw_tcp *tcp, uint32_t seq, uint32_t length)
+{
+	for (size_t i = 0; i < tcp->unknown_count; i++)
+		if (tw_seq_after(tcp->unknown[i].end, seq))
+			return tw_min32(length, tw_seq_later(tcp->unknown[i].start, seq) - seq);
+	return length;
+}
+
+uint32_t tw_tcp_send_limit(const struct tw_tcp *tcp)
+{
+	return tcp->snd_una + tw_min32(tcp->snd_wnd, tw_recovery_allowance(tcp));
+}

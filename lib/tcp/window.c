@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include "tcp/window.h"
+
+/* A peer that knows of this much window can send enough to draw an ACK, and needs no update. */
+#define AMPLE_WINDOW (2 * TW_CHUNK_BYTES)
+
+_Static_assert(TW_TCP_MAX_LIMIT + TW_TCP_MAX_LIMIT / 4 <= TW_STREAM_BYTES, "see is_overdrawn()");
+_Static_assert(TW_STREAM_BYTES <= TW_TCP_MAX_FIELD << TW_TCP_WINDOW_SCALE, "the scale suffices");
+
+/*
+ * Two things let the right edge creep beyond the limit: rounding a scaled window up, and sending
+ * from the fast path with a field chosen before the last segments were stored. Both stop here.
+ */
+static bool is_overdrawn(const struct tw_tcp *tcp, uint32_t stored)
+{
+	return stored + (tcp->rcv_edge - tcp->rcv_nxt) >
+	       tcp->receive_limit + tcp->receive_limit / 4;
+}
+
+/* The field for what the buffer can take, or 0 if that is too silly a step (RFC 9293 3.8.6.2.2). */
+static uint32_t open_field(const struct tw_tcp *tcp, uint32_t stored)
+{
+	uint32_t room = tcp->receive_limit - tw_min32(stored, tcp->receive_limit);
+
+	if (room < tcp->receive_limit / 2 && room < tcp->rcv_edge - tcp->rcv_nxt + tcp->mss)
+		return 0;
+	return tw_min32(room >> tcp->rcv_scale, TW_TCP_MAX_FIELD);
+}
+
+/* The field that keeps the right edge where it is. RFC 7323 2.4 allows for rounding it down. */
+static uint32_t held_field(const struct tw_tcp *tcp, bool overdrawn)
+{
+	uint32_t rounding = overdrawn ? 0 : (1U << tcp->rcv_scale) - 1;
+
+	return (tcp->rcv_edge - tcp->rcv_nxt + rounding) >> tcp->rcv_scale;
+}
+
+/* A segment of its own is worth it once the window is twice what the peer believes. */
+static bool is_worth_telling(const struct tw_tcp *tcp, uint32_t field)
+{
+	uint32_t believed = tw_seq_later(tcp->rcv_told, tcp->rcv_nxt) - tcp->rcv_nxt;
+
+	return believed < AMPLE_WINDOW && field && field << tcp->rcv_scale >= 2 * believed &&
+	       tw_tcp_synchronized(tcp) && !tcp->fin_received;
+}
+
+void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	uint32_t stored = tw_stream_length(io->rx);
+	uint32_t field = open_field(tcp, stored);
+	bool overdrawn = is_overdrawn(tcp, stored);
+
+	if (is_worth_telling(tcp, field))
+		tcp->due |= TW_TCP_DUE_ACK;
+	else if (tcp->early_count && tcp->rcv_acked == tcp->rcv_nxt)
+		field = 0; /* an ACK counts as a duplicate only with the same window (RFC 5681 2) */
+	tcp->window_field = tw_be16(tw_max32(field, held_field(tcp, overdrawn)));
+
+	if (tcp->state == TW_TCP_ESTABLISHED && !tcp->early_count && !tcp->fin_early && !overdrawn)
+		tcp->prediction =
+			TW_TCP_OFFSET_FLAGS(sizeof(struct tw_tcp_header), TW_TCP_ACK | TW_TCP_PSH);
+	else
+		tcp->prediction = 0;
+}
+
+void tw_tcp_consumed(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tw_tcp_enter(tcp, io);
+	tw_stream_trim(io->pool, io->rx, tcp->early_count);
+	tw_tcp_refresh_receiving(tcp, io);
+	if (tcp->due)
+		tw_tcp_flush(tcp, io);
+}
+
+uint16_t tw_tcp_advertise(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tw_tcp_enter(tcp, io);
+	tw_tcp_promise(tcp);
+	return tw_be16(tcp->window_field);
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/* The card can overwrite a frame while it is parsed, so each length is read exactly once. */
+#include "wire/parse.h"
+
+#include "wire/checksum.h"
+
+#define ONCE(field) (*(const volatile __typeof__(field) *)&(field))
+
+static uint16_t length_at(const void *field)
+{
+	const volatile uint8_t *bytes = field;
+
+	return bytes[0] << 8 | bytes[1];
+}
+
+/* An option of the wrong length for its kind is skipped, like one of unknown kind. */
+static void parse_option(const uint8_t *option, size_t length, struct tw_tcp_options *options)
+{
+	if (option[0] == TW_TCP_KIND_MSS && length == 4) {
+		options->present |= TW_TCP_HAS_MSS;
+		options->mss = option[2] << 8 | option[3];
+	} else if (option[0] == TW_TCP_KIND_WINDOW_SCALE && length == 3) {
+		options->present |= TW_TCP_HAS_WINDOW_SCALE;
+		options->window_scale = option[2];
+	}
+}
+
+/* RFC 9293 3.1 */
+static void parse_options(const uint8_t *at, size_t left, struct tw_tcp_options *options)
+{
+	while (left >= 2 && at[0] != TW_TCP_KIND_END) {
+		size_t length = 1;
+
+		if (at[0] != TW_TCP_KIND_NOP) {
+			length = ONCE(at[1]);
+			if (length < 2 || length > left)
+				return;
+			parse_option(at, length, options);
+		}
+		at += length;
+		left -= length;
+	}
+}
+
+/* Multicast, the reserved block above it, and the limited broadcast. */
+static bool is_group(struct tw_addr addr)
+{
+	return tw_be32(addr.v4) >> 24 >= 224;
+}
+
+static bool is_loopback(struct tw_addr addr)
+{
+	return tw_be32(addr.v4) >> 24 == 127;
+}
+
+static bool sums_up(const struct tw_packet *packet, const uint8_t *start, size_t bytes)
+{
+	return tw_sum_intact(tw_sum_add(tw_sum(start, bytes),
+					tw_sum_pseudo(&packet->tuple, packet->protocol, bytes)));
+}
+
+static enum tw_refusal parse_tcp(const uint8_t *start, size_t bytes, struct tw_packet *packet)
+{
+	const struct tw_tcp_header *tcp = (const void *)start;
+	size_t header_bytes;
+
+	if (bytes < sizeof(*tcp))
+		return TW_REFUSED_TCP_HEADER_LENGTH;
+	header_bytes = (size_t)(ONCE(tcp->offset) >> 4) * 4;
+	if (header_bytes < sizeof(*tcp) || header_bytes > bytes)
+		return TW_REFUSED_TCP_HEADER_LENGTH;
+	if (!sums_up(packet, start, bytes))
+		return TW_REFUSED_TCP_CHECKSUM;
+	if (is_group(packet->tuple.local) || tw_addr_is_any(packet->tuple.remote))
+		return TW_REFUSED_IP_ADDRESS; /* RFC 9293 3.9.2.3 */
+
+	packet->tuple.remote_port = tcp->source_port;
+	packet->tuple.local_port = tcp->destination_port;
+	packet->tcp = (struct tw_segment){
+		.seq = tw_be32(tcp->seq),
+		.ack = tw_be32(tcp->ack),
+		.window = tw_be16(tcp->window),
+		.flags = tcp->flags,
+		.ecn = packet->tos & TW_IP_ECN_MASK,
+		.length = bytes - header_bytes,
+		.payload = { { start + header_bytes, bytes - header_bytes } },
+	};
+	parse_options(start + sizeof(*tcp), header_bytes - sizeof(*tcp), &packet->tcp.options);
+	return TW_PARSED;
+}
+
+static enum tw_refusal parse_udp(const uint8_t *start, size_t bytes, struct tw_packet *packet)
+{
+	const struct tw_udp_header *udp = (const void *)start;
+	size_t length;
+
+	if (bytes < sizeof(*udp))
+		return TW_REFUSED_UDP_LENGTH;
+	length = length_at(start + offsetof(struct tw_udp_header, length));
+	if (length < sizeof(*udp) || length > bytes)
+		return TW_REFUSED_UDP_LENGTH;
+	/* Zero means that the sender made no checksum (RFC 768). */
+	if (udp->checksum && !sums_up(packet, start, length))
+		return TW_REFUSED_UDP_CHECKSUM;
+
+	packet->tuple.remote_port = udp->source_port;
+	packet->tuple.local_port = udp->destination_port;
+	packet->udp = (struct tw_span){ start + sizeof(*udp), length - sizeof(*udp) };
+	return TW_PARSED;
+}
+
+enum tw_refusal tw_parse(const void *ip, size_t bytes, struct tw_packet *packet)
+{
+	const struct tw_ip_header *header = ip;
+	const uint8_t *start = ip;
+	size_t header_bytes, total;
+
+	if (bytes < sizeof(*header))
+		return TW_REFUSED_IP_TRUNCATED;
+	if (header->version_length >> 4 != 4)
+		return TW_REFUSED_IP_VERSION;
+	header_bytes = (size_t)(ONCE(header->version_length) & 0xf) * 4;
+	total = length_at(start + offsetof(struct tw_ip_header, total_length));
+	if (header_bytes < sizeof(*header) || header_bytes > total)
+		return TW_REFUSED_IP_HEADER_LENGTH;
+	if (total > bytes)
+		return TW_REFUSED_IP_TRUNCATED;
+	if (!tw_sum_intact(tw_sum(ip, header_bytes)))
+		return TW_REFUSED_IP_CHECKSUM;
+	if (header->fragment & tw_be16(TW_IP_MORE_FRAGMENTS | TW_IP_OFFSET_MASK))
+		return TW_REFUSED_IP_FRAGMENT;
+
+	packet->tuple.remote = header->source;
+	packet->tuple.local = header->destination;
+	packet->protocol = header->protocol;
+	packet->ttl = header->ttl;
+	packet->tos = header->tos;
+	if (is_group(packet->tuple.remote) || is_loopback(packet->tuple.remote) ||
+	    is_loopback(packet->tuple.local))
+		return TW_REFUSED_IP_ADDRESS; /* RFC 1122 3.2.1.3 */
+	if (packet->protocol == TW_PROTO_TCP)
+		return parse_tcp(start + header_bytes, total - header_bytes, packet);
+	if (packet->protocol == TW_PROTO_UDP)
+		return parse_udp(start + header_bytes, total - header_bytes, packet);
+	return TW_REFUSED_IP_PROTOCOL;
+}
+
+#define NAME(constant, name) [TW_REFUSED_##constant] = #name,
+
+const char *tw_refusal_name(enum tw_refusal refusal)
+{
+	static const char *const names[] = { [TW_PARSED] = "parsed", TW_REFUSALS(NAME) };
+
+	return names[refusal];
+}

@@ -43,7 +43,7 @@ struct rig {
 
 	struct rig_host host;
 	struct rig_config config;
-	struct rig_cable cables[TW_MAX_PORTS];
+	struct rig_cable cables[TW_CARD_PORTS];
 };
 
 /* Takes a zeroed rig whose rates and switches may have been set. Fails for want of memory. */

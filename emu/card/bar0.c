@@ -42,7 +42,7 @@ static struct place locate(uint32_t offset)
 		uint32_t stride = port_blocks[at].stride;
 		uint32_t port = (offset - port_blocks[at].start) / stride;
 
-		if (port < TW_MAX_PORTS)
+		if (port < TW_CARD_PORTS)
 			return (struct place){ port_blocks[at].block, port,
 					       offset - port * stride };
 	}

@@ -34,7 +34,7 @@ struct card_host {
 };
 
 struct card_config {
-	unsigned int ports; /* up to TW_MAX_PORTS */
+	unsigned int ports; /* up to TW_CARD_PORTS */
 	uint32_t ate_ports;
 	const struct logic *logic;
 	uint8_t *memory; /* CARD_MEMORY_BYTES */
@@ -131,7 +131,7 @@ struct card {
 	struct card_board board;
 	struct card_clock clock;
 	struct card_i2c i2c;
-	struct card_port ports[TW_MAX_PORTS];
+	struct card_port ports[TW_CARD_PORTS];
 };
 
 #define CARD_DEFAULT_SWITCHES \

@@ -12,7 +12,7 @@
 #define TW_PCI_DEVICE	 0x0008
 #define TW_BAR_REGISTERS 0
 #define TW_BAR_MEMORY	 2 /* transmit memory, then user-logic memory */
-#define TW_MAX_PORTS	 8
+#define TW_CARD_PORTS	 8
 
 /* Global registers */
 #define TW_REG_ABI_REV	    0x00 /* writes do nothing */

@@ -163,7 +163,7 @@ TEST(logic_sum_is_little_endian_folded_or_not_and_the_gate_is_advice)
 	order.sum = 0x8633;
 	assert_true(card->link.send(&card->link, &order));
 	assert_false(tcp_sum_is_good(last_sent()));
-	order.port = TW_MAX_PORTS;
+	order.port = TW_CARD_PORTS;
 	assert_false(card->link.send(&card->link, &order));
 }
 

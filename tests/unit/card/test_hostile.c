@@ -174,7 +174,7 @@ TEST(random_writes_do_no_harm)
 		struct rig_config config = default_config();
 
 		config.crossover = seed % 2;
-		config.card.ports = seed > SEEDS / 2 ? TW_MAX_PORTS : 2;
+		config.card.ports = seed > SEEDS / 2 ? TW_CARD_PORTS : 2;
 		tear_down(NULL);
 		power_up(&config);
 		random_state = seed;

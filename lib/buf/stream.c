@@ -4,13 +4,15 @@
 #include <errno.h>
 #include <string.h>
 
+/* Copies use memmove(): a memcpy() of a length known to be small may become a slow `rep movs`. */
+
 static uint64_t chunk_start(uint64_t position)
 {
 	return position & ~(TW_CHUNK_BYTES - 1);
 }
 
-static void release(const struct tw_pool *pool, struct tw_stream *stream, uint64_t from,
-		    uint64_t to)
+static inline void release(const struct tw_pool *pool, struct tw_stream *stream, uint64_t from,
+			   uint64_t to)
 {
 	for (; from < to; from += TW_CHUNK_BYTES) {
 		__u16 *entry = &stream->chunks[tw_stream_entry(from)];
@@ -24,12 +26,26 @@ static void release(const struct tw_pool *pool, struct tw_stream *stream, uint64
 }
 
 /* `start` is that of a chunk. */
-static void release_before(const struct tw_pool *pool, struct tw_stream *stream, uint64_t start)
+__attribute__((noinline)) static void release_before(const struct tw_pool *pool,
+						     struct tw_stream *stream, uint64_t start)
 {
 	release(pool, stream, stream->freed, start < stream->held ? start : stream->held);
 	stream->freed = start;
 	if (stream->held < start)
 		stream->held = start;
+}
+
+/* The chunk for `position`, taken from the pool if need be. 0 if there is none to take. */
+static inline uint16_t own(const struct tw_pool *pool, struct tw_stream *stream, uint64_t position)
+{
+	__u16 *entry = &stream->chunks[tw_stream_entry(position)];
+
+	if (!*entry) {
+		if (stream->held <= position)
+			stream->held = chunk_start(position) + TW_CHUNK_BYTES;
+		*entry = tw_pool_take(pool);
+	}
+	return *entry;
 }
 
 /* Gives the stream a chunk for every position from `from` up to `end`. */
@@ -46,17 +62,9 @@ static int cover(const struct tw_pool *pool, struct tw_stream *stream, uint64_t 
 			return -ENOSPC;
 		release_before(pool, stream, chunk_start(head));
 	}
-	for (from = chunk_start(from); from < end; from += TW_CHUNK_BYTES) {
-		__u16 *entry = &stream->chunks[tw_stream_entry(from)];
-
-		if (*entry)
-			continue;
-		*entry = tw_pool_take(pool);
-		if (!*entry)
+	for (from = chunk_start(from); from < end; from += TW_CHUNK_BYTES)
+		if (!own(pool, stream, from))
 			return -ENOBUFS;
-		if (stream->held <= from)
-			stream->held = from + TW_CHUNK_BYTES;
-	}
 	return 0;
 }
 
@@ -65,10 +73,10 @@ int tw_stream_reserve(const struct tw_pool *pool, struct tw_stream *stream, uint
 	return cover(pool, stream, stream->tail, end);
 }
 
-int tw_stream_write(const struct tw_pool *pool, struct tw_stream *stream, size_t offset,
-		    const void *data, size_t length)
+__attribute__((noinline)) static int write_across(const struct tw_pool *pool,
+						  struct tw_stream *stream, uint64_t position,
+						  const void *data, size_t length)
 {
-	uint64_t position = stream->tail + offset;
 	int error = cover(pool, stream, position, position + length);
 	const uint8_t *from = data;
 
@@ -86,10 +94,32 @@ int tw_stream_write(const struct tw_pool *pool, struct tw_stream *stream, size_t
 	return 0;
 }
 
+/* Most writes are short and stay within one chunk. */
+static inline int write_at(const struct tw_pool *pool, struct tw_stream *stream, uint64_t position,
+			   const void *data, size_t length)
+{
+	size_t offset = position % TW_CHUNK_BYTES;
+	uint16_t chunk;
+
+	if (length - 1 >= TW_CHUNK_BYTES - offset || position - stream->freed >= TW_STREAM_BYTES)
+		return write_across(pool, stream, position, data, length);
+	chunk = own(pool, stream, position);
+	if (!chunk)
+		return -ENOBUFS;
+	memmove(tw_pool_bytes(pool, chunk) + offset, data, length);
+	return 0;
+}
+
+int tw_stream_write(const struct tw_pool *pool, struct tw_stream *stream, size_t offset,
+		    const void *data, size_t length)
+{
+	return write_at(pool, stream, stream->tail + offset, data, length);
+}
+
 int tw_stream_append(const struct tw_pool *pool, struct tw_stream *stream, const void *data,
 		     size_t length)
 {
-	int error = tw_stream_write(pool, stream, 0, data, length);
+	int error = write_at(pool, stream, stream->tail, data, length);
 
 	if (!error)
 		tw_stream_commit(stream, length);

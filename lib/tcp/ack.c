@@ -5,7 +5,10 @@
 #include "tcp/rtt.h"
 #include "tcp/window.h"
 
-static inline void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack)
+/* Settling runs once for every echo. */
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack)
 {
 	uint32_t acked = ack - tcp->snd_una;
 	bool restart;
@@ -38,8 +41,8 @@ static void reopened(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	}
 }
 
-static inline void set_window(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq,
-			      uint32_t window)
+INLINE void set_window(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq,
+		       uint32_t window)
 {
 	if (window > tcp->snd_wnd && (!tcp->snd_wnd || tcp->timers[TW_TCP_TIMER_PROBE]))
 		reopened(tcp, io);
@@ -48,7 +51,7 @@ static inline void set_window(struct tw_tcp *tcp, const struct tw_tcp_io *io, ui
 	tcp->snd_max_wnd = tw_max32(tcp->snd_max_wnd, window);
 }
 
-static inline void conclude(struct tw_tcp *tcp)
+INLINE void conclude(struct tw_tcp *tcp)
 {
 	/* A peer that answers probes may keep its window shut for ever (RFC 9293 3.8.6.1). */
 	if (!tcp->snd_wnd || !tw_tcp_flight(tcp))

@@ -90,6 +90,7 @@ void tw_tcp_fin_acked(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 
 void tw_tcp_fin_arrived(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
+	tcp->prediction = 0;
 	if (tcp->state == TW_TCP_ESTABLISHED)
 		tcp->state = TW_TCP_CLOSE_WAIT;
 	else if (tcp->state == TW_TCP_FIN_WAIT_1)

@@ -16,9 +16,7 @@ bool tw_recovery_progress(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32
 /* Emits the retransmissions that are due. */
 void tw_recovery_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 
-/*
- * SND.UNA has moved on by `acked`. Returns whether to restart the retransmission timer.
- */
+/* SND.UNA has moved on by `acked`. Returns whether to restart the retransmission timer. */
 static inline bool tw_recovery_acked(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked)
 {
 	if (tcp->recovery.phase != TW_TCP_PHASE_OPEN)

@@ -4,6 +4,8 @@
 /* A peer that knows of this much window can send enough to draw an ACK, and needs no update. */
 #define AMPLE_WINDOW (2 * TW_CHUNK_BYTES)
 
+#define PREDICTION TW_TCP_OFFSET_FLAGS(sizeof(struct tw_tcp_header), TW_TCP_ACK | TW_TCP_PSH)
+
 _Static_assert(TW_TCP_MAX_LIMIT + TW_TCP_MAX_LIMIT / 4 <= TW_STREAM_BYTES, "see is_overdrawn()");
 _Static_assert(TW_STREAM_BYTES <= TW_TCP_MAX_FIELD << TW_TCP_WINDOW_SCALE, "the scale suffices");
 
@@ -44,9 +46,8 @@ static bool is_worth_telling(const struct tw_tcp *tcp, uint32_t field)
 	       tw_tcp_synchronized(tcp) && !tcp->fin_received;
 }
 
-void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+__attribute__((noinline)) static void choose_window(struct tw_tcp *tcp, uint32_t stored)
 {
-	uint32_t stored = tw_stream_length(io->rx);
 	uint32_t field = open_field(tcp, stored);
 	bool overdrawn = is_overdrawn(tcp, stored);
 
@@ -57,10 +58,20 @@ void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	tcp->window_field = tw_be16(tw_max32(field, held_field(tcp, overdrawn)));
 
 	if (tcp->state == TW_TCP_ESTABLISHED && !tcp->early_count && !tcp->fin_early && !overdrawn)
-		tcp->prediction =
-			TW_TCP_OFFSET_FLAGS(sizeof(struct tw_tcp_header), TW_TCP_ACK | TW_TCP_PSH);
+		tcp->prediction = PREDICTION;
 	else
 		tcp->prediction = 0;
+}
+
+void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	uint32_t stored = tw_stream_length(io->rx);
+	uint32_t full = tw_min32(tcp->receive_limit >> tcp->rcv_scale, TW_TCP_MAX_FIELD);
+
+	/* With a reader that keeps up, the window stays wide open and nothing needs choosing. */
+	if (stored || tw_be16(tcp->window_field) != full || !tcp->prediction || tcp->early_count ||
+	    tcp->fin_early || tw_seq_before(tcp->rcv_told, tcp->rcv_nxt + AMPLE_WINDOW))
+		choose_window(tcp, stored);
 }
 
 void tw_tcp_consumed(struct tw_tcp *tcp, const struct tw_tcp_io *io)

@@ -10,7 +10,8 @@
 
 /*
  * Chooses window_field and prediction, and asks for an ACK if the window has opened far enough.
- * Follows any change to RCV.NXT, the receive stream or the state.
+ * Follows any change to RCV.NXT, the receive stream or the state. Whatever leaves ESTABLISHED must
+ * clear the prediction itself.
  */
 void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 

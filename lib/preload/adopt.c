@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+#include "preload/adopt.h"
+
+#include <netinet/in.h>
+#include <time.h>
+
+#include "preload/fd.h"
+#include "preload/process.h"
+#include "stack/syscall.h"
+
+/* How long connect() waits for an ATE id that a closed socket is still draining. */
+#define ID_PAUSE_NS 1000000
+#define ID_PAUSES   5000
+
+static int int_option(int fd, int name)
+{
+	socklen_t bytes = sizeof(int);
+	int value = -1;
+
+	tw_syscall6(SYS_getsockopt, fd, SOL_SOCKET, name, (long)&value, (long)&bytes, 0);
+	return value;
+}
+
+static bool is_ipv4(int fd, int protocol)
+{
+	return int_option(fd, SO_PROTOCOL) == protocol && int_option(fd, SO_DOMAIN) == AF_INET &&
+	       int_option(fd, SO_TYPE) != SOCK_RAW;
+}
+
+/* A program that only uses loopback should never cost a stack. */
+static bool may_use_card(const struct sockaddr_in *address, socklen_t bytes)
+{
+	return address && bytes >= sizeof(*address) && address->sin_family == AF_INET &&
+	       ntohl(address->sin_addr.s_addr) >> 24 != IN_LOOPBACKNET;
+}
+
+static int adopt(int fd, enum tw_adopt_op op, const struct sockaddr_in *to,
+		 struct tw_handle *handle)
+{
+	struct tw_stack *stack = tw_process_stack();
+	struct tw_adopt request = { .op = op };
+	int error;
+
+	if (!stack)
+		return TW_ASK_KERNEL;
+	if (to) {
+		request.to.v4 = to->sin_addr.s_addr;
+		request.to_port = to->sin_port;
+	}
+	error = tw_adopt(stack, fd, &request, handle);
+	if (!error && handle->sock)
+		tw_fd_set_socket(fd, *handle);
+	return error;
+}
+
+static void adopt_by_local_name(int fd, int protocol, enum tw_adopt_op op)
+{
+	struct sockaddr_in local = { 0 };
+	socklen_t bytes = sizeof(local);
+	struct tw_handle handle;
+
+	if (tw_syscall(SYS_getsockname, fd, (long)&local, (long)&bytes) ||
+	    !may_use_card(&local, bytes) || !local.sin_port || !is_ipv4(fd, protocol))
+		return;
+	if (!tw_fd_identify(fd).sock)
+		adopt(fd, op, NULL, &handle);
+}
+
+void tw_adopt_bound(int fd)
+{
+	adopt_by_local_name(fd, IPPROTO_UDP, TW_ADOPT_DATAGRAM);
+}
+
+void tw_adopt_listener(int fd)
+{
+	adopt_by_local_name(fd, IPPROTO_TCP, TW_ADOPT_LISTEN);
+}
+
+struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t bytes)
+{
+	struct tw_handle handle = tw_fd_identify(fd);
+
+	if (!handle.sock && may_use_card((const struct sockaddr_in *)to, bytes))
+		adopt(fd, TW_ADOPT_DATAGRAM, (const struct sockaddr_in *)to, &handle);
+	return handle;
+}
+
+int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,
+			struct tw_handle *handle)
+{
+	if (!may_use_card((const struct sockaddr_in *)to, bytes) || !is_ipv4(fd, IPPROTO_TCP) ||
+	    tw_fd_identify(fd).sock)
+		return TW_ASK_KERNEL;
+	for (int pauses = 0; pauses < ID_PAUSES; pauses++) {
+		int error = adopt(fd, TW_ADOPT_CONNECT, (const struct sockaddr_in *)to, handle);
+
+		if (error != -EAGAIN)
+			return error;
+		tw_syscall(SYS_nanosleep, (long)&(struct timespec){ .tv_nsec = ID_PAUSE_NS }, 0, 0);
+	}
+	return -EBUSY;
+}
+
+void tw_adopt_for_options(int fd)
+{
+	struct tw_handle handle;
+
+	if (int_option(fd, SO_DOMAIN) == AF_INET)
+		adopt(fd, TW_ADOPT_OPTIONS, NULL, &handle);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Deciding, at each call that reveals a socket's route, whether the stack should take it. */
+#ifndef TW_PRELOAD_ADOPT_H
+#define TW_PRELOAD_ADOPT_H
+
+#include <sys/socket.h>
+
+#include "stack/api.h"
+
+/* Each leaves errno alone, and leaves the socket to Linux unless its traffic can use the card. */
+
+/* After a bind() or connect() that succeeded, if it is a UDP socket. */
+void tw_adopt_bound(int fd);
+/* After a listen() that succeeded. */
+void tw_adopt_listener(int fd);
+/* Before the first sendto() on a UDP socket that has no port. */
+struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t bytes);
+/* In place of connect(). Returns 0 with the handshake begun, TW_ASK_KERNEL or an error. */
+int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,
+			struct tw_handle *handle);
+/* So that the module answers SOL_EXASOCK's options on it. */
+void tw_adopt_for_options(int fd);
+
+#endif

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What each descriptor number stands for. The table is only a cache: a socket that it takes for
+ * plain is served by the module, slowly but correctly, and an entry for a socket that has been
+ * released fails its generation check.
+ */
+#ifndef TW_PRELOAD_FD_H
+#define TW_PRELOAD_FD_H
+
+#include "stack/api.h"
+
+#define TW_MAX_FDS (1 << 20) /* sockets with higher numbers are served by the module */
+
+enum tw_fd_kind {
+	TW_FD_UNKNOWN, /* inherited or received: ask the module at first use */
+	TW_FD_PLAIN,
+	TW_FD_NEW_UDP, /* not bound yet, so its first sendto() may adopt it */
+	TW_FD_SOCKET,
+	TW_FD_EPOLL,
+};
+
+struct tw_fd {
+	struct tw_sock *sock; /* NULL unless TW_FD_SOCKET */
+	uint32_t generation;
+	uint16_t kind;
+	uint16_t epoll; /* for TW_FD_EPOLL, which of the process's sets */
+};
+
+extern struct tw_fd tw_fds[TW_MAX_FDS];
+
+struct tw_handle tw_fd_identify(int fd);
+
+/* The accelerated socket behind `fd`; its `sock` is NULL if there is none. */
+static inline struct tw_handle tw_fd_socket(int fd)
+{
+	struct tw_handle handle = { 0 };
+
+	if (tw_unlikely((unsigned int)fd >= TW_MAX_FDS))
+		return handle;
+	handle.sock = tw_load_acquire(tw_fds[fd].sock);
+	handle.generation = tw_load(tw_fds[fd].generation);
+	if (tw_likely(handle.sock && tw_handle_valid(handle)))
+		return handle;
+	if (!handle.sock && tw_load(tw_fds[fd].kind) != TW_FD_UNKNOWN)
+		return handle;
+	return tw_fd_identify(fd);
+}
+
+static inline enum tw_fd_kind tw_fd_kind(int fd)
+{
+	return (unsigned int)fd < TW_MAX_FDS ? tw_load(tw_fds[fd].kind) : TW_FD_PLAIN;
+}
+
+/* One more than the highest number that has ever named a socket or a set. */
+int tw_fd_known_limit(void);
+
+/* These do nothing for a negative `fd`, and nothing in a child of vfork(). */
+void tw_fd_set(int fd, struct tw_fd entry);
+void tw_fd_set_kind(int fd, enum tw_fd_kind kind);
+void tw_fd_set_socket(int fd, struct tw_handle handle);
+void tw_fd_copy(int to, int from);
+void tw_fd_forget_range(unsigned int first, unsigned int last);
+
+#endif

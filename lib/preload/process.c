@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: MIT */
+#include "preload/process.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "preload/libc.h"
+#include "stack/syscall.h"
+
+/* Longer than the gaps in a busy exchange, and short enough that an idle program costs little. */
+#define DEFAULT_SPIN_US 500
+#define MAX_STACKS	64
+
+uint64_t tw_spin_us = DEFAULT_SPIN_US;
+
+/* A child that has memory of its own finds this zeroed, however it was forked. */
+static union {
+	struct {
+		uint32_t lock;
+		pid_t pid;
+	};
+	char page[TW_PAGE_BYTES];
+} unforked __attribute__((aligned(TW_PAGE_BYTES)));
+
+static struct tw_stack *own_stack;
+static bool gave_up;
+static struct tw_stack *stacks[MAX_STACKS];
+static unsigned int stack_count;
+static uint32_t forks;
+
+/* Descriptor 2 of a program started by inetd is its client. */
+static void warn(const char *what, const char *cure)
+{
+	const char *parts[] = { "tickwire: ", what, ". ", cure, ".\n" };
+	struct iovec line[TW_COUNT(parts)];
+	struct stat out;
+
+	if (fstat(STDERR_FILENO, &out) || S_ISSOCK(out.st_mode))
+		return;
+	for (size_t i = 0; i < TW_COUNT(parts); i++)
+		line[i] = (struct iovec){ (void *)parts[i], strlen(parts[i]) };
+	tw_syscall(SYS_writev, STDERR_FILENO, (long)line, TW_COUNT(line));
+}
+
+static void read_spin_time(void)
+{
+	const char *text = getenv("TICKWIRE_SPIN_US");
+	unsigned long long value;
+	char *end;
+
+	if (!text || !*text)
+		return;
+	value = strtoull(text, &end, 10);
+	if (*end || *text < '0' || *text > '9')
+		warn("TICKWIRE_SPIN_US is not a number, so the default applies",
+		     "Set it to a whole number of microseconds");
+	else
+		tw_spin_us = tw_min(value, TW_NEVER / 4);
+}
+
+static void before_fork(void)
+{
+	tw_process_lock();
+	forks++;
+}
+
+static void after_fork_in_child(void)
+{
+	unforked.pid = getpid();
+	tw_process_unlock();
+}
+
+__attribute__((constructor(102))) static void start(void)
+{
+	int saved = errno;
+
+	/* Only anonymous memory can be wiped, and the start of .bss is part of the file. */
+	if (mmap(&unforked, sizeof(unforked), PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+		madvise(&unforked, sizeof(unforked), MADV_WIPEONFORK);
+	unforked.pid = getpid();
+	pthread_atfork(before_fork, tw_process_unlock, after_fork_in_child);
+	read_spin_time();
+	errno = saved;
+}
+
+void tw_process_lock(void)
+{
+	tw_signals_hold();
+	while (__atomic_exchange_n(&unforked.lock, 1, __ATOMIC_ACQUIRE))
+		tw_syscall(SYS_nanosleep, (long)&(struct timespec){ .tv_nsec = 50000 }, 0, 0);
+}
+
+void tw_process_unlock(void)
+{
+	tw_store_release(unforked.lock, 0);
+	tw_signals_release();
+}
+
+bool tw_process_borrowed(void)
+{
+	pid_t pid = getpid();
+
+	if (!unforked.pid)
+		unforked.pid = pid;
+	return unforked.pid != pid;
+}
+
+uint32_t tw_process_forks(void)
+{
+	return tw_load(forks);
+}
+
+static void create_own_stack(void)
+{
+	struct tw_stack *stack = NULL;
+	int error = stack_count < MAX_STACKS ? tw_stack_create(&stack) : -ENOMEM;
+
+	tw_store_release(own_stack, stack);
+	if (!error) {
+		stacks[stack_count++] = stack;
+	} else if (error != -EMFILE && error != -ENFILE && error != -EINTR) {
+		struct tw_diagnosis why = tw_stack_diagnose(error);
+
+		gave_up = true;
+		warn(why.cause, why.cure);
+	}
+}
+
+struct tw_stack *tw_process_stack(void)
+{
+	struct tw_stack *stack = tw_load_acquire(own_stack);
+	int saved = errno;
+
+	if ((stack && !tw_stack_dead(stack)) || tw_load(gave_up) || tw_process_borrowed())
+		return stack && !tw_stack_dead(stack) ? stack : NULL;
+	tw_process_lock();
+	if (own_stack == stack && !gave_up)
+		create_own_stack();
+	stack = own_stack;
+	tw_process_unlock();
+	errno = saved;
+	return stack;
+}
+
+static struct tw_stack *find_or_map(int fd, uint64_t id)
+{
+	struct tw_stack *stack;
+
+	for (unsigned int i = 0; i < stack_count; i++)
+		if (stacks[i]->arena.id == id)
+			return stacks[i];
+	if (stack_count == MAX_STACKS || tw_stack_join(fd, &stack))
+		return NULL;
+	stacks[stack_count++] = stack;
+	/* As after fork(), so after exec(): new sockets go where the inherited ones are. */
+	if (!own_stack)
+		tw_store_release(own_stack, stack);
+	return stack;
+}
+
+struct tw_stack *tw_process_join(int fd, uint64_t id)
+{
+	struct tw_stack *stack;
+	int saved = errno;
+
+	tw_process_lock();
+	stack = find_or_map(fd, id);
+	tw_process_unlock();
+	errno = saved;
+	return stack;
+}
+
+void tw_process_leave(void)
+{
+	struct tw_stack *stack = tw_load_acquire(own_stack);
+
+	if (stack)
+		tw_stack_leave(stack);
+}

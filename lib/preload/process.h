@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* What the library knows about the process that it is loaded in. */
+#ifndef TW_PRELOAD_PROCESS_H
+#define TW_PRELOAD_PROCESS_H
+
+#include "stack/api.h"
+
+/* How long a blocking call polls before it sleeps, in microseconds. */
+extern uint64_t tw_spin_us;
+
+/* The stack for new sockets, made at first need. NULL if there can be none. */
+struct tw_stack *tw_process_stack(void);
+
+/* Maps the stack `id`, which the adopted socket `fd` belongs to, unless it is mapped already. */
+struct tw_stack *tw_process_join(int fd, uint64_t id);
+
+/* Says that this thread is about to wait where it cannot run the process's stack. */
+void tw_process_leave(void);
+
+/* True in a child of vfork(), which has its own descriptors but its parent's memory. */
+bool tw_process_borrowed(void);
+
+/* Goes up at each fork(), in parent and child alike. */
+uint32_t tw_process_forks(void);
+
+/* Guards the library's tables against other threads and signal handlers. Never nested. */
+void tw_process_lock(void);
+void tw_process_unlock(void);
+
+#endif

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+/* write() and its relatives. Whatever is out of the ordinary goes to the real call. */
+#include <netinet/in.h>
+
+#include "exasock/socket.h"
+#include "preload/adopt.h"
+#include "preload/fd.h"
+#include "preload/libc.h"
+#include "preload/message.h"
+#include "preload/wait.h"
+
+#define PLAIN_FLAGS    (MSG_DONTWAIT | MSG_NOSIGNAL)
+#define ORDINARY_FLAGS (PLAIN_FLAGS | MSG_MORE | MSG_EOR | MSG_CONFIRM)
+
+/* Once some bytes have gone, anything that stops the call makes it return their count. */
+static ssize_t transmit(int fd, struct tw_handle handle, struct tw_message *message)
+{
+	struct tw_wait wait;
+	ssize_t total = 0, result;
+
+	if (message->flags & ~ORDINARY_FLAGS)
+		return message->flags & MSG_EXA_WARM ? (ssize_t)message->data.left : TW_ASK_KERNEL;
+	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.send_timeout);
+	do {
+		tw_wait_arm(&wait);
+		result = tw_send(handle, message);
+		if (result > 0) {
+			total += result;
+			if (!message->data.left)
+				break;
+			if (total == result)
+				tw_wait_begin(&wait, wait.stack, wait.timeout, false);
+		} else if (result != -EAGAIN) {
+			break;
+		}
+		if (!tw_message_may_wait(handle, message))
+			break;
+		result = tw_wait_socket(&wait, fd, handle, POLLOUT);
+	} while (!result);
+	return total ?: result;
+}
+
+static inline ssize_t transmit_flat(int fd, const void *data, size_t bytes, int flags)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+	struct tw_message message;
+
+	if (!handle.sock || !data)
+		return TW_ASK_KERNEL;
+	if (tw_likely(!(flags & ~PLAIN_FLAGS) && tw_send_now(handle, data, bytes)))
+		return (ssize_t)bytes;
+	if (!tw_message_flat(&message, data, bytes, flags))
+		return TW_ASK_KERNEL;
+	return transmit(fd, handle, &message);
+}
+
+/* Linux ignores the address given for a connected stream. */
+static ssize_t transmit_to(int fd, struct tw_message *message, const void *name, socklen_t bytes)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+	const struct sockaddr_in *to = name;
+
+	if (!handle.sock && to && tw_fd_kind(fd) == TW_FD_NEW_UDP)
+		handle = tw_adopt_sender(fd, name, bytes);
+	if (!handle.sock)
+		return TW_ASK_KERNEL;
+	if (to && tw_is_datagram(handle)) {
+		if (bytes < sizeof(*to) || to->sin_family != AF_INET || !to->sin_port)
+			return TW_ASK_KERNEL;
+		message->addr.v4 = to->sin_addr.s_addr;
+		message->port = to->sin_port;
+	}
+	return transmit(fd, handle, message);
+}
+
+TW_EXPORT ssize_t write(int fd, const void *data, size_t bytes)
+{
+	ssize_t result = transmit_flat(fd, data, bytes, 0);
+
+	return result == TW_ASK_KERNEL ? REAL(write)(fd, data, bytes) : tw_result(result);
+}
+
+TW_EXPORT ssize_t send(int fd, const void *data, size_t bytes, int flags)
+{
+	ssize_t result = transmit_flat(fd, data, bytes, flags);
+
+	return result == TW_ASK_KERNEL ? REAL(send)(fd, data, bytes, flags) : tw_result(result);
+}
+
+TW_EXPORT ssize_t sendto(int fd, const void *data, size_t bytes, int flags, __CONST_SOCKADDR_ARG to,
+			 socklen_t to_bytes)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+	struct tw_message message;
+	ssize_t result = TW_ASK_KERNEL;
+
+	if (!to.__sockaddr__ || (handle.sock && !tw_is_datagram(handle)))
+		result = transmit_flat(fd, data, bytes, flags);
+	else if (tw_message_flat(&message, data, bytes, flags))
+		result = transmit_to(fd, &message, to.__sockaddr__, to_bytes);
+	if (result == TW_ASK_KERNEL)
+		return REAL(sendto)(fd, data, bytes, flags, to, to_bytes);
+	return tw_result(result);
+}
+
+TW_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
+{
+	struct tw_message message;
+	ssize_t result = TW_ASK_KERNEL;
+
+	if (tw_fd_socket(fd).sock && tw_message_vector(&message, parts, count, 0))
+		result = transmit_to(fd, &message, NULL, 0);
+	return result == TW_ASK_KERNEL ? REAL(writev)(fd, parts, count) : tw_result(result);
+}
+
+TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
+{
+	bool ours = tw_fd_socket(fd).sock || tw_fd_kind(fd) == TW_FD_NEW_UDP;
+	struct tw_message message;
+	ssize_t result = TW_ASK_KERNEL;
+
+	if (ours && header && !header->msg_controllen &&
+	    tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags))
+		result = transmit_to(fd, &message, header->msg_namelen ? header->msg_name : NULL,
+				     header->msg_namelen);
+	return result == TW_ASK_KERNEL ? REAL(sendmsg)(fd, header, flags) : tw_result(result);
+}

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+/* Making, naming, connecting and configuring sockets. The kernel's socket stays the authority. */
+#include <netinet/in.h>
+
+#include "preload/adopt.h"
+#include "preload/fd.h"
+#include "preload/libc.h"
+#include "preload/process.h"
+#include "preload/wait.h"
+
+/* After a real call on `fd`: acts at once on what the module has asked of the stack. */
+static int followed_up(int fd, int result)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+
+	if (handle.sock)
+		tw_stack_catch_up(tw_stack_of(handle.sock));
+	return result;
+}
+
+TW_EXPORT int socket(int domain, int type, int protocol)
+{
+	int fd = REAL(socket)(domain, type, protocol);
+	bool udp = domain == AF_INET && (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_DGRAM &&
+		   (!protocol || protocol == IPPROTO_UDP);
+
+	tw_fd_set_kind(fd, udp ? TW_FD_NEW_UDP : TW_FD_PLAIN);
+	return fd;
+}
+
+TW_EXPORT int bind(int fd, __CONST_SOCKADDR_ARG name, socklen_t bytes)
+{
+	int result = REAL(bind)(fd, name, bytes);
+
+	if (!result)
+		tw_adopt_bound(fd);
+	return result;
+}
+
+TW_EXPORT int listen(int fd, int backlog)
+{
+	int result = REAL(listen)(fd, backlog);
+
+	if (!result)
+		tw_adopt_listener(fd);
+	return result;
+}
+
+static int await_handshake(int fd, struct tw_handle handle)
+{
+	struct tw_wait wait;
+	int error;
+
+	if (tw_load(handle.sock->shared.nonblocking))
+		return -EINPROGRESS;
+	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.send_timeout);
+	do {
+		tw_wait_arm(&wait);
+		tw_stack_poll(wait.stack);
+		if (tw_readiness(handle))
+			return 0;
+		error = tw_wait_socket(&wait, fd, handle, POLLOUT);
+	} while (!error);
+	return error == -EAGAIN ? -EINPROGRESS : error;
+}
+
+TW_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG to, socklen_t bytes)
+{
+	struct tw_handle handle;
+	int result = tw_adopt_connecting(fd, to.__sockaddr__, bytes, &handle);
+
+	if (result == TW_ASK_KERNEL) {
+		followed_up(fd, 0);
+		result = REAL(connect)(fd, to, bytes);
+		if (!result)
+			tw_adopt_bound(fd);
+		return followed_up(fd, result);
+	}
+	if (!result)
+		result = await_handshake(fd, handle);
+	/* The real call collects the outcome, as a second connect() does on Linux. */
+	return result ? (int)tw_result(result) : REAL(connect)(fd, to, bytes);
+}
+
+/* Spins for a connection. Returns 0 when it is time for the real call, which can also sleep. */
+static int await_connection(struct tw_handle handle)
+{
+	struct tw_wait wait;
+	int result;
+
+	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.receive_timeout);
+	do {
+		tw_wait_arm(&wait);
+		tw_stack_poll(wait.stack);
+		if (tw_readiness(handle))
+			return 0;
+		if (tw_load(handle.sock->shared.nonblocking))
+			return -EAGAIN;
+		result = tw_wait_spin(&wait, TW_WAIT_SLICE_US, NULL);
+	} while (result == TW_WAIT_CHANGED || result == TW_WAIT_PAUSED);
+
+	if (result != TW_WAIT_SLEEP)
+		return result == -ETIME ? -EAGAIN : result;
+	tw_stack_leave(wait.stack);
+	return 0;
+}
+
+TW_EXPORT int accept4(int fd, __SOCKADDR_ARG peer, socklen_t *bytes, int flags)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+	int result;
+
+	if (handle.sock && handle.sock->shared.kind == TW_KIND_LISTENER &&
+	    !(flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC))) {
+		result = await_connection(handle);
+		if (result)
+			return (int)tw_result(result);
+	}
+	result = REAL(accept4)(fd, peer, bytes, flags);
+	tw_fd_set_kind(result, TW_FD_UNKNOWN);
+	return followed_up(fd, result);
+}
+
+TW_EXPORT int accept(int fd, __SOCKADDR_ARG peer, socklen_t *bytes)
+{
+	return accept4(fd, peer, bytes, 0);
+}
+
+TW_EXPORT int shutdown(int fd, int how)
+{
+	followed_up(fd, 0);
+	return followed_up(fd, REAL(shutdown)(fd, how));
+}
+
+TW_EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen_t bytes)
+{
+	int result;
+
+	if (level == TW_SOL_EXASOCK)
+		tw_adopt_for_options(fd);
+	followed_up(fd, 0);
+	result = REAL(setsockopt)(fd, level, name, value, bytes);
+	/* The kernel sets these without telling the module. */
+	if (!result && level == SOL_SOCKET && tw_fd_socket(fd).sock)
+		tw_refresh_options(fd);
+	return followed_up(fd, result);
+}
+
+TW_EXPORT int getsockopt(int fd, int level, int name, void *value, socklen_t *bytes)
+{
+	if (level == TW_SOL_EXASOCK)
+		tw_adopt_for_options(fd);
+	followed_up(fd, 0);
+	return REAL(getsockopt)(fd, level, name, value, bytes);
+}

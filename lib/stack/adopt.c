@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* The stack's half of adoption: a slot for the module to fill in. */
+#include <netinet/in.h>
+
+#include "stack/api.h"
+#include "stack/events.h"
+#include "stack/syscall.h"
+
+static int set_option(int fd, int name, const void *value, size_t bytes)
+{
+	return (int)tw_syscall6(SYS_setsockopt, fd, SOL_IP, name, (long)value, (long)bytes, 0);
+}
+
+int tw_identify(int fd, struct tw_identity *identity)
+{
+	socklen_t bytes = sizeof(*identity);
+
+	*identity = (struct tw_identity){ 0 };
+	return (int)tw_syscall6(SYS_getsockopt, fd, SOL_IP, TW_SO_IDENTIFY, (long)identity,
+				(long)&bytes, 0);
+}
+
+void tw_refresh_options(int fd)
+{
+	set_option(fd, TW_SO_REFRESH, NULL, 0);
+}
+
+static int offer_slot(struct tw_stack *stack, int fd, struct tw_adopt *request,
+		      struct tw_handle *handle)
+{
+	struct tw_sock *sock = tw_sock_alloc(stack, TW_ROLE_OFFERED);
+	int error;
+
+	if (!sock)
+		return TW_ASK_KERNEL;
+	request->socket = sock->index;
+	*handle = (struct tw_handle){ sock, sock->shared.generation };
+	error = set_option(fd, TW_SO_ADOPT, request, sizeof(*request));
+	if (error) {
+		tw_sock_free(sock);
+		handle->sock = NULL;
+		return error;
+	}
+	tw_stack_set_time(stack, tw_stack_clock(stack));
+	tw_events_apply(sock, tw_take(sock->shared.events));
+	tw_stack_settle(stack);
+	return 0;
+}
+
+int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw_handle *handle)
+{
+	int error;
+
+	request->arena = (uintptr_t)stack;
+	handle->sock = NULL;
+	if (request->op == TW_ADOPT_OPTIONS)
+		return set_option(fd, TW_SO_ADOPT, request, sizeof(*request));
+	tw_enter(stack, tw_stack_clock(stack));
+	tw_stack_run_all(stack); /* so that sockets just closed have let go of their ports */
+	error = offer_slot(stack, fd, request, handle);
+	tw_unlock(stack);
+	return error;
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a stack offers to the code above it. Nothing here blocks, and each call takes the lock
+ * itself if it needs it. Errors are negative errno values.
+ */
+#ifndef TW_STACK_API_H
+#define TW_STACK_API_H
+
+#include <sys/epoll.h>
+
+#include "stack/run.h"
+
+/* In place of a result: nothing was done, and the real system call will give the right answer. */
+#define TW_ASK_KERNEL (-EMEDIUMTYPE)
+
+/* A socket, for as long as the module has not released it. */
+struct tw_handle {
+	struct tw_sock *sock;
+	uint32_t generation;
+};
+
+static inline bool tw_handle_valid(struct tw_handle handle)
+{
+	return tw_load(handle.sock->shared.generation) == handle.generation;
+}
+
+static inline bool tw_is_datagram(struct tw_handle handle)
+{
+	return handle.sock->shared.kind == TW_KIND_DATAGRAM;
+}
+
+/* Descriptors. */
+
+/* Offers `fd` to the module. On success handle->sock is NULL only for TW_ADOPT_OPTIONS. */
+int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw_handle *handle);
+int tw_identify(int fd, struct tw_identity *identity);
+void tw_refresh_options(int fd);
+
+/* Data. Both return the bytes moved, -EAGAIN, -EBADF or TW_ASK_KERNEL. */
+
+ssize_t tw_receive(struct tw_handle handle, struct tw_message *message);
+ssize_t tw_send(struct tw_handle handle, struct tw_message *message);
+/* The quickest way out for one TCP segment. False, with nothing sent, if tw_send() is needed. */
+bool tw_send_now(struct tw_handle handle, const void *data, size_t bytes);
+
+/* Readiness. */
+
+/* With the poll events: only the kernel knows whether there are more. */
+#define TW_READY_UNSURE 0x10000
+
+static inline uint32_t tw_sock_readiness(const struct tw_sock *sock)
+{
+	const uint32_t unsure =
+		TW_NOTICE_UNDERNEATH | TW_NOTICE_ERROR | TW_NOTICE_DEAD | TW_NOTICE_RELEASED;
+	uint32_t state = tw_load_acquire(sock->shared.state), notices = tw_sock_notices(sock);
+
+	return tw_socket_readiness(sock->shared.kind, state, notices, tw_sock_has_data(sock)) |
+	       (notices & unsure ? TW_READY_UNSURE : 0);
+}
+
+static inline uint32_t tw_readiness(struct tw_handle handle)
+{
+	uint32_t readiness = tw_sock_readiness(handle.sock);
+
+	return tw_handle_valid(handle) ? readiness : TW_READY_UNSURE;
+}
+
+/* Running. */
+
+/* Takes what has arrived, leaving the bookkeeping for later if there is data to hand over. */
+void tw_stack_poll(struct tw_stack *stack);
+/* Leaves nothing for later. */
+void tw_stack_catch_up(struct tw_stack *stack);
+/* The calling thread is going to sleep, so the keeper is to take over at once. */
+void tw_stack_leave(struct tw_stack *stack);
+/* The keeper's turn: works until there is nothing left to do. */
+void tw_stack_keep(struct tw_stack *stack);
+
+/* The calling thread is about to run the stack, so the keeper need not. */
+static inline void tw_stack_attend(struct tw_stack *stack)
+{
+	tw_stack_attend_at(stack, tw_stack_clock(stack));
+}
+
+/*
+ * A short stretch of spinning, without the lock. True if the stack has work, has announced anything
+ * since `changes` was read from it, or if `*flag` is set.
+ */
+static inline bool tw_stack_watch(struct tw_stack *stack, uint64_t now, uint32_t changes,
+				  const uint32_t *flag)
+{
+	/* Has the module start ticking now, rather than between a frame and its answer. */
+	if (tw_stack_attend_at(stack, now))
+		tw_stack_check_look(stack, 0);
+	if (tw_stack_overdue(stack, now) || tw_load(stack->deferred))
+		return true;
+	for (int turn = 0; turn < 32; turn++)
+		if (tw_rings_stirring(stack) || (tw_load(stack->arena.attention) | tw_load(*flag) |
+						 (tw_load(stack->changes) ^ changes)))
+			return true;
+	return false;
+}
+
+/* Epoll sets whose members the stack reports. */
+
+struct tw_set_handle {
+	struct tw_stack *stack;
+	uint32_t generation;
+	uint16_t index;
+};
+
+/* Returns the descriptor of a watch on the epoll set `fd`; see TW_CALL_WATCH. */
+int tw_set_open(struct tw_stack *stack, int fd, struct tw_set_handle *set);
+/* Gives its members back to the kernel, for good. */
+void tw_set_hand_back(struct tw_set_handle set);
+
+/* A socket is shadowed by one set at most. It is not reported until tw_set_change(). */
+bool tw_set_add(struct tw_set_handle set, struct tw_handle handle, int fd);
+bool tw_set_has(struct tw_set_handle set, struct tw_handle handle, int fd);
+void tw_set_change(struct tw_set_handle set, struct tw_handle handle,
+		   const struct epoll_event *event);
+void tw_set_remove(struct tw_set_handle set, struct tw_handle handle);
+
+/* Runs the stack, and returns how many events it wrote. */
+int tw_set_collect(struct tw_set_handle set, struct epoll_event *events, int room);
+
+static inline struct tw_shared_set *tw_set_shared(struct tw_set_handle set)
+{
+	return &set.stack->arena.sets[set.index];
+}
+
+static inline bool tw_set_live(struct tw_set_handle set)
+{
+	const struct tw_set *state = &set.stack->sets[set.index];
+
+	return tw_load(state->generation) == set.generation && tw_load(state->live);
+}
+
+/* Whether a thread that has counted itself among the sleepers had better not sleep. */
+static inline bool tw_set_stirring(struct tw_set_handle set)
+{
+	return (tw_load(tw_set_shared(set)->ready) && tw_set_live(set)) ||
+	       tw_load(set.stack->arena.attention);
+}
+
+#endif

@@ -1,0 +1,342 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The engine owns the send sequence number, and user logic may use it at any moment. So the core
+ * never sends new data here. It learns of every payload, the program's too, from its reflection,
+ * and keeps it for retransmission.
+ *
+ * The program's payloads wait in `staged`, each after its 16-bit length. They keep their
+ * boundaries, so that logic's payloads can fall between two writes but never inside one that fits a
+ * segment. A payload stays there until its reflection shows that it has left.
+ */
+#include "stack/ate.h"
+
+#include <errno.h>
+
+#include "stack/output.h"
+
+#define LENGTH_BYTES sizeof(uint16_t)
+/* So that our own reflections can fill only a small part of the ring. */
+#define MOST_UNREFLECTED 64
+/* The engine is taken to have stopped when two readings this far apart agree. */
+#define STILL_US 1000
+#define RETRY_US 1000
+/* A reflection that is this late is lost. */
+#define REFLECTION_US 1000000
+/* A closed socket keeps its id no longer than this for a peer that takes nothing. */
+#define ORPHAN_US 60000000
+
+static uint8_t *port_of(const struct tw_sock *sock)
+{
+	return tw_port(tw_stack_of(sock), sock->shared.ate_port);
+}
+
+static void wake_by(struct tw_sock *sock, uint64_t when)
+{
+	if (!sock->wake_at || when < sock->wake_at)
+		sock->wake_at = when;
+}
+
+void tw_ate_attach(struct tw_sock *sock)
+{
+	*tw_ate_of(sock) = (struct tw_ate){ .phase = TW_ATE_HANDSHAKE };
+	sock->has_ate = true;
+}
+
+void tw_ate_detach(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	tw_stream_clear(&io->pool, &tw_ate_of(sock)->staged);
+	sock->has_ate = false;
+	tw_call_about(sock, TW_CALL_ATE_FREE);
+}
+
+size_t tw_ate_staged(const struct tw_sock *sock)
+{
+	return tw_stream_length(&tw_ate_of(sock)->staged);
+}
+
+size_t tw_ate_room(const struct tw_sock *sock)
+{
+	size_t room = tw_tcp_send_room(&sock->tcp);
+
+	return room - tw_min(room, tw_ate_staged(sock));
+}
+
+bool tw_ate_writable(const struct tw_sock *sock)
+{
+	return tw_tcp_can_send(&sock->tcp) && 3 * tw_ate_room(sock) >= sock->tcp.send_limit;
+}
+
+ssize_t tw_ate_stage(struct tw_sock *sock, const struct tw_conn_io *io, struct tw_cursor *data)
+{
+	struct tw_stream *staged = &tw_ate_of(sock)->staged;
+	uint16_t length = tw_min(data->left, (size_t)sock->tcp.mss);
+
+	if (tw_stream_reserve(&io->pool, staged, staged->tail + LENGTH_BYTES + length))
+		return -ENOBUFS;
+	tw_stream_append(&io->pool, staged, &length, LENGTH_BYTES);
+	for (size_t left = length, part; left; left -= part) {
+		part = tw_cursor_span(data, left);
+		tw_stream_append(&io->pool, staged, data->at, part);
+		tw_cursor_advance(data, part);
+	}
+	return length;
+}
+
+static uint16_t length_at(const struct tw_ate *ate, const struct tw_pool *pool, uint64_t position)
+{
+	uint16_t length;
+
+	tw_stream_copy(pool, &ate->staged, position, &length, LENGTH_BYTES);
+	return length;
+}
+
+/* Gives the engine the `length` staged bytes at `position`; none makes a pure ACK. */
+static bool ring(struct tw_sock *sock, uint64_t position, uint16_t length)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_pool pool = tw_pool_of(stack);
+	unsigned int port = sock->shared.ate_port;
+	struct tw_ate_record *record;
+	uint64_t sum = 0;
+
+	if (!(tw_load(stack->arena.ports_here) >> port & 1))
+		return false;
+	record = (void *)tw_record_begin(stack, port, sizeof(*record) + length, TW_RECORD_ATE);
+	for (size_t done = 0, part; done < length; done += part) {
+		const uint8_t *from;
+
+		part = length - done;
+		from = tw_stream_span(&pool, &tw_ate_of(sock)->staged, position + done, &part);
+		sum = tw_sum_add(
+			sum, tw_sum_shift(tw_copy_sum((uint8_t *)(record + 1) + done, from, part),
+					  done));
+	}
+	record->sum = tw_be16(tw_sum_fold(sum));
+	record->id = sock->shared.ate_id;
+	memset(record->reserved, 0, sizeof(record->reserved));
+	return tw_record_end(stack, port, (uint8_t *)record, sizeof(*record) + length);
+}
+
+/* The engine checks no window for the host. A payload larger than the whole window goes alone. */
+static bool window_takes(const struct tw_sock *sock, uint16_t length)
+{
+	uint32_t unreflected = tw_ate_of(sock)->unreflected;
+	int32_t room = (int32_t)(tw_tcp_send_limit(&sock->tcp) - tw_tcp_next_seq(&sock->tcp) -
+				 unreflected);
+
+	return room >= length || (room > 0 && !unreflected && !tw_tcp_queued(&sock->tcp));
+}
+
+static void feed(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+
+	while (ate->rung_bytes < tw_ate_staged(sock) && ate->rung_count < MOST_UNREFLECTED) {
+		uint64_t position = ate->staged.head + ate->rung_bytes;
+		uint16_t length = length_at(ate, &io->pool, position);
+
+		if (!window_takes(sock, length))
+			return;
+		if (!ring(sock, position + LENGTH_BYTES, length)) {
+			wake_by(sock, io->tcp.now + RETRY_US);
+			return;
+		}
+		if (!ate->rung_count++)
+			ate->progress_at = io->tcp.now;
+		ate->rung_bytes += LENGTH_BYTES + length;
+		ate->unreflected += length;
+	}
+}
+
+static void unstage(struct tw_ate *ate, const struct tw_conn_io *io, uint32_t records,
+		    uint32_t payload_bytes)
+{
+	uint32_t bytes = records * LENGTH_BYTES + payload_bytes;
+
+	tw_stream_consume(&ate->staged, ate->staged.head, bytes);
+	tw_stream_trim(&io->pool, &ate->staged, false);
+	ate->rung_bytes -= bytes;
+	ate->rung_count -= records;
+	ate->unreflected -= payload_bytes;
+	ate->progress_at = io->tcp.now;
+}
+
+/*
+ * The engine has got as far as `seq` without our seeing it all. There is no telling which payloads
+ * those were, so none that was rung is waited for any longer.
+ */
+static void skip_to(struct tw_sock *sock, const struct tw_conn_io *io, uint32_t seq)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+
+	if (tw_seq_after(seq, tw_tcp_next_seq(&sock->tcp))) {
+		tw_stack_of(sock)->counters.ate_reflections_lost++;
+		tw_tcp_sent_unknown(&sock->tcp, &io->tcp, seq - tw_tcp_next_seq(&sock->tcp));
+	}
+	unstage(ate, io, ate->rung_count, ate->unreflected);
+}
+
+static bool is_oldest_rung(const struct tw_ate *ate, const struct tw_pool *pool,
+			   const struct tw_span *payload)
+{
+	uint64_t position = ate->staged.head + LENGTH_BYTES;
+
+	if (!ate->rung_count || length_at(ate, pool, ate->staged.head) != payload->length)
+		return false;
+	for (size_t done = 0, part; done < payload->length; done += part) {
+		const uint8_t *staged;
+
+		part = payload->length - done;
+		staged = tw_stream_span(pool, &ate->staged, position + done, &part);
+		if (memcmp(staged, payload->data + done, part) != 0)
+			return false;
+	}
+	return true;
+}
+
+void tw_ate_reflection(struct tw_sock *sock, const struct tw_segment *segment)
+{
+	const struct tw_span *payload = &segment->payload[0];
+	struct tw_ate *ate = tw_ate_of(sock);
+	struct tw_conn_io io;
+
+	tw_conn_begin(sock, &io);
+	tw_sock_defer(sock);
+	if (ate->phase == TW_ATE_HANDSHAKE || !payload->length ||
+	    tw_seq_before(segment->seq, tw_tcp_next_seq(&sock->tcp)))
+		return;
+	tw_stack_of(sock)->counters.ate_reflections++;
+	if (segment->seq != tw_tcp_next_seq(&sock->tcp))
+		skip_to(sock, &io, segment->seq);
+	tw_tcp_sent(&sock->tcp, &io.tcp, payload->data, payload->length, false);
+	if (is_oldest_rung(ate, &io.pool, payload)) {
+		ate->host_bytes += payload->length;
+		unstage(ate, &io, 1, payload->length);
+	} else {
+		ate->logic_bytes += payload->length;
+	}
+}
+
+/* A reflection precedes its ACK in the ring, so an ACK from the future means that one was lost. */
+void tw_ate_check_ack(struct tw_sock *sock, const struct tw_conn_io *io,
+		      const struct tw_segment *segment)
+{
+	const struct tw_ate *ate = tw_ate_of(sock);
+
+	if (ate->phase != TW_ATE_HANDSHAKE && (segment->flags & TW_TCP_ACK) &&
+	    tw_seq_after(segment->ack, tw_tcp_next_seq(&sock->tcp)) &&
+	    !tw_seq_after(segment->ack, tw_engine_next_seq(&ate->engine, port_of(sock))))
+		skip_to(sock, io, segment->ack);
+}
+
+bool tw_ate_divert(struct tw_sock *sock, const struct tw_segment *segment)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+
+	if (ate->phase == TW_ATE_HANDSHAKE || !tw_tcp_is_plain_ack(&sock->tcp, segment))
+		return false;
+	tw_engine_acknowledge(&ate->engine, port_of(sock), segment->ack, segment->window);
+	ring(sock, 0, 0);
+	return true;
+}
+
+static bool leads_through_engine(const struct tw_sock *sock)
+{
+	return sock->hop.state == TW_HOP_READY && sock->hop.port == sock->shared.ate_port;
+}
+
+static void write_registers(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	const struct tw_board *board = tw_board(tw_stack_of(sock));
+	struct tw_ate *ate = tw_ate_of(sock);
+	uint16_t window = tw_tcp_advertise(&sock->tcp, &io->tcp);
+	uint8_t *port = port_of(sock);
+
+	if (leads_through_engine(sock))
+		tw_engine_address(&ate->engine, port, sock->hop.mac,
+				  board->port[sock->hop.port].mac);
+	tw_engine_acknowledge(&ate->engine, port, tw_tcp_ack_number(&sock->tcp), window);
+	tw_engine_limit(&ate->engine, port, tw_tcp_send_limit(&sock->tcp));
+	tw_engine_gate(&ate->engine, port, ate->phase == TW_ATE_LIVE);
+}
+
+void tw_ate_update(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+
+	if (!tw_tcp_can_send(&sock->tcp))
+		return;
+	if (ate->phase == TW_ATE_HANDSHAKE) {
+		if (!leads_through_engine(sock)) {
+			tw_tcp_abort(&sock->tcp, &io->tcp, ECANCELED);
+			return;
+		}
+		tw_engine_start(&ate->engine, port_of(sock), sock->shared.ate_id, &sock->tuple,
+				tw_tcp_next_seq(&sock->tcp));
+		ate->phase = TW_ATE_LIVE;
+	}
+	if (ate->rung_count && io->tcp.now - ate->progress_at >= REFLECTION_US)
+		skip_to(sock, io, tw_engine_next_seq(&ate->engine, port_of(sock)));
+	write_registers(sock, io);
+	feed(sock, io);
+	if (ate->rung_count)
+		wake_by(sock, ate->progress_at + REFLECTION_US);
+}
+
+/* True once the program's payloads have all left, or have been given up. */
+static bool drained(struct tw_sock *sock, const struct tw_conn_io *io, bool discard)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+
+	if (discard)
+		return !ate->rung_count;
+	if (!tw_ate_staged(sock) || !(tw_sock_notices(sock) & TW_NOTICE_RELEASED))
+		return !tw_ate_staged(sock);
+	if (io->tcp.now - ate->progress_at >= ORPHAN_US)
+		tw_tcp_abort(&sock->tcp, &io->tcp, ETIMEDOUT);
+	wake_by(sock, ate->progress_at + ORPHAN_US);
+	return false;
+}
+
+/* True once the engine holds still and its reflections have caught up, or never will. */
+static bool stopped(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+	uint32_t before = ate->last_seq;
+
+	if (io->tcp.now - ate->read_at >= STILL_US) {
+		ate->last_seq = tw_engine_next_seq(&ate->engine, port_of(sock));
+		ate->read_at = io->tcp.now;
+		if (ate->last_seq == before && io->tcp.now - ate->progress_at >= REFLECTION_US)
+			skip_to(sock, io, before);
+		if (ate->last_seq == before && tw_tcp_next_seq(&sock->tcp) == before)
+			return true;
+	}
+	wake_by(sock, ate->read_at + STILL_US);
+	return false;
+}
+
+bool tw_ate_stop(struct tw_sock *sock, const struct tw_conn_io *io, bool discard)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+
+	if (ate->phase == TW_ATE_LIVE) {
+		tw_engine_gate(&ate->engine, port_of(sock), false);
+		ate->phase = TW_ATE_DRAINING;
+		ate->progress_at = io->tcp.now;
+	}
+	if (ate->phase != TW_ATE_HANDSHAKE && tw_tcp_can_send(&sock->tcp)) {
+		if (ate->phase == TW_ATE_DRAINING) {
+			if (!drained(sock, io, discard))
+				return false;
+			tw_stream_clear(&io->pool, &ate->staged);
+			ate->phase = TW_ATE_STOPPING;
+			ate->last_seq = tw_engine_next_seq(&ate->engine, port_of(sock));
+			ate->read_at = ate->progress_at = io->tcp.now;
+		}
+		if (!stopped(sock, io))
+			return false;
+	}
+	tw_ate_detach(sock, io);
+	return true;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* A TCP connection: the pure core, joined to the card, the module and the socket's slot. */
+#ifndef TW_STACK_CONN_H
+#define TW_STACK_CONN_H
+
+#include "stack/hop.h"
+#include "stack/message.h"
+#include "stack/sock.h"
+
+/* What the core needs for one or more calls. It points into itself, so it cannot be copied. */
+struct tw_conn_io {
+	struct tw_tcp_io tcp;
+	struct tw_pool pool;
+};
+
+void tw_conn_emit(void *sock, const struct tw_segment *segment);
+void tw_conn_follow_route(struct tw_sock *sock, const struct tw_conn_io *io);
+
+static inline void tw_conn_io(struct tw_sock *sock, struct tw_conn_io *io)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+
+	io->pool = tw_pool_of(stack);
+	io->tcp = (struct tw_tcp_io){ stack->now,	    &io->pool,	  &sock->shared.rx,
+				      &stack->tcp_counters, tw_conn_emit, sock };
+}
+
+/* Also touches the socket, and makes sure of its next hop. */
+static inline void tw_conn_begin(struct tw_sock *sock, struct tw_conn_io *io)
+{
+	tw_sock_touch(sock);
+	tw_conn_io(sock, io);
+	if (tw_unlikely(!tw_hop_current(tw_stack_of(sock), &sock->hop)) && !sock->flow_over)
+		tw_conn_follow_route(sock, io);
+}
+
+/* These leave the socket deferred, so that tw_conn_update() follows. */
+void tw_conn_connect(struct tw_sock *sock);
+void tw_conn_answer(struct tw_sock *sock, const struct tw_segment *syn);
+void tw_conn_input(struct tw_sock *sock, const struct tw_segment *segment);
+void tw_conn_abort(struct tw_sock *sock, int error);
+/* Returns the bytes taken, or -EAGAIN. */
+ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data);
+
+/* Does whatever is due: timers, output, closing and publishing. It may free the socket. */
+void tw_conn_update(struct tw_sock *sock);
+
+/* Sends one segment from the template if all is in order for that; see tcp/fast.h. */
+bool tw_conn_send_now(struct tw_sock *sock, const void *data, size_t bytes);
+void tw_conn_make_template(struct tw_sock *sock);
+
+#endif

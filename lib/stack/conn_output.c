@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/* A connection's segments on their way to the card. */
+#include "stack/ate.h"
+#include "stack/conn.h"
+#include "stack/output.h"
+#include "tcp/fast.h"
+#include "wire/build.h"
+
+/* A whole record up to the payload, as struct tw_template holds it. */
+struct plain_record {
+	struct tw_tx_record record;
+	struct tw_eth_header eth;
+	struct tw_ip_header ip;
+	struct tw_tcp_header tcp;
+} __attribute__((packed, may_alias));
+
+_Static_assert(sizeof(struct plain_record) == sizeof(((struct tw_template *)0)->bytes), "one line");
+
+void tw_conn_emit(void *context, const struct tw_segment *segment)
+{
+	struct tw_sock *sock = context;
+	const struct tw_options *options = &sock->shared.options;
+	uint32_t headers = tw_tcp_headers_length(segment);
+	uint8_t *packet;
+
+	if (sock->has_ate && tw_ate_divert(sock, segment))
+		return;
+	packet = tw_packet_begin(sock, headers + segment->length);
+	tw_build_tcp(packet, segment, &sock->tuple, options->ttl, options->tos,
+		     tw_segment_copy_sum(packet + headers, segment));
+	tw_packet_end(sock, packet, headers + segment->length);
+}
+
+void tw_conn_make_template(struct tw_sock *sock)
+{
+	const struct tw_segment empty = { .flags = TW_TCP_ACK | TW_TCP_PSH };
+	const struct tw_options *options = &sock->shared.options;
+	struct tw_template *template = &sock->template;
+	struct plain_record *plain = (struct plain_record *)template->bytes;
+
+	template->hop_version = 0;
+	if (sock->hop.state != TW_HOP_READY || sock->shared.ate_id >= 0)
+		return;
+	tw_output_link_header(tw_stack_of(sock), &sock->hop, (uint8_t *)&plain->eth);
+	tw_build_tcp(&plain->ip, &empty, &sock->tuple, options->ttl, options->tos, 0);
+	/* The checksums of an empty segment are the sums of all that stays the same, inverted. */
+	template->ip_sum = (uint16_t)~plain->ip.checksum;
+	template->tcp_sum = (uint16_t)~plain->tcp.checksum;
+	template->hop_version = sock->hop.version;
+}
+
+/* The record may be write-combining, so nothing is read back from it. */
+TW_INLINE void write_record(struct plain_record *record, const struct tw_sock *sock,
+			    const struct tw_tx *tx, const void *data, uint32_t bytes)
+{
+	uint64_t sum = tw_copy_sum(record + 1, data, bytes);
+	uint64_t head = tw_tx_head(tx, sizeof(*record) + bytes, TW_RECORD_RAW);
+	__be32 seq = tw_tcp_fast_seq(&sock->tcp), ack = tw_tcp_fast_ack(&sock->tcp);
+	__be16 window = tw_tcp_fast_window(&sock->tcp);
+	uint32_t length = bytes << 8; /* as a big-endian word counts in a sum */
+
+	memcpy(record, sock->template.bytes, sizeof(*record));
+	memcpy(record, &head, sizeof(head));
+	record->ip.total_length = tw_be16(TW_TCP_HEADERS_MIN + bytes);
+	record->ip.checksum = tw_sum_finish(sock->template.ip_sum + length);
+	record->tcp.seq = seq;
+	record->tcp.ack = ack;
+	record->tcp.window = window;
+	record->tcp.checksum = tw_sum_finish(
+		tw_sum_add(sum, sock->template.tcp_sum + seq + ack + window + length));
+}
+
+static __attribute__((noinline)) void keep_books(struct tw_sock *sock, const void *data,
+						 uint32_t bytes)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_sender *sender = &stack->senders[sock->hop.port];
+	uint64_t now = tw_stack_clock(stack);
+	struct tw_conn_io io;
+
+	tw_tx_rung(&sender->tx, tw_port(stack, sock->hop.port),
+		   sizeof(struct plain_record) + bytes);
+	tw_stack_attend_at(stack, now);
+	tw_stack_set_time(stack, now);
+	sender->used_at = stack->now;
+	stack->counters.frames_sent++;
+	/* Not tw_conn_begin(): a change of route must not come between the segment and its entry.
+	 */
+	tw_conn_io(sock, &io);
+	tw_tcp_sent(&sock->tcp, &io.tcp, data, bytes, true);
+	tw_sock_defer(sock);
+}
+
+bool tw_conn_send_now(struct tw_sock *sock, const void *data, size_t bytes)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_tx *tx = &stack->senders[sock->hop.port].tx;
+	uint8_t *port = tw_port(stack, sock->hop.port);
+
+	if (sock->template.hop_version != tw_load(tw_board(stack)->hop_version) ||
+	    tw_sock_notices(sock) || !tw_tcp_may_send(&sock->tcp, bytes) ||
+	    sizeof(struct plain_record) + bytes > tx->room)
+		return false;
+	tw_sock_touch(sock);
+	write_record((struct plain_record *)(port + tx->next), sock, tx, data, bytes);
+	tw_tx_ring(tx, port);
+	keep_books(sock, data, bytes);
+	return true;
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+#include "stack/events.h"
+
+#include "stack/conn.h"
+#include "stack/input.h"
+#include "stack/listener.h"
+#include "stack/output.h"
+#include "stack/set.h"
+
+static void start(struct tw_sock *sock)
+{
+	switch (sock->shared.kind) {
+	case TW_KIND_STREAM:
+		sock->role = TW_ROLE_CONNECTION;
+		sock->tuple = sock->shared.tuple;
+		tw_conn_connect(sock);
+		return;
+	case TW_KIND_LISTENER:
+		sock->role = TW_ROLE_LISTENER;
+		sock->tuple = sock->shared.tuple;
+		tw_listener_start(sock);
+		break;
+	default:
+		sock->role = TW_ROLE_DATAGRAM;
+		break;
+	}
+	/* Only the driver knows which frames came before its claim, and went to Linux. */
+	tw_input_want_backlog(tw_stack_of(sock));
+}
+
+static void adopted(struct tw_sock *sock)
+{
+	sock->adopted = true;
+	sock->listener = 0;
+	if (sock->role == TW_ROLE_OFFERED) {
+		start(sock);
+	} else if (sock->flow_over) {
+		/* It was reset while it waited to be accepted. */
+		tw_stack_of(sock)->arena.call.time_wait.enter = false;
+		tw_call_about(sock, TW_CALL_CLOSED);
+	}
+}
+
+/* The module's readers and writers know of these already; the library's do not. */
+static void note_notices(struct tw_sock *sock)
+{
+	uint32_t notices = tw_sock_notices(sock);
+
+	if (notices & TW_NOTICE_UNDERNEATH)
+		sock->news |= TW_NEWS_DATA;
+	if (notices & TW_NOTICE_ERROR)
+		sock->news |= POLLERR;
+	if (notices & TW_NOTICE_RELEASED) {
+		tw_set_forget(sock);
+		sock->news |= POLLHUP; /* for a thread that was spinning on it */
+		tw_sock_announce(sock);
+	}
+}
+
+void tw_events_apply(struct tw_sock *sock, uint32_t events)
+{
+	if (sock->role == TW_ROLE_FREE || !events)
+		return;
+	tw_sock_touch(sock);
+	if ((events & TW_EVENT_ADOPTED) && !sock->adopted)
+		adopted(sock);
+	if (events & TW_EVENT_OPTIONS)
+		tw_hop_forget(sock);
+	if (events & TW_EVENT_READ)
+		sock->consumed = true;
+	if (events & TW_EVENT_NOTICE)
+		note_notices(sock);
+	tw_sock_defer(sock);
+}
+
+static void take_marked(struct tw_stack *stack)
+{
+	struct tw_arena *arena = &stack->arena;
+
+	for (unsigned int group = 0; group * 64 * 64 <= stack->high_water; group++)
+		for (uint64_t words = tw_take(arena->marked_words[group]); words;
+		     words &= words - 1) {
+			unsigned int word = group * 64 + __builtin_ctzll(words);
+
+			for (uint64_t bits = tw_take(arena->marked[word]); bits; bits &= bits - 1) {
+				struct tw_sock *sock =
+					tw_sock_at(stack, word * 64 + __builtin_ctzll(bits));
+
+				tw_events_apply(sock, tw_take(sock->shared.events));
+			}
+		}
+}
+
+/* Other connections find the new version when they next send. These cannot wait for that. */
+static void follow_routes(struct tw_stack *stack)
+{
+	tw_stack_use_ports(stack, 0);
+	tw_input_want_backlog(stack);
+	for (uint32_t index = 1; index <= stack->high_water; index++) {
+		struct tw_sock *sock = tw_sock_at(stack, index);
+
+		if (sock->role == TW_ROLE_LISTENER || sock->role == TW_ROLE_DATAGRAM ||
+		    (sock->role == TW_ROLE_CONNECTION &&
+		     (sock->has_ate || tw_tcp_state(&sock->tcp) == TW_TCP_SYN_SENT)))
+			tw_sock_defer(sock);
+	}
+}
+
+void tw_events_attend(struct tw_stack *stack, uint32_t attention)
+{
+	if (attention & TW_ATTEND_SOCKETS)
+		take_marked(stack);
+	if (attention & TW_ATTEND_SETS)
+		tw_set_free_released(stack);
+	if (attention & TW_ATTEND_HOPS)
+		follow_routes(stack);
+	if (attention & TW_ATTEND_PAGES)
+		tw_output_repay_idle(stack);
+}

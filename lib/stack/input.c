@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The stack and the driver both follow each ring. Whatever the driver reaches first, and is ours,
+ * it copies to the backlog. A port's cursor says how far the stack has come by either way, so no
+ * frame is taken twice, and a stack that has fallen behind reads only its own frames.
+ */
+#include "stack/input.h"
+
+#include "stack/input_fast.h"
+#include "stack/table.h"
+
+enum outcome {
+	TAKEN,
+	NOT_OURS,
+	OVERWRITTEN
+};
+
+static TW_COLD struct tw_sock *reflection_owner(struct tw_stack *stack, int protocol,
+						struct tw_tuple tuple)
+{
+	struct tw_tuple ours = tw_tuple_reversed(&tuple);
+	struct tw_sock *sock = tw_table_find(stack, protocol, &ours);
+
+	return sock && sock->has_ate ? sock : NULL;
+}
+
+TW_INLINE enum outcome take(struct tw_stack *stack, const struct tw_frame *frame,
+			    struct tw_poll *poll)
+{
+	const uint8_t *data = frame->slots->data;
+	struct tw_tuple tuple;
+	int protocol = tw_flow_of(data, tw_min(frame->bytes, (uint32_t)TW_SLOT_DATA), &tuple);
+	struct tw_sock *sock;
+
+	if (!protocol)
+		return NOT_OURS;
+	if (tw_unlikely(tw_frame_is_reflection(stack, frame))) {
+		sock = reflection_owner(stack, protocol, tuple);
+		if (!sock)
+			return NOT_OURS;
+	} else {
+		if (memcmp(data, tw_board(stack)->port[frame->port].mac, 6) != 0)
+			return NOT_OURS;
+		sock = tw_table_find(stack, protocol, &tuple)
+			       ?: tw_table_find_bound(stack, protocol, &tuple, frame->port);
+		if (!sock || !tw_sock_hears(sock, frame->port))
+			return NOT_OURS;
+		if (tw_likely(frame->result == TW_RESULT_GOOD) &&
+		    (protocol == TW_PROTO_TCP
+			     ? tw_input_predicted(sock, frame, poll)
+			     : sock == poll->reader && tw_input_awaited(sock, frame, &tuple, poll)))
+			return TAKEN;
+	}
+	return tw_input_parse(sock, frame, poll) ? TAKEN : OVERWRITTEN;
+}
+
+/* A waiting caller that can take no more should get its answer now. */
+static inline bool satisfied(const struct tw_poll *poll)
+{
+	return poll->received >= 0 && (!poll->reader || !poll->message->data.room);
+}
+
+static bool driver_is_ahead(const struct tw_stack *stack, unsigned int port)
+{
+	return tw_load(tw_board(stack)->port[port].position) > stack->arena.cursor[port];
+}
+
+TW_INLINE void read_ring(struct tw_stack *stack, unsigned int port, struct tw_poll *poll)
+{
+	__u64 *cursor = &stack->arena.cursor[port];
+	struct tw_frame frame = { .port = port };
+
+	for (int budget = TW_BATCH; budget && !satisfied(poll); budget--) {
+		enum tw_ring_look look = tw_ring_look(tw_ring(stack, port), *cursor, &frame);
+		enum outcome outcome = OVERWRITTEN;
+
+		if (look == TW_RING_EMPTY)
+			return;
+		if (tw_likely(look == TW_RING_FRAME))
+			outcome = take(stack, &frame, poll);
+		if (tw_likely(outcome == TAKEN)) {
+			stack->counters.frames_from_ring++;
+		} else if (outcome == OVERWRITTEN || !tw_frame_intact(&frame)) {
+			stack->counters.ring_overruns += driver_is_ahead(stack, port);
+			tw_input_want_backlog(stack);
+			return;
+		} else if (driver_is_ahead(stack, port)) {
+			tw_input_want_backlog(stack);
+			return;
+		}
+		tw_store_release(*cursor, *cursor + frame.count);
+	}
+}
+
+void tw_input_rings(struct tw_stack *stack, struct tw_poll *poll)
+{
+	for (uint32_t ports = stack->polled; ports; ports &= ports - 1)
+		read_ring(stack, __builtin_ctz(ports), poll);
+}
+
+/* Returns whether it came to the end. */
+static bool read_backlog(struct tw_stack *stack, struct tw_poll *poll)
+{
+	const struct tw_backlog *backlog = tw_stack_at(stack, TW_MAP_BACKLOG);
+	struct tw_arena *arena = &stack->arena;
+	uint64_t tail = tw_load_acquire(backlog->tail);
+
+	for (int budget = TW_BATCH; arena->backlog_head < tail;) {
+		uint64_t origin = backlog->origin[arena->backlog_head % TW_RING_SLOTS];
+		struct tw_frame frame = { .position = origin / TW_MAX_PORTS,
+					  .port = origin % TW_MAX_PORTS };
+
+		tw_frame_copied(&backlog->slots[arena->backlog_head % TW_RING_SLOTS], &frame);
+		if (frame.position >= arena->cursor[frame.port]) {
+			if (!budget-- || satisfied(poll))
+				return false;
+			if (take(stack, &frame, poll) == TAKEN)
+				stack->counters.frames_from_backlog++;
+			else
+				stack->counters.drop_no_socket++;
+			tw_store_release(arena->cursor[frame.port], frame.position + frame.count);
+		}
+		tw_store_release(arena->backlog_head, arena->backlog_head + frame.count);
+	}
+	return true;
+}
+
+void tw_input_backlog(struct tw_stack *stack, struct tw_poll *poll)
+{
+	uint32_t all = stack->arena.ports;
+	uint64_t driver[TW_MAX_PORTS];
+
+	/* Read first: every frame of ours before these positions is then in the backlog. */
+	for (uint32_t ports = all; ports; ports &= ports - 1) {
+		int port = __builtin_ctz(ports);
+
+		driver[port] = tw_load_acquire(tw_board(stack)->port[port].position);
+	}
+	if (!read_backlog(stack, poll)) {
+		tw_input_want_backlog(stack);
+		return;
+	}
+	for (uint32_t ports = all; ports; ports &= ports - 1) {
+		int port = __builtin_ctz(ports);
+
+		if (driver[port] > stack->arena.cursor[port])
+			tw_store_release(stack->arena.cursor[port], driver[port]);
+	}
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Frames from the rings and the backlog, to their sockets. */
+#ifndef TW_STACK_INPUT_H
+#define TW_STACK_INPUT_H
+
+#include "stack/message.h"
+#include "stack/sock.h"
+
+/* One poll handles no more frames than this, so that answers and timers are not held up. */
+#define TW_BATCH 64
+
+/* What a poll is for, and what it found. */
+struct tw_poll {
+	struct tw_sock *reader; /* a socket with nothing queued, whose caller is waiting, or NULL */
+	struct tw_message *message;
+	ssize_t received; /* into the message; -EAGAIN if nothing was */
+	bool delivered;	  /* data was handed over, and its bookkeeping can wait */
+	bool urgent;	  /* something came whose bookkeeping cannot */
+};
+
+/* Reads the backlog, and moves the cursors on to where the driver is. */
+void tw_input_backlog(struct tw_stack *stack, struct tw_poll *poll);
+void tw_input_rings(struct tw_stack *stack, struct tw_poll *poll);
+
+/* The general case: any frame that tw_flow_of() has led to `sock`. False if it was overwritten. */
+bool tw_input_parse(struct tw_sock *sock, const struct tw_frame *frame, struct tw_poll *poll);
+
+static inline bool tw_frame_is_reflection(const struct tw_stack *stack,
+					  const struct tw_frame *frame)
+{
+	return frame->tag == TW_TAG_REFLECTION && tw_board(stack)->port[frame->port].has_ate;
+}
+
+static inline void tw_input_want_backlog(struct tw_stack *stack)
+{
+	__atomic_fetch_or(&stack->arena.attention, TW_ATTEND_BACKLOG, __ATOMIC_RELAXED);
+}
+
+#endif

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* The general receive path: a frame is copied out of the ring, checked in full and dispatched. */
+#include "stack/ate.h"
+#include "stack/conn.h"
+#include "stack/datagram.h"
+#include "stack/input.h"
+#include "stack/listener.h"
+
+/* It may be for a connection of Linux's or of another stack, so it is not ours to reset. */
+static void pass_to_linux(struct tw_stack *stack, const struct tw_frame *frame)
+{
+	struct tw_arena *arena = &stack->arena;
+
+	arena->call.port = frame->port;
+	arena->call.bytes = frame->bytes - TW_FCS_BYTES;
+	memcpy(arena->scratch, stack->frame, arena->call.bytes);
+	tw_call(stack, TW_CALL_STRAY);
+	stack->counters.frames_passed_to_linux++;
+}
+
+static void dispatch(struct tw_sock *sock, const struct tw_frame *frame,
+		     const struct tw_packet *packet)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+
+	if (tw_frame_is_reflection(stack, frame))
+		tw_ate_reflection(sock, &packet->tcp);
+	else if (sock->role == TW_ROLE_CONNECTION)
+		tw_conn_input(sock, &packet->tcp);
+	else if (sock->role == TW_ROLE_DATAGRAM)
+		tw_datagram_input(sock, packet, frame->port);
+	else if (tw_tcp_is_request(&packet->tcp))
+		tw_listener_request(sock, packet);
+	else
+		pass_to_linux(stack, frame);
+}
+
+bool tw_input_parse(struct tw_sock *sock, const struct tw_frame *frame, struct tw_poll *poll)
+{
+	const uint32_t link = sizeof(struct tw_eth_header);
+	struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_packet packet;
+	enum tw_refusal refusal;
+
+	tw_frame_gather(frame, stack->frame);
+	if (!tw_frame_intact(frame))
+		return false;
+	if (frame->result != TW_RESULT_GOOD) {
+		stack->counters.drop_frame_error++;
+		return true;
+	}
+	refusal = tw_parse(stack->frame + link, frame->bytes - link - TW_FCS_BYTES, &packet);
+	if (refusal) {
+		stack->refusals[refusal]++;
+		return true;
+	}
+	dispatch(sock, frame, &packet);
+	if (sock->protocol == TW_PROTO_UDP)
+		poll->delivered = true;
+	else
+		poll->urgent = true;
+	/* Later bytes must queue behind these. */
+	if (sock == poll->reader && tw_sock_has_data(sock))
+		poll->reader = NULL;
+	return true;
+}

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT */
+#include "stack/listener.h"
+
+#include "stack/conn.h"
+#include "stack/table.h"
+
+/* A short backlog still lets this many handshakes overlap, as Linux's SYN cookies do. */
+#define LEAST_EMBRYOS 128U
+
+void tw_listener_start(struct tw_sock *listener)
+{
+	listener->protocol = TW_PROTO_TCP;
+	tw_table_add(listener);
+}
+
+/* Linux queues one connection more than the backlog, and ignores SYNs while it is full. */
+static bool is_full(const struct tw_sock *listener)
+{
+	uint32_t backlog = tw_load(listener->shared.options.backlog);
+
+	return tw_stream_length(&listener->shared.rx) / sizeof(struct tw_arrival) > backlog ||
+	       listener->embryos >= tw_max(backlog, LEAST_EMBRYOS);
+}
+
+void tw_listener_request(struct tw_sock *listener, const struct tw_packet *packet)
+{
+	struct tw_stack *stack = tw_stack_of(listener);
+	struct tw_sock *child;
+
+	if (is_full(listener)) {
+		stack->counters.drop_listen_queue_full++;
+		return;
+	}
+	child = tw_sock_alloc(stack, TW_ROLE_CONNECTION);
+	if (!child)
+		return;
+	child->listener = listener->index;
+	child->embryo = true;
+	listener->embryos++;
+	child->tuple = child->shared.tuple = packet->tuple;
+	child->shared.kind = TW_KIND_STREAM;
+	child->shared.options = listener->shared.options;
+	child->shared.ports = listener->shared.ports;
+	tw_conn_answer(child, &packet->tcp);
+}
+
+void tw_listener_lose(struct tw_sock *child)
+{
+	tw_sock_at(tw_stack_of(child), child->listener)->embryos--;
+	child->embryo = false;
+}
+
+bool tw_listener_arrive(struct tw_sock *child)
+{
+	struct tw_stack *stack = tw_stack_of(child);
+	struct tw_sock *listener = tw_sock_at(stack, child->listener);
+	struct tw_arrival arrival = { child->index, child->tuple };
+	struct tw_pool pool = tw_pool_of(stack);
+
+	if (tw_stream_append(&pool, &listener->shared.rx, &arrival, sizeof(arrival))) {
+		stack->counters.drop_listen_queue_full++;
+		return false;
+	}
+	tw_listener_lose(child);
+	listener->news |= TW_NEWS_DATA;
+	tw_sock_announce(listener);
+	return true;
+}
+
+/* The child goes at its next update, whether or not the listener is still there. */
+static void abandon(struct tw_sock *child)
+{
+	tw_conn_abort(child, 0);
+	if (child->embryo)
+		tw_listener_lose(child);
+	child->listener = 0;
+	child->orphaned = true;
+}
+
+/* Resets the connections that nobody will now accept. */
+static void abandon_children(struct tw_sock *listener)
+{
+	struct tw_stack *stack = tw_stack_of(listener);
+	struct tw_pool pool = tw_pool_of(stack);
+	struct tw_arrival arrival;
+
+	while (tw_stream_read(&pool, &listener->shared.rx, &arrival, sizeof(arrival)))
+		abandon(tw_sock_at(stack, arrival.socket));
+	for (uint32_t index = 1; index <= stack->high_water && listener->embryos; index++) {
+		struct tw_sock *child = tw_sock_at(stack, index);
+
+		if (child->role == TW_ROLE_CONNECTION && child->embryo &&
+		    child->listener == listener->index)
+			abandon(child);
+	}
+	tw_sock_touch(listener);
+}
+
+void tw_listener_update(struct tw_sock *listener)
+{
+	struct tw_stack *stack = tw_stack_of(listener);
+	struct tw_pool pool = tw_pool_of(stack);
+	uint32_t notices = tw_sock_notices(listener);
+
+	tw_sock_touch(listener);
+	if (notices & (TW_NOTICE_RELEASED | TW_NOTICE_RX_SHUT)) {
+		tw_table_remove(listener);
+		abandon_children(listener);
+	}
+	if (notices & TW_NOTICE_RELEASED) {
+		tw_sock_finish(listener);
+		return;
+	}
+	tw_stack_use_ports(stack, tw_sock_bound_ports(listener));
+	tw_stream_trim(&pool, &listener->shared.rx, false);
+	tw_sock_publish(listener, 0);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* A listening socket. Its receive stream is its queue of connections, which the module accepts. */
+#ifndef TW_STACK_LISTENER_H
+#define TW_STACK_LISTENER_H
+
+#include "stack/sock.h"
+
+void tw_listener_start(struct tw_sock *listener);
+/* A SYN that belongs to no connection. */
+void tw_listener_request(struct tw_sock *listener, const struct tw_packet *packet);
+/* It may free the socket. */
+void tw_listener_update(struct tw_sock *listener);
+
+/* An embryo has finished its handshake. False if it could not be queued, and is an embryo still. */
+bool tw_listener_arrive(struct tw_sock *child);
+/* An embryo is about to be freed. */
+void tw_listener_lose(struct tw_sock *child);
+
+#endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The stack's one lock. The word is 0, or the token of the address space that holds it, with
+ * TW_LOCK_WAITERS if a thread may be asleep on it. Nobody takes it without having seen work to do,
+ * and nobody waits for the network or runs a signal handler while holding it.
+ */
+#ifndef TW_STACK_LOCK_H
+#define TW_STACK_LOCK_H
+
+#include "stack/map.h"
+#include "stack/thread.h"
+
+/* How long after its last call a program is still counted on to run the stack. */
+#define TW_ATTEND_US 1000
+
+void tw_lock_contended(struct tw_stack *stack);
+/* Makes the stack whole again after the lock's holder died. */
+void tw_stack_recover(struct tw_stack *stack);
+
+static inline void tw_lock(struct tw_stack *stack)
+{
+	const struct tw_local *local = tw_stack_at(stack, TW_MAP_LOCAL);
+	uint32_t token = tw_load(local->token), free = 0;
+
+	tw_signals_hold();
+	if (tw_unlikely(!token ||
+			!__atomic_compare_exchange_n(&stack->arena.lock, &free, token, false,
+						     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)))
+		tw_lock_contended(stack);
+}
+
+/* While the program attends, the module looks every tick, and that is soon enough for anything. */
+static inline void tw_stack_check_look(struct tw_stack *stack, uint64_t needed)
+{
+	uint64_t next_look = tw_load(stack->arena.next_look);
+
+	if (tw_unlikely(next_look > tw_load(stack->arena.attended_until) + TW_TICK_US &&
+			next_look > needed))
+		tw_call(stack, TW_CALL_LOOK);
+}
+
+static inline void tw_unlock(struct tw_stack *stack)
+{
+	stack->changing = 0;
+	if (tw_unlikely(tw_take(stack->arena.lock) & TW_LOCK_WAITERS))
+		tw_call(stack, TW_CALL_LOCK_WAKE);
+	tw_stack_check_look(stack, tw_load(stack->arena.deadline));
+	tw_signals_release();
+}
+
+/* Keeps the keeper out of the way. Spinning threads share the word, so it is seldom written. */
+static inline bool tw_stack_attend_at(struct tw_stack *stack, uint64_t now)
+{
+	if (tw_likely(tw_load(stack->arena.attended_until) > now + TW_ATTEND_US / 2))
+		return false;
+	tw_store(stack->arena.attended_until, now + TW_ATTEND_US);
+	return true;
+}
+
+/* Under the lock: a reading of the clock may be older than the last holder's. */
+static inline void tw_stack_set_time(struct tw_stack *stack, uint64_t now)
+{
+	stack->now = tw_max(stack->now, now);
+}
+
+/* Takes the lock for the program, at a time that the caller has just read. */
+static inline void tw_enter(struct tw_stack *stack, uint64_t now)
+{
+	tw_stack_attend_at(stack, now);
+	tw_lock(stack);
+	tw_stack_set_time(stack, now);
+}
+
+/* To precede any change to a socket. */
+static inline void tw_sock_touch(const struct tw_sock *sock)
+{
+	tw_store(tw_stack_of(sock)->changing, sock->index);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Getting packets and records to the card: from the stack's own loan of transmit memory when it
+ * can, and through the module when it cannot. Begin returns where to write, which may be
+ * write-combining; end sends it. Nothing else may use the module in between.
+ */
+#ifndef TW_STACK_OUTPUT_H
+#define TW_STACK_OUTPUT_H
+
+#include "stack/map.h"
+
+/* A transmit record of `bytes` in all. End returns false if it could not be sent. */
+uint8_t *tw_record_begin(struct tw_stack *stack, unsigned int port, uint32_t bytes, uint8_t kind);
+bool tw_record_end(struct tw_stack *stack, unsigned int port, const uint8_t *record,
+		   uint32_t bytes);
+
+/* An IP packet of `bytes` by the socket's `hop`, in whatever state that is. */
+uint8_t *tw_packet_begin(struct tw_sock *sock, uint32_t bytes);
+void tw_packet_end(struct tw_sock *sock, const uint8_t *packet, uint32_t bytes);
+
+/* What precedes the IP header in a raw record. */
+#define TW_RAW_HEADERS ((uint32_t)(sizeof(struct tw_tx_record) + sizeof(struct tw_eth_header)))
+
+/* Writes the Ethernet header for a hop that is ready. */
+void tw_output_link_header(const struct tw_stack *stack, const struct tw_hop *hop, uint8_t *to);
+
+/* Gives back the loans that have not been used lately. */
+void tw_output_repay_idle(struct tw_stack *stack);
+
+#endif

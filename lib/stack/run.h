@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Running a stack: whoever holds the lock does everybody's work. */
+#ifndef TW_STACK_RUN_H
+#define TW_STACK_RUN_H
+
+#include <errno.h>
+
+#include "stack/input.h"
+
+static inline bool tw_rings_stirring(const struct tw_stack *stack)
+{
+	for (uint32_t ports = tw_load(stack->polled); ports; ports &= ports - 1) {
+		int port = __builtin_ctz(ports);
+
+		if (tw_ring_stirring(tw_ring(stack, port), tw_load(stack->arena.cursor[port])))
+			return true;
+	}
+	return false;
+}
+
+static inline bool tw_stack_overdue(const struct tw_stack *stack, uint64_t now)
+{
+	return now >= tw_load(stack->arena.deadline);
+}
+
+/* Needs no lock. */
+static inline bool tw_stack_has_work(const struct tw_stack *stack, uint64_t now)
+{
+	return tw_rings_stirring(stack) || tw_load(stack->arena.attention) ||
+	       tw_load(stack->deferred) || tw_stack_overdue(stack, now);
+}
+
+/* Does all deferred work and runs the timers that are due. */
+void tw_stack_settle(struct tw_stack *stack);
+
+/*
+ * Handles the module's notices and a batch of frames. Settles, unless there is data to hand over
+ * first and nothing that cannot wait for that.
+ */
+void tw_stack_run(struct tw_stack *stack, struct tw_poll *poll);
+
+/* The same for a caller that waits for no socket in particular, and always settling. */
+void tw_stack_run_all(struct tw_stack *stack);
+
+#endif

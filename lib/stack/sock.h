@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* What sockets of every role share: a slot, work put off until later, and news for waiters. */
+#ifndef TW_STACK_SOCK_H
+#define TW_STACK_SOCK_H
+
+#include <poll.h>
+
+#include "stack/lock.h"
+
+/* Work that is put off waits no longer than this while the program goes on making calls. */
+#define TW_DEFER_US 50
+
+#define TW_NEWS_DATA (POLLIN | POLLRDNORM)
+
+/* A zeroed slot, already touched, or NULL if all are in use. */
+struct tw_sock *tw_sock_alloc(struct tw_stack *stack, enum tw_role role);
+/* Gives back its chunks and its slot. It must not be deferred. */
+void tw_sock_free(struct tw_sock *sock);
+/* The end of a socket that the module has released, or never had. */
+void tw_sock_finish(struct tw_sock *sock);
+
+/* Starts reading the rings of these ports. */
+void tw_stack_use_ports(struct tw_stack *stack, uint32_t ports);
+/* Those of a listener's or UDP socket's ports on which frames for it can arrive. */
+uint32_t tw_sock_bound_ports(const struct tw_sock *sock);
+
+/* Sets the state that readers and the module see, and announces what that changes. */
+void tw_sock_publish(struct tw_sock *sock, uint32_t state);
+/* Tells spinning threads, the socket's epoll set and waiters in the kernel of its `news`. */
+void tw_sock_announce(struct tw_sock *sock);
+
+/* Has the next tw_stack_settle() bring the socket up to date. */
+static inline void tw_sock_defer(struct tw_sock *sock)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+
+	if (sock->deferred)
+		return;
+	sock->deferred = true;
+	sock->next_deferred = stack->deferred;
+	tw_store(stack->deferred, sock->index);
+	if (stack->now + TW_DEFER_US < stack->arena.deadline)
+		tw_store(stack->arena.deadline, stack->now + TW_DEFER_US);
+}
+
+static inline uint32_t tw_sock_notices(const struct tw_sock *sock)
+{
+	return tw_load_acquire(sock->shared.notices);
+}
+
+static inline bool tw_sock_has_data(const struct tw_sock *sock)
+{
+	return tw_stream_length(&sock->shared.rx) != 0;
+}
+
+#endif

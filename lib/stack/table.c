@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+#include "stack/table.h"
+
+static uint16_t *bucket_of(const struct tw_sock *sock)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+
+	return &stack->table[tw_table_bucket(stack, &sock->tuple)];
+}
+
+void tw_table_add(struct tw_sock *sock)
+{
+	uint16_t *bucket = bucket_of(sock);
+
+	if (sock->in_table)
+		return;
+	sock->next = *bucket;
+	*bucket = sock->index;
+	sock->in_table = true;
+}
+
+void tw_table_remove(struct tw_sock *sock)
+{
+	uint16_t *link = bucket_of(sock);
+
+	if (!sock->in_table)
+		return;
+	while (*link && *link != sock->index)
+		link = &tw_sock_at(tw_stack_of(sock), *link)->next;
+	if (*link)
+		*link = sock->next;
+	sock->in_table = false;
+}
+
+struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,
+				    const struct tw_tuple *tuple, unsigned int port)
+{
+	struct tw_tuple key = { .local = tuple->local, .local_port = tuple->local_port };
+	struct tw_sock *sock;
+
+	if (!tw_board_port_has(&tw_board(stack)->port[port], tuple->local))
+		return NULL;
+	sock = tw_table_find(stack, protocol, &key);
+	if (sock)
+		return sock;
+	key.local = (struct tw_addr){ 0 };
+	return tw_table_find(stack, protocol, &key);
+}

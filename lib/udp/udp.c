@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+#include "udp/udp.h"
+
+#include <errno.h>
+
+int tw_udp_enqueue(const struct tw_pool *pool, struct tw_stream *queue, size_t limit,
+		   const struct tw_datagram *datagram, const void *payload)
+{
+	int error;
+
+	/* As on Linux, the datagram that crosses the limit is still taken. */
+	if (tw_stream_length(queue) >= limit)
+		return -ENOSPC;
+	error = tw_stream_write(pool, queue, 0, datagram, sizeof(*datagram));
+	if (!error && datagram->bytes)
+		error = tw_stream_write(pool, queue, sizeof(*datagram), payload, datagram->bytes);
+	if (error)
+		tw_stream_trim(pool, queue, false);
+	else
+		tw_stream_commit(queue, sizeof(*datagram) + datagram->bytes);
+	return error;
+}
+
+bool tw_udp_first(const struct tw_pool *pool, const struct tw_stream *queue, uint64_t *position,
+		  struct tw_datagram *datagram)
+{
+	*position = tw_stream_head(queue);
+	if (*position == tw_stream_tail(queue))
+		return false;
+	tw_stream_copy(pool, queue, *position, datagram, sizeof(*datagram));
+	return true;
+}
+
+bool tw_udp_finish(const struct tw_pool *pool, struct tw_stream *queue, uint64_t position,
+		   const struct tw_datagram *datagram, bool peek)
+{
+	if (peek)
+		return tw_stream_head(queue) == position;
+	if (!tw_stream_consume(queue, position, sizeof(*datagram) + datagram->bytes))
+		return false;
+	tw_stream_trim(pool, queue, false);
+	return true;
+}

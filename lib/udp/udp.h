@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* A UDP socket's receive queue: datagrams as records in a stream. Pure, like the TCP core. */
+#ifndef TW_UDP_UDP_H
+#define TW_UDP_UDP_H
+
+#include "buf/stream.h"
+#include "wire/segment.h"
+
+/* Returns 0, -ENOSPC if the queue already holds `limit` bytes, or -ENOBUFS if the pool is empty. */
+int tw_udp_enqueue(const struct tw_pool *pool, struct tw_stream *queue, size_t limit,
+		   const struct tw_datagram *datagram, const void *payload);
+
+/*
+ * Reads the header of the first datagram and returns its position, or returns false if there is
+ * none. The payload follows the header. Another reader may take it meanwhile, so what was read
+ * counts only if tw_udp_finish() then returns true.
+ */
+bool tw_udp_first(const struct tw_pool *pool, const struct tw_stream *queue, uint64_t *position,
+		  struct tw_datagram *datagram);
+bool tw_udp_finish(const struct tw_pool *pool, struct tw_stream *queue, uint64_t position,
+		   const struct tw_datagram *datagram, bool peek);
+
+#endif

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+
+TOOL_PACKAGES := libnl-genl-3.0 json-c
+# As system headers, so that our warnings leave them alone.
+TOOL_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(TOOL_PACKAGES) 2>/dev/null))
+
+PRODUCTS += $(B)/bin/tickwire $(B)/bin/tickwire-keeper
+
+$(B)/obj/tools/tickwire/%.o: EXTRA_CFLAGS := $(TOOL_CPPFLAGS)
+
+$(B)/bin/tickwire: LINK_FLAGS := -fno-lto
+$(B)/bin/tickwire: LINK_LIBS = $(shell pkg-config --libs $(TOOL_PACKAGES))
+$(B)/bin/tickwire: $(call objects,$(wildcard tools/tickwire/*.c)) $(STACK_ARCHIVE)
+	$(link)
+
+# Static, so that it starts quickly and needs nothing but itself.
+$(B)/bin/tickwire-keeper: LINK_FLAGS := -static -fno-lto
+$(B)/bin/tickwire-keeper: $(call objects,tools/keeper.c) $(STACK_ARCHIVE)
+	$(link)

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The subcommands. Each takes its own name as argv[0], and returns the exit status. */
+#ifndef TW_TOOLS_COMMANDS_H
+#define TW_TOOLS_COMMANDS_H
+
+#define EXIT_USAGE 2
+
+int command_run(int argc, char **argv);
+int command_stat(int argc, char **argv);
+
+/* Reports a mistake in the arguments of `command`, and returns EXIT_USAGE. */
+int usage_error(const char *command, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "commands.h"
+
+static const char usage[] =
+	"Usage: tickwire COMMAND [ARGUMENTS]\n"
+	"\n"
+	"  run [--] PROGRAM [ARGS]  run an unmodified program on the bypass stack\n"
+	"  stat [--json]            show the sockets, ATE connections and counters of all stacks\n"
+	"\n"
+	"Each command takes --help. `tickwire --version` prints the version.\n";
+
+int usage_error(const char *command, const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	fprintf(stderr, "%s: ", command);
+	vfprintf(stderr, format, values);
+	fprintf(stderr, "\nTry `%s --help`.\n", command);
+	va_end(values);
+	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		fputs(usage, stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "run"))
+		return command_run(argc - 1, argv + 1);
+	if (!strcmp(argv[1], "stat"))
+		return command_stat(argc - 1, argv + 1);
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
+		return fputs(usage, stdout) < 0;
+	if (!strcmp(argv[1], "--version"))
+		return puts("tickwire " TW_VERSION) < 0;
+	return usage_error("tickwire", "there is no command '%s'", argv[1]);
+}

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/* The reports of `tickwire stat`, laid out for a terminal. */
+#include <stdio.h>
+#include <string.h>
+
+#include "report.h"
+
+#define LINE_COLUMNS 100
+#define ROW	     "  %-5s %-12s %7s %7s  %-21s %s\n"
+
+static const char *field(json_object *object, const char *name)
+{
+	return json_object_get_string(json_object_object_get(object, name));
+}
+
+static bool is_zero(json_object *object, const char *name)
+{
+	return !json_object_get_uint64(json_object_object_get(object, name));
+}
+
+static void print_socket(json_object *socket)
+{
+	json_object *ate = json_object_object_get(socket, "ate");
+
+	printf(ROW, field(socket, "protocol"), field(socket, "state"), field(socket, "recv_q"),
+	       field(socket, "send_q"), field(socket, "local"), field(socket, "remote"));
+	if (ate)
+		printf("        ATE id %s on %s, %s: %s bytes from hardware, %s from software\n",
+		       field(ate, "id"), field(ate, "interface"), field(ate, "phase"),
+		       field(ate, "hardware_bytes"), field(ate, "software_bytes"));
+}
+
+static void print_counters(json_object *counters)
+{
+	int column = 0;
+
+	json_object_object_foreach(counters, name, value)
+	{
+		const char *number = json_object_get_string(value);
+
+		if (is_zero(counters, name))
+			continue;
+		if (column && column + strlen(name) + strlen(number) + 3 > LINE_COLUMNS) {
+			putchar('\n');
+			column = 0;
+		}
+		column += printf("  %s=%s", name, number);
+	}
+	if (column)
+		putchar('\n');
+}
+
+static void print_stack(json_object *stack)
+{
+	json_object *sockets = json_object_object_get(stack, "sockets");
+
+	printf("stack %s: %s (pid %s), uid %s, keeper %s\n", field(stack, "id"),
+	       field(stack, "program"), is_zero(stack, "pid") ? "gone" : field(stack, "pid"),
+	       field(stack, "uid"),
+	       is_zero(stack, "keeper_pid") ? "gone" : field(stack, "keeper_pid"));
+	if (json_object_array_length(sockets))
+		printf(ROW, "Proto", "State", "Recv-Q", "Send-Q", "Local", "Peer");
+	for (size_t i = 0; i < json_object_array_length(sockets); i++)
+		print_socket(json_object_array_get_idx(sockets, i));
+	print_counters(json_object_object_get(stack, "counters"));
+}
+
+void print_reports(json_object *stacks)
+{
+	if (!json_object_array_length(stacks))
+		puts("No program is using tickwire.");
+	for (size_t i = 0; i < json_object_array_length(stacks); i++) {
+		if (i)
+			putchar('\n');
+		print_stack(json_object_array_get_idx(stacks, i));
+	}
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+#include "stacks.h"
+
+#include <errno.h>
+#include <netlink/genl/ctrl.h>
+#include <netlink/genl/genl.h>
+
+#include "uapi/netlink.h"
+
+struct visitor {
+	void (*visit)(const struct stack_entry *entry, void *context);
+	void *context;
+};
+
+static uint32_t number(struct nlattr *attribute)
+{
+	return attribute ? nla_get_u32(attribute) : 0;
+}
+
+static int take_answer(struct nl_msg *message, void *argument)
+{
+	static struct nla_policy policy[TW_ATTR_COUNT] = {
+		[TW_ATTR_STACK_ID] = { .type = NLA_U64 },
+		[TW_ATTR_UID] = { .type = NLA_U32 },
+		[TW_ATTR_PID] = { .type = NLA_U32 },
+		[TW_ATTR_PROGRAM] = { .type = NLA_STRING },
+		[TW_ATTR_KEEPER_PID] = { .type = NLA_U32 },
+	};
+	const struct visitor *visitor = argument;
+	struct nlattr *found[TW_ATTR_COUNT];
+
+	if (genlmsg_parse(nlmsg_hdr(message), 0, found, TW_ATTR_COUNT - 1, policy) ||
+	    !found[TW_ATTR_STACK_ID])
+		return NL_SKIP;
+	visitor->visit(
+		&(struct stack_entry){
+			.id = nla_get_u64(found[TW_ATTR_STACK_ID]),
+			.uid = number(found[TW_ATTR_UID]),
+			.pid = number(found[TW_ATTR_PID]),
+			.keeper_pid = number(found[TW_ATTR_KEEPER_PID]),
+			.program = found[TW_ATTR_PROGRAM] ? nla_get_string(found[TW_ATTR_PROGRAM])
+							  : "",
+		},
+		visitor->context);
+	return NL_OK;
+}
+
+static int dump(struct nl_sock *netlink, struct visitor *visitor)
+{
+	int family, result = genl_connect(netlink);
+
+	if (result < 0)
+		return result;
+	family = genl_ctrl_resolve(netlink, TW_GENL_NAME);
+	if (family < 0)
+		return family;
+	nl_socket_modify_cb(netlink, NL_CB_VALID, NL_CB_CUSTOM, take_answer, visitor);
+	result = genl_send_simple(netlink, family, TW_CMD_GET_STACK, TW_GENL_VERSION, NLM_F_DUMP);
+	return result < 0 ? result : nl_recvmsgs_default(netlink);
+}
+
+int visit_stacks(void (*visit)(const struct stack_entry *entry, void *context), void *context)
+{
+	struct nl_sock *netlink = nl_socket_alloc();
+	int result;
+
+	if (!netlink)
+		return -ENOMEM;
+	result = dump(netlink, &(struct visitor){ visit, context });
+	nl_socket_free(netlink);
+	if (result == -NLE_OBJ_NOTFOUND)
+		return -ENOENT;
+	if (result == -NLE_PERM || result == -NLE_NOACCESS)
+		return -EACCES;
+	return result < 0 ? -EIO : 0;
+}

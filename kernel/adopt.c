@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The options at level SOL_IP, by which the library reaches the module from a plain socket. */
+#include <linux/file.h>
+#include <linux/netfilter.h>
+#include <net/inet_common.h>
+#include <net/tcp.h>
+#include <net/udp.h>
+
+#include "socket.h"
+
+/* Whether it is an IPv4 TCP or UDP socket of a program's, that nothing else has taken over. */
+static bool tw_adoptable(struct socket *sock)
+{
+	struct tw_socket *ts = tw_socket_if_adopted(sock);
+	const struct proto_ops *ops = ts ? ts->linux_ops : sock->ops;
+	struct sock *sk = sock->sk;
+
+	if (!sock->file || sk->sk_kern_sock)
+		return false;
+	return (ops == &inet_stream_ops && sk->sk_prot == &tcp_prot) ||
+	       (ops == &inet_dgram_ops && sk->sk_prot == &udp_prot);
+}
+
+/* A thread that is already asleep in Linux's recv() or accept() would never see the arena. */
+static bool tw_has_blocked_reader(struct socket *sock)
+{
+	wait_queue_head_t *queue = &sock->wq.wait;
+	wait_queue_entry_t *entry;
+	bool found = false;
+
+	spin_lock_irq(&queue->lock);
+	list_for_each_entry(entry, &queue->head, entry)
+		found |= (entry->flags & WQ_FLAG_EXCLUSIVE) && entry->private;
+	spin_unlock_irq(&queue->lock);
+	return found;
+}
+
+/* A stack would silently ignore these, and the connection would not be what was asked for. */
+static bool tw_tcp_needs_linux(struct sock *sk)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+
+#ifdef CONFIG_TCP_MD5SIG
+	if (rcu_access_pointer(tp->md5sig_info))
+		return true;
+#endif
+	return tp->repair || rcu_access_pointer(sk->sk_filter) ||
+	       rcu_access_pointer(inet_sk(sk)->inet_opt);
+}
+
+static bool tw_bound_within(struct tw_endpoint *ep)
+{
+	struct tw_addr local = tw_sock_tuple(ep->sk).local;
+
+	return tw_options_ports(ep->stack, ep->sk) &&
+	       (tw_addr_is_any(local) || tw_stack_has_address(ep->stack, local));
+}
+
+static int tw_adopt_listener(struct tw_endpoint *ep)
+{
+	if (ep->sk->sk_state != TCP_LISTEN)
+		return -EMEDIUMTYPE;
+	ep->tuple = (struct tw_tuple){ .local = tw_sock_tuple(ep->sk).local,
+				       .local_port = inet_sk(ep->sk)->inet_sport };
+	return tw_flows_claim(ep);
+}
+
+static int tw_adopt_datagram(struct tw_endpoint *ep, const struct tw_adopt *request)
+{
+	struct inet_sock *inet = inet_sk(ep->sk);
+
+	if (!inet->inet_num) {
+		struct tw_tuple tuple = tw_sock_tuple(ep->sk);
+		struct tw_port *port;
+
+		tuple.remote = request->to;
+		tuple.remote_port = request->to_port;
+		if (tw_route_port(ep->stack, ep->sk, &tuple, &port) || !port ||
+		    ep->sk->sk_prot->get_port(ep->sk, 0))
+			return -EMEDIUMTYPE;
+		inet->inet_sport = htons(inet->inet_num);
+	}
+	ep->tuple = tw_sock_tuple(ep->sk);
+	tw_endpoint_notice(ep, TW_NOTICE_RX_SHUT, ep->sk->sk_shutdown & RCV_SHUTDOWN);
+	tw_endpoint_notice(ep, TW_NOTICE_TX_SHUT, ep->sk->sk_shutdown & SEND_SHUTDOWN);
+	return tw_flows_claim(ep);
+}
+
+static int tw_adopt_flow(struct tw_endpoint *ep, const struct tw_adopt *request, int ate_id)
+{
+	if (ep->sk->sk_protocol != tw_endpoint_protocol(ep) ||
+	    !net_eq(sock_net(ep->sk), ep->stack->net) || !tw_bound_within(ep) ||
+	    tw_has_blocked_reader(ep->sk->sk_socket))
+		return -EMEDIUMTYPE;
+	tw_options_read(ep);
+	if (ep->kind == TW_KIND_DATAGRAM)
+		return tw_adopt_datagram(ep, request);
+	if (tw_tcp_needs_linux(ep->sk))
+		return -EMEDIUMTYPE;
+	if (ep->kind == TW_KIND_LISTENER)
+		return tw_adopt_listener(ep);
+	return tw_connection_open(ep, ate_id, request->to, request->to_port);
+}
+
+/* Takes `*spare` if the socket has not been adopted before. Nothing changes unless it succeeds. */
+static int tw_adopt_locked(struct tw_stack *stack, struct socket *sock,
+			   const struct tw_adopt *request, struct tw_socket **spare)
+{
+	static const enum tw_kind kinds[] = {
+		[TW_ADOPT_CONNECT] = TW_KIND_STREAM,
+		[TW_ADOPT_LISTEN] = TW_KIND_LISTENER,
+		[TW_ADOPT_DATAGRAM] = TW_KIND_DATAGRAM,
+	};
+	struct tw_socket *ts = tw_socket_if_adopted(sock) ?: *spare;
+	struct tw_endpoint *ep = NULL;
+
+	if (!tw_adoptable(sock))
+		return -EMEDIUMTYPE;
+	if (request->op != TW_ADOPT_OPTIONS) {
+		int err;
+
+		if (ts->no_accel || rcu_access_pointer(ts->endpoint) || stack->dead)
+			return -EMEDIUMTYPE;
+		ep = tw_endpoint_create(stack, request->socket, kinds[request->op], sock->sk);
+		if (IS_ERR(ep))
+			return PTR_ERR(ep);
+		err = tw_adopt_flow(ep, request, ts->ate_id);
+		if (err) {
+			tw_endpoint_discard(ep);
+			return err;
+		}
+	}
+	if (ts == *spare) {
+		tw_socket_adopt(ts, sock);
+		*spare = NULL;
+	}
+	if (ep)
+		tw_endpoint_seat(ep, ts);
+	return 0;
+}
+
+static int tw_adopt(struct sock *sk, const struct tw_adopt *request)
+{
+	struct tw_stack *stack = tw_mmap_stack_at(request->arena);
+	struct tw_socket *spare;
+	int err = -ENOMEM;
+
+	if (!stack)
+		return -EPERM;
+	spare = tw_socket_alloc();
+	if (spare) {
+		if (request->op == TW_ADOPT_LISTEN || request->op == TW_ADOPT_DATAGRAM)
+			tw_backlog_catch_up(stack);
+		mutex_lock(&stack->mutex);
+		lock_sock(sk);
+		err = sk->sk_socket && sk->sk_socket->sk == sk
+			      ? tw_adopt_locked(stack, sk->sk_socket, request, &spare)
+			      : -EMEDIUMTYPE;
+		release_sock(sk);
+		mutex_unlock(&stack->mutex);
+	}
+	kfree(spare);
+	tw_stack_put(stack);
+	return err;
+}
+
+static int tw_adopt_set(struct sock *sk, int name, sockptr_t value, unsigned int bytes)
+{
+	struct tw_socket *ts = tw_socket_if_adopted(sk->sk_socket);
+	struct tw_adopt request;
+
+	if (name == TW_SO_REFRESH && ts) {
+		tw_socket_refresh(ts);
+		return 0;
+	}
+	if (name != TW_SO_ADOPT)
+		return -ENOPROTOOPT;
+	if (bytes != sizeof(request))
+		return -EINVAL;
+	if (copy_from_sockptr(&request, value, sizeof(request)))
+		return -EFAULT;
+	return request.op > TW_ADOPT_DATAGRAM ? -EINVAL : tw_adopt(sk, &request);
+}
+
+static int tw_adopt_identify(struct tw_endpoint *ep, void __user *value, int *bytes)
+{
+	struct tw_identity identity = { ep->stack->id, ep->slot,
+					READ_ONCE(ep->shared->generation) };
+
+	if (*bytes < (int)sizeof(identity))
+		return -EINVAL;
+	*bytes = sizeof(identity);
+	return copy_to_user(value, &identity, sizeof(identity)) ? -EFAULT : 0;
+}
+
+static int tw_adopt_open_stack(struct tw_stack *stack, int __user *value, int *bytes)
+{
+	struct file *file;
+	int fd;
+
+	if (*bytes < (int)sizeof(fd))
+		return -EINVAL;
+	if (!tw_stack_permits(stack, current_cred()))
+		return -EPERM;
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		return fd;
+	file = put_user(fd, value) ? ERR_PTR(-EFAULT) : tw_device_file(stack, TW_ROLE_USER);
+	if (IS_ERR(file)) {
+		put_unused_fd(fd);
+		return PTR_ERR(file);
+	}
+	fd_install(fd, file);
+	*bytes = sizeof(fd);
+	return 0;
+}
+
+static int tw_adopt_get(struct sock *sk, int name, void __user *value, int *bytes)
+{
+	struct tw_socket *ts = tw_socket_if_adopted(sk->sk_socket);
+	struct tw_endpoint *ep = ts ? tw_socket_endpoint(ts) : NULL;
+	int err;
+
+	if (!ep)
+		return -ENOPROTOOPT;
+	if (name == TW_SO_IDENTIFY)
+		err = tw_adopt_identify(ep, value, bytes);
+	else
+		err = tw_adopt_open_stack(ep->stack, value, bytes);
+	tw_endpoint_put(ep);
+	return err;
+}
+
+/* Linux offers netfilter the IP options that it does not know itself. */
+static struct nf_sockopt_ops tw_adopt_options = {
+	.pf = PF_INET,
+	.set_optmin = TW_SO_ADOPT,
+	.set_optmax = TW_SO_REFRESH + 1,
+	.set = tw_adopt_set,
+	.get_optmin = TW_SO_IDENTIFY,
+	.get_optmax = TW_SO_STACK + 1,
+	.get = tw_adopt_get,
+	.owner = THIS_MODULE,
+};
+
+int tw_adopt_init(void)
+{
+	return nf_register_sockopt(&tw_adopt_options);
+}
+
+void tw_adopt_exit(void)
+{
+	nf_unregister_sockopt(&tw_adopt_options);
+}

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Kbuild writes beside its sources, so each kernel builds in a directory of links to them.
+
+KERNEL_SERIES := 6.1 6.12
+KERNEL_SOURCES := $(wildcard kernel/*.[ch]) kernel/Kbuild
+KERNEL_INPUTS := $(KERNEL_SOURCES) $(wildcard include/uapi/*.h include/card/*.h)
+
+PRODUCTS += $(KERNEL_SERIES:%=$(B)/modules/%/tickwire.ko)
+
+# $(call kbuild,SERIES,DIRECTORY,ARGUMENTS). BTF is left out because it needs pahole.
+kbuild = mkdir -p $(2)/kernel && ln -sfn $(CURDIR)/include $(2)/include && \
+	find $(2)/kernel -xtype l -delete && ln -sf $(abspath $(KERNEL_SOURCES)) $(2)/kernel && \
+	linux=$$(emu/fetch kernel $(1)) && \
+	$(MAKE) $(if $(V),,-s) -C "$$linux/build" M=$(abspath $(2))/kernel \
+		CONFIG_DEBUG_INFO_BTF_MODULES= W=1 KCFLAGS=-Werror $(3) modules
+
+$(B)/modules/%/tickwire.ko: $(KERNEL_INPUTS)
+	$(call say,KBUILD,$@)
+	+$(Q)$(call kbuild,$*,$(@D))
+	$(Q)objcopy --strip-debug $(@D)/kernel/tickwire.ko $@.new && mv $@.new $@

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Everything that differs between the supported kernels. The rest is written for the newest. */
+#ifndef TW_COMPAT_H
+#define TW_COMPAT_H
+
+#include <linux/mm.h>
+#include <linux/net.h>
+#include <linux/version.h>
+#include <net/inet_sock.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags |= flags;
+}
+
+static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags &= ~flags;
+}
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 6, 0)
+static inline unsigned long inet_cmsg_flags(const struct inet_sock *inet)
+{
+	return READ_ONCE(inet->cmsg_flags);
+}
+#endif
+
+/* TW_DEFINE_ACCEPT makes a proto_ops.accept of a function(sock, newsock, flags). */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 10, 0)
+#define TW_DEFINE_ACCEPT(name, function)                                                   \
+	static int name(struct socket *sock, struct socket *newsock, int flags, bool kern) \
+	{                                                                                  \
+		return function(sock, newsock, flags);                                     \
+	}
+
+static inline int tw_ops_accept(const struct proto_ops *ops, struct socket *sock,
+				struct socket *newsock, int flags)
+{
+	return ops->accept(sock, newsock, flags, false);
+}
+#else
+#define TW_DEFINE_ACCEPT(name, function)                                                           \
+	static int name(struct socket *sock, struct socket *newsock, struct proto_accept_arg *arg) \
+	{                                                                                          \
+		return function(sock, newsock, arg->flags);                                        \
+	}
+
+static inline int tw_ops_accept(const struct proto_ops *ops, struct socket *sock,
+				struct socket *newsock, int flags)
+{
+	struct proto_accept_arg arg = { .flags = flags };
+
+	return ops->accept(sock, newsock, &arg);
+}
+#endif
+
+#endif

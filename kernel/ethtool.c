@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What ethtool can see and change. */
+#include <linux/ethtool.h>
+#include <linux/pci.h>
+
+#include "card.h"
+
+struct tw_counter {
+	char name[ETH_GSTRING_LEN];
+	u32 offset;
+};
+
+/* Offsets from a port's block of counters. */
+static const struct tw_counter tw_card_counters[] = {
+	{ "card_tx_frames", TW_REG_SENT(0) - TW_REG_COUNTERS(0) },
+	{ "card_rx_frames", TW_REG_TAKEN(0) - TW_REG_COUNTERS(0) },
+	{ "card_rx_ignored", TW_REG_PASSED_OVER(0) - TW_REG_COUNTERS(0) },
+	{ "card_rx_errors", TW_REG_BAD(0) - TW_REG_COUNTERS(0) },
+	{ "card_rx_dropped", TW_REG_LOST(0) - TW_REG_COUNTERS(0) },
+};
+
+static const struct tw_counter tw_driver_counters[] = {
+	{ "rx_to_linux", offsetof(struct tw_port, rx.packets) },
+	{ "rx_claimed", offsetof(struct tw_port, rx.claimed) },
+	{ "rx_backlogged", offsetof(struct tw_port, rx.backlogged) },
+	{ "rx_backlog_full", offsetof(struct tw_port, rx.backlog_full) },
+	{ "rx_reflections", offsetof(struct tw_port, rx.reflections) },
+	{ "rx_withheld", offsetof(struct tw_port, rx.withheld) },
+	{ "rx_partial", offsetof(struct tw_port, rx.partial) },
+	{ "rx_aborted", offsetof(struct tw_port, rx.aborted) },
+	{ "rx_bad_fcs", offsetof(struct tw_port, rx.bad_fcs) },
+	{ "rx_overflows", offsetof(struct tw_port, rx.overflows) },
+	{ "rx_bad_length", offsetof(struct tw_port, rx.bad_length) },
+	{ "rx_lapped", offsetof(struct tw_port, rx.lapped) },
+	{ "rx_no_memory", offsetof(struct tw_port, rx.no_memory) },
+	{ "tx_from_linux", offsetof(struct tw_port, tx.packets) },
+	{ "tx_for_stacks", offsetof(struct tw_port, tx.for_stacks) },
+	{ "tx_stalls", offsetof(struct tw_port, tx.stalls) },
+	{ "tx_timeouts", offsetof(struct tw_port, tx.timeouts) },
+};
+
+/* In the order of the TW_FLAG_ bits. */
+static const char tw_flag_names[][ETH_GSTRING_LEN] = { "bypass_only", "loopback" };
+
+static const struct {
+	u32 ability;
+	u32 mbps;
+	enum ethtool_link_mode_bit_indices mode;
+} tw_speeds[] = {
+	{ TW_ABILITY_100M, SPEED_100, ETHTOOL_LINK_MODE_100baseFX_Full_BIT },
+	{ TW_ABILITY_1G, SPEED_1000, ETHTOOL_LINK_MODE_1000baseX_Full_BIT },
+	{ TW_ABILITY_10G, SPEED_10000, ETHTOOL_LINK_MODE_10000baseSR_Full_BIT },
+	{ TW_ABILITY_25G, SPEED_25000, ETHTOOL_LINK_MODE_25000baseSR_Full_BIT },
+	{ TW_ABILITY_40G, SPEED_40000, ETHTOOL_LINK_MODE_40000baseSR4_Full_BIT },
+	{ TW_ABILITY_100G, SPEED_100000, ETHTOOL_LINK_MODE_100000baseSR4_Full_BIT },
+};
+
+static void tw_get_drvinfo(struct net_device *netdev, struct ethtool_drvinfo *info)
+{
+	struct tw_card *card = tw_netdev_port(netdev)->card;
+	time64_t built = card->build_time;
+
+	strscpy(info->driver, KBUILD_MODNAME, sizeof(info->driver));
+	strscpy(info->bus_info, pci_name(card->pdev), sizeof(info->bus_info));
+	snprintf(info->fw_version, sizeof(info->fw_version), "%ptTd", &built);
+}
+
+static int tw_get_link_ksettings(struct net_device *netdev, struct ethtool_link_ksettings *link)
+{
+	struct tw_port *port = tw_netdev_port(netdev);
+
+	ethtool_link_ksettings_zero_link_mode(link, supported);
+	ethtool_link_ksettings_add_link_mode(link, supported, FIBRE);
+	for (size_t i = 0; i < ARRAY_SIZE(tw_speeds); i++)
+		if (port->card->abilities & tw_speeds[i].ability)
+			__set_bit(tw_speeds[i].mode, link->link_modes.supported);
+	link->base.speed = tw_read(port->card, TW_REG_MBPS(port->number));
+	link->base.duplex = DUPLEX_FULL;
+	link->base.port = PORT_FIBRE;
+	link->base.autoneg =
+		port->line_mode & TW_MODE_AUTONEGOTIATE ? AUTONEG_ENABLE : AUTONEG_DISABLE;
+	return 0;
+}
+
+static int tw_set_link_ksettings(struct net_device *netdev,
+				 const struct ethtool_link_ksettings *link)
+{
+	struct tw_port *port = tw_netdev_port(netdev);
+	bool negotiates = port->line_mode & TW_MODE_AUTONEGOTIATE;
+
+	if (link->base.duplex != DUPLEX_FULL ||
+	    (link->base.autoneg == AUTONEG_ENABLE) != negotiates)
+		return -EINVAL;
+	for (size_t i = 0; i < ARRAY_SIZE(tw_speeds); i++) {
+		if (tw_speeds[i].mbps == link->base.speed &&
+		    (port->card->abilities & tw_speeds[i].ability)) {
+			tw_write(port->card, TW_REG_MBPS(port->number), link->base.speed);
+			return 0;
+		}
+	}
+	return -EINVAL;
+}
+
+static int tw_get_sset_count(struct net_device *netdev, int set)
+{
+	if (set == ETH_SS_STATS)
+		return ARRAY_SIZE(tw_card_counters) + ARRAY_SIZE(tw_driver_counters);
+	return set == ETH_SS_PRIV_FLAGS ? ARRAY_SIZE(tw_flag_names) : -EOPNOTSUPP;
+}
+
+static void tw_get_strings(struct net_device *netdev, u32 set, u8 *to)
+{
+	if (set == ETH_SS_PRIV_FLAGS)
+		memcpy(to, tw_flag_names, sizeof(tw_flag_names));
+	if (set != ETH_SS_STATS)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(tw_card_counters); i++)
+		ethtool_sprintf(&to, "%s", tw_card_counters[i].name);
+	for (size_t i = 0; i < ARRAY_SIZE(tw_driver_counters); i++)
+		ethtool_sprintf(&to, "%s", tw_driver_counters[i].name);
+}
+
+static void tw_get_ethtool_stats(struct net_device *netdev, struct ethtool_stats *stats, u64 *to)
+{
+	struct tw_port *port = tw_netdev_port(netdev);
+
+	for (size_t i = 0; i < ARRAY_SIZE(tw_card_counters); i++)
+		*to++ = tw_read(port->card,
+				TW_REG_COUNTERS(port->number) + tw_card_counters[i].offset);
+	for (size_t i = 0; i < ARRAY_SIZE(tw_driver_counters); i++)
+		*to++ = READ_ONCE(*(u64 *)((u8 *)port + tw_driver_counters[i].offset));
+}
+
+static u32 tw_get_priv_flags(struct net_device *netdev)
+{
+	return tw_netdev_port(netdev)->flags;
+}
+
+static int tw_set_priv_flags(struct net_device *netdev, u32 flags)
+{
+	if (flags & ~(TW_FLAG_BYPASS_ONLY | TW_FLAG_LOOPBACK))
+		return -EINVAL;
+	tw_port_set_flags(tw_netdev_port(netdev), flags);
+	return 0;
+}
+
+const struct ethtool_ops tw_ethtool_ops = {
+	.get_drvinfo = tw_get_drvinfo,
+	.get_link = ethtool_op_get_link,
+	.get_link_ksettings = tw_get_link_ksettings,
+	.set_link_ksettings = tw_set_link_ksettings,
+	.get_sset_count = tw_get_sset_count,
+	.get_strings = tw_get_strings,
+	.get_ethtool_stats = tw_get_ethtool_stats,
+	.get_priv_flags = tw_get_priv_flags,
+	.set_priv_flags = tw_set_priv_flags,
+	.get_ts_info = ethtool_op_get_ts_info,
+};

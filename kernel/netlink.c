@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The generic netlink family, through which tools find the stacks. */
+#include <net/genetlink.h>
+#include <net/sock.h>
+
+#include "stack.h"
+#include "uapi/netlink.h"
+
+static struct genl_family tw_netlink_family;
+
+/* As the caller's namespace numbers it. */
+static u32 tw_netlink_pid(struct pid *pid)
+{
+	return pid && pid_has_task(pid, PIDTYPE_TGID) ? pid_vnr(pid) : 0;
+}
+
+static int tw_netlink_put_stack(struct sk_buff *skb, struct netlink_callback *dump,
+				struct tw_stack *stack)
+{
+	void *header = genlmsg_put(skb, NETLINK_CB(dump->skb).portid, dump->nlh->nlmsg_seq,
+				   &tw_netlink_family, NLM_F_MULTI, TW_CMD_GET_STACK);
+	struct pid *keeper = READ_ONCE(stack->dead) ? NULL : smp_load_acquire(&stack->keeper);
+
+	if (!header)
+		return -EMSGSIZE;
+	if (nla_put_u64_64bit(skb, TW_ATTR_STACK_ID, stack->id, TW_ATTR_PAD) ||
+	    nla_put_u32(skb, TW_ATTR_UID, from_kuid_munged(current_user_ns(), stack->uid)) ||
+	    nla_put_u32(skb, TW_ATTR_PID, tw_netlink_pid(stack->creator)) ||
+	    nla_put_string(skb, TW_ATTR_PROGRAM, stack->program) ||
+	    nla_put_u32(skb, TW_ATTR_KEEPER_PID, tw_netlink_pid(keeper))) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+static int tw_netlink_dump_stacks(struct sk_buff *skb, struct netlink_callback *dump)
+{
+	long *last_id = &dump->args[0];
+	struct tw_stack *stack;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(stack, &tw_stacks, link) {
+		if (stack->id <= *last_id || !atomic_read(&stack->users) ||
+		    !net_eq(stack->net, sock_net(skb->sk)) ||
+		    !tw_stack_permits(stack, current_cred()))
+			continue;
+		if (tw_netlink_put_stack(skb, dump, stack))
+			break;
+		*last_id = stack->id;
+	}
+	rcu_read_unlock();
+	return skb->len;
+}
+
+static const struct genl_ops tw_commands[] = {
+	{ .cmd = TW_CMD_GET_STACK, .dumpit = tw_netlink_dump_stacks },
+};
+
+static struct genl_family tw_netlink_family = {
+	.name = TW_GENL_NAME,
+	.version = TW_GENL_VERSION,
+	.netnsok = true,
+	.module = THIS_MODULE,
+	.ops = tw_commands,
+	.n_ops = ARRAY_SIZE(tw_commands),
+};
+
+int tw_netlink_init(void)
+{
+	return genl_register_family(&tw_netlink_family);
+}
+
+void tw_netlink_exit(void)
+{
+	genl_unregister_family(&tw_netlink_family);
+}

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Socket options. Linux keeps them all but the vendor's, and the stack gets a copy of some. */
+#include <linux/net_tstamp.h>
+#include <net/tcp.h>
+#include <net/udp.h>
+
+#include "compat.h"
+#include "socket.h"
+
+u32 tw_options_ports(const struct tw_stack *stack, const struct sock *sk)
+{
+	int device = READ_ONCE(sk->sk_bound_dev_if);
+	unsigned long here = READ_ONCE(stack->ports_here);
+	unsigned int index;
+
+	if (!device)
+		return stack->ports;
+	for_each_set_bit(index, &here, TW_MAX_PORTS)
+		if (READ_ONCE(tw_board->port[index].ifindex) == device)
+			return BIT(index);
+	return 0;
+}
+
+static u64 tw_timeout_us(long timeout)
+{
+	return timeout == MAX_SCHEDULE_TIMEOUT ? 0
+					       : max_t(u64, (u64)timeout * (USEC_PER_SEC / HZ), 1);
+}
+
+static bool tw_udp_needs_linux_tx(const struct sock *sk)
+{
+	const struct inet_sock *inet = inet_sk(sk);
+	u8 discovery = READ_ONCE(inet->pmtudisc);
+
+	return udp_test_bit(CORK, sk) || READ_ONCE(udp_sk(sk)->pending) ||
+	       READ_ONCE(udp_sk(sk)->gso_size) || sk->sk_no_check_tx ||
+	       sock_flag(sk, SOCK_TXTIME) ||
+	       (READ_ONCE(sk->sk_tsflags) & SOF_TIMESTAMPING_TX_RECORD_MASK) ||
+	       rcu_access_pointer(inet->inet_opt) || READ_ONCE(inet->uc_index) ||
+	       (discovery != IP_PMTUDISC_WANT && discovery != IP_PMTUDISC_DO);
+}
+
+/* Control messages, filters and the like. */
+static bool tw_udp_needs_linux_rx(const struct sock *sk)
+{
+	return inet_cmsg_flags(inet_sk(sk)) || sock_flag(sk, SOCK_TIMESTAMP) ||
+	       sock_flag(sk, SOCK_RCVTSTAMP) || sock_flag(sk, SOCK_RXQ_OVFL) ||
+	       sock_flag(sk, SOCK_RCVMARK) ||
+	       (READ_ONCE(sk->sk_tsflags) &
+		(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_RX_HARDWARE)) ||
+	       rcu_access_pointer(sk->sk_filter) || READ_ONCE(udp_sk(sk)->encap_type) ||
+	       READ_ONCE(sk->sk_peek_off) >= 0;
+}
+
+static u32 tw_options_flags(const struct sock *sk)
+{
+	u32 flags = 0;
+
+	if (sock_flag(sk, SOCK_KEEPOPEN))
+		flags |= TW_OPTION_KEEPALIVE;
+	if (sock_flag(sk, SOCK_LINGER) && !READ_ONCE(sk->sk_lingertime))
+		flags |= TW_OPTION_ABORTIVE;
+	if (sk->sk_userlocks & SOCK_SNDBUF_LOCK)
+		flags |= TW_OPTION_SNDBUF;
+	if (sk->sk_userlocks & SOCK_RCVBUF_LOCK)
+		flags |= TW_OPTION_RCVBUF;
+	if (sk->sk_protocol == IPPROTO_UDP)
+		return flags | (tw_udp_needs_linux_tx(sk) ? TW_OPTION_LINUX_TX : 0);
+	if (tcp_sk(sk)->nonagle & TCP_NAGLE_OFF)
+		flags |= TW_OPTION_NODELAY;
+	if (tcp_sk(sk)->nonagle & TCP_NAGLE_CORK)
+		flags |= TW_OPTION_CORK;
+	return flags;
+}
+
+/* Updates the endpoint's own copy. Its padding stays zero, so copies can be compared and shown. */
+void tw_options_read(struct tw_endpoint *ep)
+{
+	struct tw_options *options = &ep->options;
+	const struct sock *sk = ep->sk;
+	int ttl = READ_ONCE(inet_sk(sk)->uc_ttl);
+
+	options->flags = tw_options_flags(sk);
+	options->sndbuf = READ_ONCE(sk->sk_sndbuf);
+	options->rcvbuf = READ_ONCE(sk->sk_rcvbuf);
+	options->backlog = READ_ONCE(sk->sk_max_ack_backlog);
+	options->send_timeout = tw_timeout_us(READ_ONCE(sk->sk_sndtimeo));
+	options->receive_timeout = tw_timeout_us(READ_ONCE(sk->sk_rcvtimeo));
+	options->ttl = ttl < 0 ? READ_ONCE(sock_net(sk)->ipv4.sysctl_ip_default_ttl) : ttl;
+	options->tos = READ_ONCE(inet_sk(sk)->tos);
+	if (ep->kind == TW_KIND_DATAGRAM)
+		WRITE_ONCE(ep->linux_rx, tw_udp_needs_linux_rx(sk));
+	else
+		options->max_segment = tcp_sk(sk)->rx_opt.user_mss;
+	WRITE_ONCE(ep->ports, tw_options_ports(ep->stack, sk));
+}
+
+/* Passes on whatever has changed in the sock: options, and a UDP socket's tuple. */
+void tw_options_refresh(struct tw_endpoint *ep)
+{
+	struct tw_tuple tuple = tw_sock_tuple(ep->sk);
+	bool datagram = ep->kind == TW_KIND_DATAGRAM, linux_rx = ep->linux_rx;
+	u32 ports = ep->ports, events = 0;
+	struct tw_options options;
+
+	lockdep_assert_held(&ep->stack->mutex);
+	memcpy(&options, &ep->options, sizeof(options));
+	tw_options_read(ep);
+	if (memcmp(&options, &ep->options, sizeof(options)) || ports != ep->ports) {
+		ep->shared->options = ep->options;
+		WRITE_ONCE(ep->shared->ports, ep->ports);
+		events |= TW_EVENT_OPTIONS;
+	}
+	if (datagram && !tw_tuple_equal(&tuple, &ep->tuple)) {
+		ep->tuple = tuple;
+		ep->shared->tuple = tuple;
+		events |= TW_EVENT_REBOUND;
+	}
+	if (datagram && !ep->closed &&
+	    ((events & TW_EVENT_REBOUND) || ports != ep->ports || linux_rx != ep->linux_rx)) {
+		tw_backlog_catch_up(ep->stack);
+		tw_flows_reclaim(ep);
+	}
+	if (events)
+		tw_endpoint_raise(ep, events);
+}
+
+/* After anything that Linux has done to the socket. */
+void tw_socket_refresh(struct tw_socket *ts)
+{
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+	struct file *file = ts->sock->file;
+
+	if (!ep)
+		return;
+	mutex_lock(&ep->stack->mutex);
+	if (rcu_access_pointer(ep->owner)) {
+		tw_options_refresh(ep);
+		WRITE_ONCE(ep->shared->nonblocking, file && (file->f_flags & O_NONBLOCK));
+	}
+	mutex_unlock(&ep->stack->mutex);
+	tw_endpoint_review(ep);
+	tw_endpoint_put(ep);
+}
+
+/* Linux clones the listener's sock, in a way that modules cannot. */
+void tw_options_inherit(struct sock *child, const struct sock *listener)
+{
+	static const enum sock_flags flags[] = { SOCK_KEEPOPEN, SOCK_LINGER, SOCK_URGINLINE,
+						 SOCK_LOCALROUTE };
+	const struct tcp_sock *from = tcp_sk(listener);
+	struct tcp_sock *to = tcp_sk(child);
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		sock_valbool_flag(child, flags[i], sock_flag(listener, flags[i]));
+	child->sk_reuse = listener->sk_reuse;
+	child->sk_reuseport = listener->sk_reuseport;
+	child->sk_bound_dev_if = listener->sk_bound_dev_if;
+	child->sk_mark = listener->sk_mark;
+	child->sk_priority = listener->sk_priority;
+	child->sk_userlocks = listener->sk_userlocks & SOCK_BUF_LOCK_MASK;
+	child->sk_sndbuf = listener->sk_sndbuf;
+	child->sk_rcvbuf = listener->sk_rcvbuf;
+	child->sk_sndtimeo = listener->sk_sndtimeo;
+	child->sk_rcvtimeo = listener->sk_rcvtimeo;
+	child->sk_rcvlowat = listener->sk_rcvlowat;
+	child->sk_lingertime = listener->sk_lingertime;
+	inet_sk(child)->tos = inet_sk(listener)->tos;
+	inet_sk(child)->uc_ttl = inet_sk(listener)->uc_ttl;
+	inet_sk(child)->pmtudisc = inet_sk(listener)->pmtudisc;
+	inet_csk(child)->icsk_user_timeout = inet_csk(listener)->icsk_user_timeout;
+	to->nonagle = from->nonagle;
+	to->rx_opt.user_mss = from->rx_opt.user_mss;
+	to->keepalive_time = from->keepalive_time;
+	to->keepalive_intvl = from->keepalive_intvl;
+	to->keepalive_probes = from->keepalive_probes;
+	to->notsent_lowat = from->notsent_lowat;
+	to->window_clamp = from->window_clamp;
+	to->linger2 = from->linger2;
+}
+
+static int tw_vendor_set_ate(struct tw_socket *ts, int id)
+{
+	struct socket *sock = ts->sock;
+
+	if (sock->type != SOCK_STREAM || ts->no_accel || sock->state != SS_UNCONNECTED)
+		return -EPERM;
+	if (sock->sk->sk_state == TCP_LISTEN)
+		return -EOPNOTSUPP;
+	if (id < -1)
+		return -EINVAL;
+	WRITE_ONCE(ts->ate_id, id);
+	return 0;
+}
+
+static int tw_vendor_set_no_accel(struct tw_socket *ts, bool off)
+{
+	if (off ? !!rcu_access_pointer(ts->endpoint) : ts->no_accel)
+		return -EPERM;
+	WRITE_ONCE(ts->no_accel, off);
+	return 0;
+}
+
+/* The vendor takes one byte in place of an int. */
+static int tw_vendor_set(struct tw_socket *ts, int name, sockptr_t from, unsigned int bytes)
+{
+	int value = 0, err;
+
+	if (name != TW_SO_EXA_ATE && name != TW_SO_EXA_NO_ACCEL)
+		return -ENOPROTOOPT;
+	if (!bytes)
+		return -EINVAL;
+	if (copy_from_sockptr(&value, from, bytes < sizeof(value) ? 1 : sizeof(value)))
+		return -EFAULT;
+	lock_sock(ts->sock->sk);
+	err = name == TW_SO_EXA_ATE ? tw_vendor_set_ate(ts, value)
+				    : tw_vendor_set_no_accel(ts, value);
+	release_sock(ts->sock->sk);
+	return err;
+}
+
+static int tw_vendor_get(struct tw_socket *ts, int name, char __user *to, int __user *bytes)
+{
+	int value = name == TW_SO_EXA_ATE ? READ_ONCE(ts->ate_id) : READ_ONCE(ts->no_accel), room;
+
+	if (name != TW_SO_EXA_ATE && name != TW_SO_EXA_NO_ACCEL)
+		return -ENOPROTOOPT;
+	if (get_user(room, bytes))
+		return -EFAULT;
+	if (room < 0)
+		return -EINVAL;
+	room = room < (int)sizeof(value) ? min(room, 1) : (int)sizeof(value);
+	return copy_to_user(to, &value, room) ? -EFAULT : put_user(room, bytes);
+}
+
+static bool tw_tcp_option_refused(struct tw_socket *ts, int name)
+{
+	/* An upper layer would copy this socket's table, for every socket that it has. */
+	if (name == TCP_ULP)
+		return true;
+	return rcu_access_pointer(ts->endpoint) &&
+	       (name == TCP_REPAIR || name == TCP_MD5SIG || name == TCP_MD5SIG_EXT);
+}
+
+int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
+			 unsigned int bytes)
+{
+	struct tw_socket *ts = tw_socket(sock);
+	int err;
+
+	if (level == TW_SOL_EXASOCK)
+		return tw_vendor_set(ts, name, value, bytes);
+	if (level == SOL_TCP && sock->type == SOCK_STREAM && tw_tcp_option_refused(ts, name))
+		return -EOPNOTSUPP;
+	err = ts->linux_ops->setsockopt(sock, level, name, value, bytes);
+	if (!err)
+		tw_socket_refresh(ts);
+	return err;
+}
+
+/* As near as the slot can tell. */
+static u8 tw_tcp_state(struct tw_endpoint *ep)
+{
+	u32 state = tw_endpoint_state(ep);
+	bool shut = tw_endpoint_notices(ep) & TW_NOTICE_TX_SHUT;
+
+	if (state & TW_STATE_CLOSED)
+		return TCP_CLOSE;
+	if (!(state & TW_STATE_CONNECTED))
+		return TCP_SYN_SENT;
+	if (state & TW_STATE_RX_ENDED)
+		return shut ? TCP_LAST_ACK : TCP_CLOSE_WAIT;
+	if (shut)
+		return READ_ONCE(ep->shared->unacked) ? TCP_FIN_WAIT1 : TCP_FIN_WAIT2;
+	return TCP_ESTABLISHED;
+}
+
+/* Programs look at TCP_INFO to learn whether they are connected, and the sock always says no. */
+static int tw_tcp_info_correct(struct tw_socket *ts, struct tcp_info __user *info,
+			       int __user *bytes)
+{
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+	int written, err;
+
+	if (!ep)
+		return 0;
+	err = get_user(written, bytes);
+	if (!err && written > 0 && ep->kind == TW_KIND_STREAM)
+		err = put_user(tw_tcp_state(ep), &info->tcpi_state);
+	tw_endpoint_put(ep);
+	return err;
+}
+
+int tw_socket_getsockopt(struct socket *sock, int level, int name, char __user *value,
+			 int __user *bytes)
+{
+	struct tw_socket *ts = tw_socket(sock);
+	int err;
+
+	if (level == TW_SOL_EXASOCK)
+		return tw_vendor_get(ts, name, value, bytes);
+	err = ts->linux_ops->getsockopt(sock, level, name, value, bytes);
+	if (!err && level == SOL_TCP && name == TCP_INFO)
+		err = tw_tcp_info_correct(ts, (void __user *)value, bytes);
+	return err;
+}

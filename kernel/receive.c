@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Reading a slot's stream, by the rules in uapi/stream.h. The library may be reading it too, and
+ * may have written anything to it: EIO reports a stream that makes no sense.
+ */
+#include <linux/uio.h>
+#include <net/inet_sock.h>
+
+#include "socket.h"
+
+/* Not an errno: another reader took the bytes first. */
+#define TW_OVERTAKEN (-MAX_ERRNO)
+
+/* How many bytes there are to read, and where they start. */
+u64 tw_stream_bytes(struct tw_endpoint *ep, u64 *head)
+{
+	/* A dead stack's connections are no use to accept, but what it has received is still good.
+	 */
+	u32 gone = TW_NOTICE_RELEASED | (ep->kind == TW_KIND_LISTENER ? TW_NOTICE_DEAD : 0);
+	s64 bytes;
+
+	*head = smp_load_acquire(&ep->shared->rx.head);
+	bytes = smp_load_acquire(&ep->shared->rx.tail) - *head;
+	return tw_endpoint_notices(ep) & gone ? 0 : clamp_t(s64, bytes, 0, TW_STREAM_BYTES);
+}
+
+static int tw_stream_copy(struct tw_endpoint *ep, u64 position, struct iov_iter *to, size_t bytes)
+{
+	while (bytes) {
+		u16 chunk = READ_ONCE(
+			ep->shared->rx.chunks[position / TW_CHUNK_BYTES % TW_STREAM_CHUNKS]);
+		unsigned long offset =
+			TW_ARENA_CHUNKS + chunk * TW_CHUNK_BYTES + position % TW_CHUNK_BYTES;
+		size_t part = min_t(size_t, bytes, PAGE_SIZE - offset_in_page(offset));
+		struct page *page = xa_load(&ep->stack->pages, offset >> PAGE_SHIFT);
+
+		if (!page)
+			return -EIO;
+		if (copy_to_iter(page_address(page) + offset_in_page(offset), part, to) != part)
+			return -EFAULT;
+		position += part;
+		bytes -= part;
+	}
+	return 0;
+}
+
+int tw_stream_read(struct tw_endpoint *ep, u64 position, void *to, size_t bytes)
+{
+	struct kvec vector = { to, bytes };
+	struct iov_iter iter;
+
+	iov_iter_kvec(&iter, ITER_DEST, &vector, 1, bytes);
+	return tw_stream_copy(ep, position, &iter, bytes);
+}
+
+/* Whether the head is still `head`, so that what was copied is good. If so it moves on by `bytes`.
+ */
+bool tw_stream_take(struct tw_endpoint *ep, u64 head, u64 bytes)
+{
+	return cmpxchg(&ep->shared->rx.head, head, head + bytes) == head;
+}
+
+static int tw_datagram_header(struct tw_endpoint *ep, u64 head, u64 available,
+			      struct tw_datagram *datagram)
+{
+	if (available < sizeof(*datagram) || tw_stream_read(ep, head, datagram, sizeof(*datagram)))
+		return -EIO;
+	return datagram->bytes > available - sizeof(*datagram) ? -EIO : 0;
+}
+
+/* SIOCINQ. Negative if Linux has the answer. */
+int tw_receive_pending(struct tw_endpoint *ep)
+{
+	struct tw_datagram datagram;
+	u64 head, available = tw_stream_bytes(ep, &head);
+
+	if (ep->kind == TW_KIND_STREAM)
+		return available;
+	if (ep->kind == TW_KIND_LISTENER || tw_datagram_header(ep, head, available, &datagram))
+		return -ENODATA;
+	return datagram.bytes;
+}
+
+/*
+ * Settles an attempt to copy from `head`, which began with `room` bytes left in the message. It
+ * takes `bytes` from the stream, and undoes the copy unless all went well.
+ */
+static int tw_receive_commit(struct tw_endpoint *ep, struct msghdr *msg, size_t room, u64 head,
+			     u64 bytes, int err)
+{
+	if (!tw_stream_take(ep, head, bytes))
+		err = TW_OVERTAKEN;
+	else if (bytes)
+		tw_endpoint_raise(ep, TW_EVENT_READ);
+	if (err)
+		iov_iter_revert(&msg->msg_iter, room - iov_iter_count(&msg->msg_iter));
+	return err;
+}
+
+static int tw_receive_retry(long timeout)
+{
+	cond_resched();
+	return signal_pending(current) ? sock_intr_errno(timeout) : 0;
+}
+
+/* Returns how many it copied, or -EAGAIN if there are none beyond the first `seen`. */
+static int tw_receive_bytes(struct tw_endpoint *ep, struct msghdr *msg, size_t bytes, u64 seen,
+			    int flags)
+{
+	size_t room = iov_iter_count(&msg->msg_iter);
+	u64 head, available = tw_stream_bytes(ep, &head);
+	int err = 0;
+
+	if (available <= seen)
+		return -EAGAIN;
+	bytes = min_t(u64, bytes, available - seen);
+	if (!(flags & MSG_TRUNC))
+		err = tw_stream_copy(ep, head + seen, &msg->msg_iter, bytes);
+	return tw_receive_commit(ep, msg, room, head, err || (flags & MSG_PEEK) ? 0 : bytes, err)
+		       ?: bytes;
+}
+
+/* Why a connection has nothing to read: 0 for its end, its error, or -EAGAIN for "not yet". */
+static int tw_receive_end(struct tw_endpoint *ep, u32 state)
+{
+	int err;
+
+	/* A reset after the peer's FIN concerns only writers. */
+	if ((state & TW_STATE_RX_ENDED) && READ_ONCE(ep->sk->sk_err) == EPIPE)
+		return 0;
+	err = sock_error(ep->sk);
+	if (err || (state & (TW_STATE_RX_ENDED | TW_STATE_CLOSED)))
+		return err;
+	return tw_endpoint_notices(ep) & TW_NOTICE_RX_SHUT ? 0 : -EAGAIN;
+}
+
+static bool tw_receive_ended(struct tw_endpoint *ep, u32 state)
+{
+	return (state & (TW_STATE_RX_ENDED | TW_STATE_CLOSED)) || READ_ONCE(ep->sk->sk_err) ||
+	       (tw_endpoint_notices(ep) & TW_NOTICE_RX_SHUT);
+}
+
+static int tw_receive_stream(struct tw_socket *ts, struct tw_endpoint *ep, struct msghdr *msg,
+			     size_t bytes, int flags)
+{
+	long timeout = sock_rcvtimeo(ep->sk, flags & MSG_DONTWAIT);
+	int target = sock_rcvlowat(ep->sk, flags & MSG_WAITALL, bytes), copied = 0, result;
+
+	if (flags & MSG_OOB)
+		return -EINVAL;
+	msg->msg_namelen = 0;
+	do {
+		/* Before the stream, so that no byte can come between an empty stream and its end.
+		 */
+		u32 state = tw_endpoint_state(ep);
+		u64 seen = flags & MSG_PEEK ? copied : 0;
+
+		result = tw_receive_bytes(ep, msg, bytes - copied, seen, flags);
+		if (result >= 0) {
+			copied += result;
+			if (copied >= target || !bytes)
+				return copied;
+			result = 0;
+		} else if (result == TW_OVERTAKEN) {
+			result = tw_receive_retry(timeout);
+		} else if (result == -EAGAIN && tw_receive_ended(ep, state)) {
+			return copied ?: tw_receive_end(ep, state);
+		} else if (result == -EAGAIN) {
+			result = tw_endpoint_wait(ts, ep, EPOLLIN | EPOLLERR, seen, &timeout);
+		}
+	} while (!result);
+	return copied ?: result;
+}
+
+static void tw_receive_name(struct msghdr *msg, const struct tw_datagram *datagram)
+{
+	struct sockaddr_in *from = msg->msg_name;
+
+	if (!from)
+		return;
+	*from = (struct sockaddr_in){ AF_INET, datagram->from_port, { datagram->from.v4 } };
+	msg->msg_namelen = sizeof(*from);
+}
+
+static int tw_receive_record(struct tw_endpoint *ep, struct msghdr *msg, size_t bytes, int flags)
+{
+	size_t room = iov_iter_count(&msg->msg_iter);
+	u64 head, available = tw_stream_bytes(ep, &head);
+	struct tw_datagram datagram;
+	int err;
+
+	if (!available)
+		return -EAGAIN;
+	if (tw_datagram_header(ep, head, available, &datagram))
+		return tw_stream_take(ep, head, 0) ? -EIO : TW_OVERTAKEN;
+	bytes = min_t(size_t, bytes, datagram.bytes);
+	err = tw_stream_copy(ep, head + sizeof(datagram), &msg->msg_iter, bytes);
+	/* Like Linux, drop a datagram that could not be copied. */
+	err = tw_receive_commit(ep, msg, room, head,
+				flags & MSG_PEEK ? 0 : sizeof(datagram) + datagram.bytes, err);
+	if (err)
+		return err;
+	tw_receive_name(msg, &datagram);
+	if (bytes < datagram.bytes)
+		msg->msg_flags |= MSG_TRUNC;
+	return flags & MSG_TRUNC ? datagram.bytes : bytes;
+}
+
+static int tw_receive_either(struct tw_socket *ts, struct tw_endpoint *ep, struct msghdr *msg,
+			     size_t bytes, int flags)
+{
+	/* A datagram that has been peeked at must be the next one read. */
+	int result = READ_ONCE(ep->peeked_underneath) ? -EAGAIN
+						      : tw_receive_record(ep, msg, bytes, flags);
+
+	if (result != -EAGAIN)
+		return result;
+	result = ts->linux_ops->recvmsg(ts->sock, msg, bytes, flags | MSG_DONTWAIT);
+	if (xchg(&ep->peeked_underneath, result >= 0 && (flags & MSG_PEEK)) && result == -EAGAIN)
+		return TW_OVERTAKEN;
+	return result;
+}
+
+static int tw_receive_datagram(struct tw_socket *ts, struct tw_endpoint *ep, struct msghdr *msg,
+			       size_t bytes, int flags)
+{
+	long timeout = sock_rcvtimeo(ep->sk, flags & MSG_DONTWAIT);
+	int result;
+
+	do {
+		/* Linux reports a UDP socket's error ahead of its datagrams. */
+		tw_endpoint_review(ep);
+		result = sock_error(ep->sk) ?: tw_receive_either(ts, ep, msg, bytes, flags);
+		if (result == TW_OVERTAKEN)
+			result = tw_receive_retry(timeout);
+		else if (result != -EAGAIN)
+			return result;
+		else if (timeout && (tw_endpoint_notices(ep) & TW_NOTICE_RX_SHUT))
+			return 0;
+		else
+			result = tw_endpoint_wait(ts, ep, EPOLLIN | EPOLLERR, 0, &timeout);
+	} while (!result);
+	return result;
+}
+
+int tw_socket_recvmsg(struct socket *sock, struct msghdr *msg, size_t bytes, int flags)
+{
+	struct tw_socket *ts = tw_socket(sock);
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+	int result;
+
+	if (!ep)
+		return ts->linux_ops->recvmsg(sock, msg, bytes, flags);
+	if (ep->kind == TW_KIND_LISTENER || (flags & MSG_ERRQUEUE))
+		result = ts->linux_ops->recvmsg(sock, msg, bytes, flags);
+	else if (ep->kind == TW_KIND_STREAM)
+		result = tw_receive_stream(ts, ep, msg, bytes, flags);
+	else
+		result = tw_receive_datagram(ts, ep, msg, bytes, flags);
+	tw_endpoint_review(ep);
+	tw_endpoint_put(ep);
+	return result;
+}

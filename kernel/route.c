@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Asking Linux where a socket's packets go, and noticing when the answer may have changed. */
+#include <linux/rtnetlink.h>
+#include <net/fib_notifier.h>
+#include <net/ip.h>
+#include <net/netns/generic.h>
+#include <net/route.h>
+
+#include "socket.h"
+
+struct tw_route_observer {
+	struct notifier_block notifier;
+	struct net *net;
+};
+
+static unsigned int tw_net_id;
+
+/* Fills in the local address if it is "any". */
+static struct rtable *tw_route_find(struct sock *sk, struct tw_tuple *tuple)
+{
+	struct flowi4 flow;
+	struct rtable *route = ip_route_connect(&flow, tuple->remote.v4, tuple->local.v4,
+						READ_ONCE(sk->sk_bound_dev_if), sk->sk_protocol,
+						tuple->local_port, tuple->remote_port, sk);
+
+	if (!IS_ERR(route))
+		tuple->local.v4 = flow.saddr;
+	return route;
+}
+
+/* The port that the route leaves by, if a frame with a plain Ethernet header is all it takes. */
+static struct tw_port *tw_route_exit(struct tw_stack *stack, struct rtable *route)
+{
+	struct tw_port *port;
+
+	if (route->rt_type != RTN_UNICAST || route->rt_gw_family == AF_INET6 ||
+	    dst_xfrm(&route->dst) || route->dst.lwtstate)
+		return NULL;
+	rcu_read_lock();
+	port = tw_port_of(READ_ONCE(route->dst.dev));
+	if (port && !tw_stack_reaches(stack, port))
+		port = NULL;
+	rcu_read_unlock();
+	return port;
+}
+
+/* Sets `port` to NULL for a route that only Linux can take. */
+int tw_route_port(struct tw_stack *stack, struct sock *sk, struct tw_tuple *tuple,
+		  struct tw_port **port)
+{
+	struct rtable *route = tw_route_find(sk, tuple);
+
+	if (IS_ERR(route))
+		return PTR_ERR(route);
+	*port = tw_route_exit(stack, route);
+	ip_rt_put(route);
+	return 0;
+}
+
+static void tw_route_follow(struct tw_endpoint *ep, struct rtable *route, struct tw_addr to,
+			    struct tw_hop *hop)
+{
+	struct tw_port *port = tw_route_exit(ep->stack, route);
+	struct neighbour *neigh = port ? dst_neigh_lookup(&route->dst, &to.v4) : NULL;
+
+	hop->mtu = min_t(u32, dst_mtu(&route->dst), U16_MAX);
+	hop->state = TW_HOP_ELSEWHERE;
+	if (!port)
+		return;
+	hop->port = port->index;
+	if (neigh) {
+		tw_neighbour_resolve(neigh, ep->born, hop);
+		neigh_release(neigh);
+	} else {
+		/* The neighbour table is full. Version 0 is never current, so the stack asks again.
+		 */
+		hop->state = TW_HOP_RESOLVING;
+		hop->version = 0;
+	}
+}
+
+void tw_route_hop(struct tw_endpoint *ep, struct tw_addr to, struct tw_hop *hop)
+{
+	struct tw_tuple tuple = ep->tuple;
+	struct rtable *route;
+
+	tuple.remote = to;
+	if (!tw_addr_is_any(hop->source))
+		tuple.local = hop->source;
+	/* Read first, so that a change during the lookup leaves the answer out of date. */
+	*hop = (struct tw_hop){ .version = smp_load_acquire(&tw_board->hop_version) };
+	route = tw_route_find(ep->sk, &tuple);
+	hop->source = tuple.local;
+	if (IS_ERR(route)) {
+		hop->state = TW_HOP_FAILED;
+		hop->error = -PTR_ERR(route);
+		return;
+	}
+	tw_route_follow(ep, route, to, hop);
+	ip_rt_put(route);
+}
+
+static int tw_route_packet(struct tw_endpoint *ep, struct sk_buff *skb)
+{
+	const struct iphdr *ip = ip_hdr(skb);
+	struct tw_tuple tuple = ep->tuple;
+	struct rtable *route;
+
+	if (ip->version != 4 || ip_hdrlen(skb) != sizeof(*ip) ||
+	    ip->protocol != tw_endpoint_protocol(ep))
+		return -EINVAL;
+	tuple.remote.v4 = ip->daddr;
+	tuple.local.v4 = ip->saddr;
+	route = tw_route_find(ep->sk, &tuple);
+	if (IS_ERR(route))
+		return PTR_ERR(route);
+	skb_dst_set(skb, &route->dst);
+	if ((route->rt_flags & RTCF_BROADCAST) && !sock_flag(ep->sk, SOCK_BROADCAST))
+		return -EACCES;
+	skb->mark = READ_ONCE(ep->sk->sk_mark);
+	skb->priority = READ_ONCE(ep->sk->sk_priority);
+	return 0;
+}
+
+/* The packet belongs to no sock, since the endpoint's may have been closed. */
+int tw_route_send(struct tw_endpoint *ep, const void *packet, u32 bytes)
+{
+	struct sk_buff *skb;
+	int err;
+
+	if (bytes < sizeof(struct iphdr) + sizeof(struct udphdr))
+		return -EINVAL;
+	skb = alloc_skb(LL_MAX_HEADER + bytes, GFP_KERNEL);
+	if (!skb)
+		return -ENOBUFS;
+	skb_reserve(skb, LL_MAX_HEADER);
+	skb_reset_network_header(skb);
+	skb_put_data(skb, packet, bytes);
+	skb_set_transport_header(skb, sizeof(struct iphdr));
+	err = tw_route_packet(ep, skb);
+	if (err) {
+		kfree_skb(skb);
+		return err;
+	}
+	err = ip_local_out(ep->stack->net, NULL, skb);
+	return err > 0 ? net_xmit_errno(err) : err;
+}
+
+/* Linux announces a route's removal before making it, and holds RTNL until it has. */
+static void tw_routes_settled(struct work_struct *work)
+{
+	rtnl_lock();
+	tw_board_hops_changed();
+	rtnl_unlock();
+}
+
+static DECLARE_WORK(tw_routes_work, tw_routes_settled);
+
+static int tw_routes_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	struct net *net = container_of(block, struct tw_route_observer, notifier)->net;
+	struct tw_stack *stack;
+
+	if (((struct fib_notifier_info *)info)->family != AF_INET)
+		return NOTIFY_DONE;
+	rcu_read_lock();
+	list_for_each_entry_rcu(stack, &tw_stacks, link)
+		if (net_eq(stack->net, net))
+			schedule_work(&tw_routes_work);
+	rcu_read_unlock();
+	return NOTIFY_DONE;
+}
+
+static int tw_routes_enter_net(struct net *net)
+{
+	struct tw_route_observer *observer = net_generic(net, tw_net_id);
+
+	observer->net = net;
+	observer->notifier.notifier_call = tw_routes_event;
+	return register_fib_notifier(net, &observer->notifier, NULL, NULL);
+}
+
+static void tw_routes_leave_net(struct net *net)
+{
+	struct tw_route_observer *observer = net_generic(net, tw_net_id);
+
+	unregister_fib_notifier(net, &observer->notifier);
+}
+
+static struct pernet_operations tw_routes_pernet = {
+	.init = tw_routes_enter_net,
+	.exit = tw_routes_leave_net,
+	.id = &tw_net_id,
+	.size = sizeof(struct tw_route_observer),
+};
+
+int tw_routes_init(void)
+{
+	return register_pernet_subsys(&tw_routes_pernet);
+}
+
+void tw_routes_exit(void)
+{
+	unregister_pernet_subsys(&tw_routes_pernet);
+	cancel_work_sync(&tw_routes_work);
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* An adopted socket's table of operations, its release, and the operations that need no file of
+ * their own. */
+#include <asm/ioctls.h>
+#include <linux/module.h>
+#include <linux/sockios.h>
+
+#include "compat.h"
+#include "socket.h"
+
+/* With a reference; or NULL while Linux runs the socket. */
+struct tw_endpoint *tw_socket_endpoint(struct tw_socket *ts)
+{
+	struct tw_endpoint *ep;
+
+	rcu_read_lock();
+	ep = rcu_dereference(ts->endpoint);
+	if (ep && !refcount_inc_not_zero(&ep->refs))
+		ep = NULL;
+	rcu_read_unlock();
+	return ep;
+}
+
+struct tw_tuple tw_sock_tuple(const struct sock *sk)
+{
+	const struct inet_sock *inet = inet_sk(sk);
+
+	return (struct tw_tuple){
+		.remote = { READ_ONCE(inet->inet_daddr) },
+		.local = { READ_ONCE(inet->inet_rcv_saddr) },
+		.remote_port = READ_ONCE(inet->inet_dport),
+		.local_port = READ_ONCE(inet->inet_sport),
+	};
+}
+
+/* The socket is about to be freed, but its sock must keep the port until the stack has finished. */
+static struct socket *tw_socket_hand_over(struct tw_socket *ts)
+{
+	struct socket *sock = ts->sock, *holder;
+	struct sock *sk = sock->sk;
+
+	if (sock_create_lite(sk->sk_family, sock->type, sk->sk_protocol, &holder))
+		return NULL;
+	__module_get(ts->linux_ops->owner);
+	holder->ops = ts->linux_ops;
+	/* Routing rules can depend on the owner. */
+	SOCK_INODE(holder)->i_uid = sk->sk_uid;
+	lock_sock(sk);
+	sock->sk = NULL;
+	sock_graft(sk, holder);
+	release_sock(sk);
+	return holder;
+}
+
+static void tw_socket_part(struct tw_socket *ts, struct tw_endpoint *ep)
+{
+	mutex_lock(&ep->stack->mutex);
+	if (ep->kind == TW_KIND_STREAM && !ep->closed) {
+		tw_options_refresh(ep);
+		ep->holder = tw_socket_hand_over(ts);
+	}
+	if (!ep->holder)
+		tw_endpoint_close(ep, NULL);
+	tw_endpoint_release(ep);
+	mutex_unlock(&ep->stack->mutex);
+}
+
+static int tw_socket_release(struct socket *sock)
+{
+	struct tw_endpoint *ep;
+	struct tw_socket *ts;
+
+	/* A failed accept() leaves a socket with its listener's table and nothing else. */
+	if (!sock->sk)
+		return 0;
+	ts = tw_socket(sock);
+	remove_wait_queue(&sock->wq.wait, &ts->observer);
+	ep = tw_socket_endpoint(ts);
+	if (ep) {
+		tw_socket_part(ts, ep);
+		tw_endpoint_put(ep);
+	}
+	ts->linux_ops->release(sock);
+	module_put(ts->linux_ops->owner);
+	kfree_rcu(ts, rcu);
+	return 0;
+}
+
+static int tw_socket_bind(struct socket *sock, struct sockaddr *address, int bytes)
+{
+	struct tw_socket *ts = tw_socket(sock);
+	int err;
+
+	if (sock->type == SOCK_STREAM && rcu_access_pointer(ts->endpoint))
+		return -EINVAL;
+	err = ts->linux_ops->bind(sock, address, bytes);
+	tw_socket_refresh(ts);
+	return err;
+}
+
+static int tw_socket_getname(struct socket *sock, struct sockaddr *address, int peer)
+{
+	/* Asks Linux for the peer's name whatever the sock's state, which is always CLOSE. */
+	const int peer_regardless = 2;
+	struct tw_socket *ts = tw_socket(sock);
+	struct tw_endpoint *ep = peer ? tw_socket_endpoint(ts) : NULL;
+
+	if (ep) {
+		u32 state = tw_endpoint_state(ep) & (TW_STATE_CONNECTED | TW_STATE_CLOSED);
+
+		if (ep->kind == TW_KIND_STREAM && state == TW_STATE_CONNECTED)
+			peer = peer_regardless;
+		tw_endpoint_put(ep);
+	}
+	return ts->linux_ops->getname(sock, address, peer);
+}
+
+/* Negative if Linux has the answer. */
+static int tw_endpoint_queue_length(struct tw_endpoint *ep, unsigned int command)
+{
+	u64 unsent = READ_ONCE(ep->queued_bytes);
+
+	if (command == SIOCINQ)
+		return tw_receive_pending(ep);
+	if (ep->kind != TW_KIND_STREAM)
+		return -ENOIOCTLCMD;
+	if (command == SIOCOUTQ)
+		return min_t(u64, unsent + READ_ONCE(ep->shared->unacked), INT_MAX);
+	return command == SIOCOUTQNSD ? (int)unsent : -ENOIOCTLCMD;
+}
+
+static int tw_socket_ioctl(struct socket *sock, unsigned int command, unsigned long argument)
+{
+	struct tw_socket *ts = tw_socket(sock);
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+	int length = -ENOIOCTLCMD;
+
+	if (ep) {
+		length = tw_endpoint_queue_length(ep, command);
+		tw_endpoint_put(ep);
+	}
+	if (length < 0)
+		return ts->linux_ops->ioctl(sock, command, argument);
+	return put_user(length, (int __user *)argument);
+}
+
+TW_DEFINE_ACCEPT(tw_socket_accept_op, tw_socket_accept)
+
+/* Whatever is left out, such as splicing, Linux does by way of sendmsg and recvmsg. */
+static const struct proto_ops tw_socket_ops = {
+	.owner = THIS_MODULE,
+	.release = tw_socket_release,
+	.bind = tw_socket_bind,
+	.connect = tw_socket_connect,
+	.socketpair = sock_no_socketpair,
+	.accept = tw_socket_accept_op,
+	.getname = tw_socket_getname,
+	.poll = tw_socket_poll,
+	.ioctl = tw_socket_ioctl,
+	.gettstamp = sock_gettstamp,
+	.listen = tw_socket_listen,
+	.shutdown = tw_socket_shutdown,
+	.setsockopt = tw_socket_setsockopt,
+	.getsockopt = tw_socket_getsockopt,
+	.sendmsg = tw_socket_sendmsg,
+	.recvmsg = tw_socket_recvmsg,
+	.mmap = sock_no_mmap,
+};
+
+struct tw_socket *tw_socket_if_adopted(struct socket *sock)
+{
+	return sock && READ_ONCE(sock->ops)->release == tw_socket_release ? tw_socket(sock) : NULL;
+}
+
+/* The caller frees it with kfree() unless it goes on to tw_socket_adopt(). */
+struct tw_socket *tw_socket_alloc(void)
+{
+	struct tw_socket *ts = kzalloc(sizeof(*ts), GFP_KERNEL_ACCOUNT);
+
+	if (!ts)
+		return NULL;
+	ts->ops = tw_socket_ops;
+	ts->ate_id = -1;
+	init_waitqueue_head(&ts->sleepers);
+	init_waitqueue_head(&ts->shadowed);
+	return ts;
+}
+
+/* There is no way back: other threads may be inside the table at any time. */
+void tw_socket_adopt(struct tw_socket *ts, struct socket *sock)
+{
+	ts->sock = sock;
+	ts->linux_ops = sock->ops;
+	ts->ops.family = sock->ops->family;
+	ts->ops.set_peek_off = sock->ops->set_peek_off;
+	ts->ops.set_rcvlowat = sock->ops->set_rcvlowat;
+	tw_socket_observe(ts);
+	/* Linux drops this after release. */
+	__module_get(THIS_MODULE);
+	smp_store_release(&sock->ops, &ts->ops);
+}

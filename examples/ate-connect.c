@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * Opens a TCP connection on which logic in the card can send. From then on the card needs no help
  * from this program, which only forwards its standard input and shows what the peer sends.

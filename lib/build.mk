@@ -23,3 +23,6 @@ $(STACK_ARCHIVE): $(call objects,$(STACK_SOURCES))
 $(PRELOAD): LINK_FLAGS := -shared $(LTO) -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic-functions
 $(PRELOAD): $(call objects,$(wildcard lib/preload/*.c) $(STACK_SOURCES))
 	$(link)
+
+UNIT_SOURCES_port := $(WIRE_SOURCES) $(wildcard lib/port/*.c)
+UNIT_SOURCES_udp := $(BUF_SOURCES) $(wildcard lib/udp/*.c)

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * Runs a stack while its programs do not. The module starts one for each stack, as root and with
  * the stack as descriptor 0, and wakes it only when there is work that nobody else is doing.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 #include "port/tx.h"
 
 /* Records start on cache lines, so that write-combining buffers fill whole. */

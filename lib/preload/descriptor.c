@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Calls that close, duplicate or change descriptors, wrapped so that the table stays true. */
 #include <limits.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* epoll's calls. preload/epoll_set.h explains shadowing. */
 #include <limits.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 #include "preload/fd.h"
 
 #include "preload/epoll_set.h"

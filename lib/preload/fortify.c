@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* What a program built with _FORTIFY_SOURCE calls when it knows the size of its buffer. */
 #include "preload/libc.h"
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * The module's poll gives the right answer for an accelerated socket too. So when any descriptor
  * needs the kernel, one real call on the whole list answers for all, and neither side can starve.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* select() and pselect(), in terms of poll. */
 #include <string.h>
 

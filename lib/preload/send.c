@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* write() and its relatives. Whatever is out of the ordinary goes to the real call. */
 #include <netinet/in.h>
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * Every handler that the program installs runs through dispatch(), for two reasons. A handler must
  * not run while its thread holds a lock, since it may use a socket or jump away. And a call that

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Making, naming, connecting and configuring sockets. The kernel's socket stays the authority. */
 #include <netinet/in.h>
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* The stack's half of adoption: a slot for the module to fill in. */
 #include <netinet/in.h>
 

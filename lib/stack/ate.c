@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * The engine owns the send sequence number, and user logic may use it at any moment. So the core
  * never sends new data here. It learns of every payload, the program's too, from its reflection,

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* A connection's segments on their way to the card. */
 #include "stack/ate.h"
 #include "stack/conn.h"

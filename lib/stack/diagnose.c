@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Why a program cannot be accelerated, and what to do about it. */
 #include <errno.h>
 

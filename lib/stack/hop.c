@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 #include "stack/hop.h"
 
 #define DEFAULT_MTU 1500

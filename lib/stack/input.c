@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * The stack and the driver both follow each ring. Whatever the driver reaches first, and is ours,
  * it copies to the backlog. A port's cursor says how far the stack has come by either way, so no

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* The general receive path: a frame is copied out of the ring, checked in full and dispatched. */
 #include "stack/ate.h"
 #include "stack/conn.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * A process has died while it held the lock. Of the sockets, only the one that it was changing can
  * be wrong, and that one is emptied and reset. But any list may be torn, so all are made anew.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 #include "stack/table.h"
 
 static uint16_t *bucket_of(const struct tw_sock *sock)

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 #include "stack/timer.h"
 
 static struct tw_sock *entry(const struct tw_stack *stack, uint32_t at)

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Receiving and sending for the program. */
 #include "stack/api.h"
 #include "stack/conn.h"

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* The reports of `tickwire stat`, laid out for a terminal. */
 #include <stdio.h>
 #include <string.h>

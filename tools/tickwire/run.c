@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* tickwire run: puts the library in LD_PRELOAD, if it can be of use, and becomes the program. */
 #include <errno.h>
 #include <getopt.h>

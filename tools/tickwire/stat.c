@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* tickwire stat: the sockets, ATE connections and counters of all stacks. */
 #include <errno.h>
 #include <stdio.h>

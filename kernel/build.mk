@@ -18,3 +18,13 @@ $(B)/modules/%/tickwire.ko: $(KERNEL_INPUTS)
 	$(call say,KBUILD,$@)
 	+$(Q)$(call kbuild,$*,$(@D))
 	$(Q)objcopy --strip-debug $(@D)/kernel/tickwire.ko $@.new && mv $@.new $@
+
+# The build itself has W=1 and -Werror. sparse does not know the compiler's rdtsc.
+SPARSE_FLAGS := -Wsparse-error -D__builtin_ia32_rdtsc=rdtsc
+
+.PHONY: lint-kernel $(KERNEL_SERIES:%=lint-kernel-%)
+lint-kernel: $(KERNEL_SERIES:%=lint-kernel-%)
+
+$(KERNEL_SERIES:%=lint-kernel-%): lint-kernel-%: $(B)/modules/%/tickwire.ko
+	$(call say,LINT,sparse on Linux $*)
+	+$(Q)$(call kbuild,$*,$(<D),C=2 CF='$(SPARSE_FLAGS)')

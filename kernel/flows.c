@@ -41,6 +41,13 @@ static struct hlist_head *tw_port_bucket(__be16 local_port)
 	return &tw_flow_buckets[ntohs(local_port) % TW_FLOW_BUCKETS];
 }
 
+static struct hlist_head *tw_claim_bucket(const struct tw_claim *claim)
+{
+	if (claim->ep->kind == TW_KIND_STREAM)
+		return tw_connection_bucket(&claim->tuple);
+	return tw_port_bucket(claim->tuple.local_port);
+}
+
 static bool tw_claim_hears(const struct tw_claim *claim, const struct tw_port *port)
 {
 	return (READ_ONCE(claim->ep->ports) & BIT(port->index)) &&
@@ -182,7 +189,6 @@ static struct tw_claim *tw_claim_alloc(struct tw_endpoint *ep)
 		return NULL;
 	claim->tuple = ep->tuple;
 	claim->protocol = tw_endpoint_protocol(ep);
-	claim->withdrawn = claim->protocol == TW_PROTO_UDP; /* until it has been weighed */
 	claim->ep = ep;
 	return claim;
 }
@@ -195,14 +201,15 @@ static void tw_flows_replace(struct tw_endpoint *ep, struct tw_claim *claim)
 	lockdep_assert_held(&tw_flows_lock);
 	ep->claim = claim;
 	WRITE_ONCE(tw_claim_count, tw_claim_count + !!claim - !!old);
+	/* The new before the old, so that the driver never finds the flow unclaimed in between. */
+	if (claim) {
+		claim->withdrawn = old ? old->withdrawn : claim->protocol == TW_PROTO_UDP;
+		hlist_add_head_rcu(&claim->link, tw_claim_bucket(claim));
+	}
 	if (old)
 		hlist_del_rcu(&old->link);
-	if (claim) {
-		hlist_add_head_rcu(&claim->link, ep->kind == TW_KIND_STREAM
-							 ? tw_connection_bucket(&claim->tuple)
-							 : tw_port_bucket(claim->tuple.local_port));
+	if (claim)
 		tw_flows_arbitrate(claim);
-	}
 	if (old) {
 		tw_flows_arbitrate(old);
 		kfree_rcu(old, rcu);

@@ -9,16 +9,16 @@ static const struct {
 	int (*init)(void);
 	void (*exit)(void);
 } tw_parts[] = {
-	{ tw_mmap_init, tw_mmap_exit },
-	{ tw_stacks_init, tw_stacks_exit },
-	{ tw_flows_init, tw_flows_exit },
-	{ tw_board_init, tw_board_exit },
-	{ tw_neighbours_init, tw_neighbours_exit },
-	{ tw_routes_init, tw_routes_exit },
-	{ tw_pci_init, tw_pci_exit },
-	{ tw_netlink_init, tw_netlink_exit },
-	{ tw_adopt_init, tw_adopt_exit },
-	{ tw_device_init, tw_device_exit },
+	{ .init = tw_mmap_init, .exit = tw_mmap_exit },
+	{ .init = tw_board_init, .exit = tw_board_exit },
+	{ .init = tw_stacks_init, .exit = tw_stacks_exit },
+	{ .init = tw_flows_init, .exit = tw_flows_exit },
+	{ .init = tw_neighbours_init, .exit = tw_neighbours_exit },
+	{ .init = tw_routes_init, .exit = tw_routes_exit },
+	{ .init = tw_pci_init, .exit = tw_pci_exit },
+	{ .init = tw_netlink_init, .exit = tw_netlink_exit },
+	{ .init = tw_adopt_init, .exit = tw_adopt_exit },
+	{ .init = tw_device_init, .exit = tw_device_exit },
 };
 
 static void tw_stop_parts(size_t count)

@@ -8,7 +8,7 @@ unit_helpers = $(filter-out $(UNIT_MAINS),$(wildcard $(dir tests/unit/$(1))*.c))
 unit_sources = $(or $(UNIT_SOURCES_$(patsubst %/,%,$(dir $(1)))),$(UNIT_SOURCES))
 
 .SECONDEXPANSION:
-$(UNIT_TESTS): LINK_FLAGS := $(SANITIZE)
+$(UNIT_TESTS): LINK_FLAGS = $(SANITIZE) $(UNIT_LINK_FLAGS)
 $(UNIT_TESTS): LINK_LIBS := -lcmocka
 $(UNIT_TESTS): $(B)/tests/unit/%: $(B)/san/tests/unit/%.o \
 		$$(call san_objects,$$(call unit_helpers,$$*) $$(call unit_sources,$$*))

@@ -31,6 +31,7 @@ struct tw_board_port {
 
 struct tw_board {
 	__u64 clock_scale; /* microseconds for each TSC tick, times 2^64 */
+	__u64 clock_base;  /* added to that; with a scale of 0, time is whatever this says */
 	__u32 hop_version; /* never 0; changes when any struct tw_hop may be out of date */
 	struct tw_board_port port[TW_MAX_PORTS];
 };
@@ -40,7 +41,8 @@ _Static_assert(sizeof(struct tw_board) <= TW_BOARD_BYTES, "the board fits its ma
 /* Stack time, in microseconds. Module and library read the same clock, with no system call. */
 static inline __u64 tw_board_now(const struct tw_board *board)
 {
-	return (__u64)(((unsigned __int128)__builtin_ia32_rdtsc() * board->clock_scale) >> 64);
+	return board->clock_base +
+	       (__u64)(((unsigned __int128)__builtin_ia32_rdtsc() * board->clock_scale) >> 64);
 }
 
 static inline int tw_board_port_has(const struct tw_board_port *port, struct tw_addr addr)

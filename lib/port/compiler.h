@@ -15,12 +15,14 @@
 
 #define TW_PASTE_(a, b) a##b
 #define TW_PASTE(a, b)	TW_PASTE_(a, b)
+/* NOLINTBEGIN(bugprone-macro-parentheses): x and y are names to declare */
 #define TW_PICK(a, op, b, x, y)      \
 	({                           \
 		__auto_type x = (a); \
 		__auto_type y = (b); \
 		x op y ? x : y;      \
 	})
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define tw_min(a, b) TW_PICK(a, <, b, TW_PASTE(x_, __COUNTER__), TW_PASTE(y_, __COUNTER__))
 #define tw_max(a, b) TW_PICK(a, >, b, TW_PASTE(x_, __COUNTER__), TW_PASTE(y_, __COUNTER__))
 

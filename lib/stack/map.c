@@ -27,7 +27,7 @@ void tw_stack_unmap(const struct tw_stack *stack)
 	munmap((void *)stack, TW_MAP_BYTES);
 }
 
-static struct tw_stack *reserve(void)
+struct tw_stack *tw_stack_reserve(void)
 {
 	size_t bytes = TW_MAP_ALIGN + TW_MAP_BYTES, before;
 	uint8_t *wide =
@@ -92,7 +92,7 @@ static int map(int device, bool for_use, struct tw_stack **result)
 		{ TW_MAP_BOARD, TW_BOARD_BYTES, PROT_READ },
 		{ TW_MAP_BACKLOG, sizeof(struct tw_backlog), PROT_READ },
 	};
-	struct tw_stack *stack = reserve();
+	struct tw_stack *stack = tw_stack_reserve();
 	int error;
 
 	if (!stack)

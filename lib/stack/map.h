@@ -27,6 +27,8 @@ int tw_stack_join(int fd, struct tw_stack **stack);
 int tw_stack_map(int device, struct tw_stack **stack);
 /* Read-only, and without the card. */
 int tw_stack_inspect(uint64_t id, const struct tw_stack **stack);
+/* Only the address space, with nothing mapped; NULL if there is none. */
+struct tw_stack *tw_stack_reserve(void);
 void tw_stack_unmap(const struct tw_stack *stack);
 
 struct tw_diagnosis {

@@ -153,5 +153,10 @@ def _probe(machine: Machine, request: Request, directory: Path, deadline: Deadli
         request.probe_json.write_text(json.dumps(result) + "\n")
     if "error" in result:
         raise VmError(f"the probe failed: {result['error']}")
+    if result["hold_timeouts"]:
+        host.progress(
+            f"in {result['hold_timeouts']} samples the server waited for the interrupt that the "
+            "probe holds back: add --probe-irq, unless the server is meant to poll"
+        )
     streams.show_line(1, f"turnaround p50={result['p50']} p99={result['p99']}".encode())
     return 0

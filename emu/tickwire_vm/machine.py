@@ -95,7 +95,9 @@ class Machine:
         except AgentGoneError:
             raise
         except VmError as error:
-            raise VmError("\n".join([str(error), *self.console.lines[-10:]])) from None
+            self.sweep(STOP_TIMEOUT)
+            said = [line for line in self.console.lines if "tickwire" in line]
+            raise VmError("\n".join([str(error), *said])) from None
         if self.options.split_peers:
             forward = ["sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward"]
             self.agent.check(forward, "turn forwarding on", deadline.left())

@@ -18,6 +18,7 @@ MACHINES = {
     for suffix in ("", "-iommu")
 }
 FAILED = pytest.StashKey[bool]()
+UNBOOTABLE: set[str] = set()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -87,8 +88,12 @@ def guest(
     options = MACHINES[machine]
     if _running and not (_running[0].reusable and _running[0].options == options):
         _running.pop().close()
+    if machine in UNBOOTABLE:
+        pytest.fail(f"{machine} did not boot for an earlier test, which shows why", pytrace=False)
     if not _running:
+        UNBOOTABLE.add(machine)
         _running.append(Guest(options, tmp_path_factory.mktemp("shared")))
+        UNBOOTABLE.remove(machine)
     yield _running[0]
     _end_test(_running[0], request.node)
 

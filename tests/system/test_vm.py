@@ -127,24 +127,44 @@ def test_crossover_joins_the_ports(tmp_path):
     assert " 1 received" in output_of("--crossover", "--", "sh", "-ec", script, cwd=tmp_path)
 
 
-def test_a_switch_is_set_before_the_boot(tmp_path):
-    carriers = ("/sys/class/net/tw0/carrier", "/sys/class/net/tw1/carrier")
-    assert output_of("--card", "link-down=0x2", "--", "cat", *carriers, cwd=tmp_path) == "1\n0\n"
+def test_the_card_takes_a_switch_and_logic_from_a_file(tmp_path):
+    (tmp_path / "mine.c").write_text("""
+        #include <stdio.h>
+        #include "logic/logic.h"
+        static void receive(struct logic_link *l, unsigned int port, const uint8_t *f, size_t n)
+        {
+            FILE *seen = fopen("seen", "w");
+            fprintf(seen, "port %u", port);
+            fclose(seen);
+        }
+        const struct logic tickwire_logic = { LOGIC_INTERFACE, .receive = receive };""")
+    build = ["cc", "-shared", "-fPIC", f"-I{CHECKOUT}/emu", "mine.c", "-o", "mine.so"]
+    subprocess.run(build, cwd=tmp_path, check=True)
+    script = "ping -c 1 -W 20 10.10.1.101 >/dev/null; cat /sys/class/net/tw[01]/carrier"
+    options = ("--card", "link-down=0x1", "--logic", "mine.so")
+    assert output_of(*options, "--", "sh", "-c", script, cwd=tmp_path) == "0\n1\n"
+    assert (tmp_path / "seen").read_text() == "port 1"
 
 
 def test_faults_strike_one_cable(tmp_path):
+    # Bursts, so that frames can overtake. Too short for a timestamp, which ping would believe.
     script = """
-        ping -q -c 100 -i 0.01 -W 1 10.10.0.100 >clean
-        ping -c 1 -i 0.2 -w 60 10.10.1.101 >/dev/null
-        ping -c 200 -i 0.01 -W 1 10.10.1.101 >faulty
-        ethtool -S tw1 >counters"""
+        for far_end in 10.10.0.100 10.10.1.101; do
+            ping -c 1 -s 8 -i 0.2 -w 60 $far_end
+            ping -c 100 -l 100 -s 8 -i 3 $far_end >$far_end
+        done
+        nstat -as IpInHdrErrors IcmpInCsumErrors >corrupted"""
     faults = "--loss 0.1 --duplicate 0.1 --reorder 0.1 --corrupt 0.1 --seed 7 --fault-port 1"
     output_of(*faults.split(), "--", "sh", "-c", script, cwd=tmp_path)
-    assert "100 received, 0% packet loss" in (tmp_path / "clean").read_text()
-    replies = [int(n) for n in re.findall(r"icmp_seq=(\d+) ttl", (tmp_path / "faulty").read_text())]
-    assert 50 < len(set(replies)) < 190
-    assert len(replies) > len(set(replies))
-    assert re.search(r"(crc|corrupt|fcs)\w*: [1-9]", (tmp_path / "counters").read_text())
+    clean, faulty = (
+        [int(n) for n in re.findall(r"icmp_seq=(\d+) ttl", (tmp_path / name).read_text())]
+        for name in ("10.10.0.100", "10.10.1.101")
+    )
+    assert clean == list(range(1, 101))
+    assert 30 < len(set(faulty)) < 95
+    assert len(faulty) > len(set(faulty))
+    assert faulty != sorted(faulty)
+    assert "Errors" in (tmp_path / "corrupted").read_text()
 
 
 def test_the_probe_counts_an_echo(tmp_path):
@@ -155,12 +175,12 @@ def test_the_probe_counts_an_echo(tmp_path):
     )
     result = json.loads((tmp_path / "probe.json").read_text())
     assert output == f"turnaround p50={result['p50']} p99={result['p99']}\n"
-    assert result["samples"] == 2000
+    assert len(result["samples"]) == 2000
     assert 5_000 < result["p50"] <= result["p99"] < 500_000
 
 
 def test_the_probe_says_when_its_server_has_failed(tmp_path):
-    result = vm("--probe", "tcp:7", "--", "no-such-server", cwd=tmp_path)
+    result = vm("--no-driver", "--probe", "tcp:7", "--", "no-such-server", cwd=tmp_path)
     assert result.returncode == 125
     assert b"no-such-server: command not found" in result.stderr
     assert b"status 127" in result.stderr

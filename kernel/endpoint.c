@@ -4,9 +4,11 @@
  *
  *   create    its slot is reserved, and its flow can be claimed; discard undoes this
  *   seat      the slot is filled in, and the socket's operations start to use it
- *   close     its claim, ATE id and port are let go of    \ in either order
+ *   close     its claim and port are let go of            \ in either order
  *   release   the socket has parted from it               /
  *   finish    the slot is the stack's again
+ *
+ * An ATE id is kept until the stack says that it has stopped using the registers, finishes or dies.
  */
 #include <net/udp.h>
 
@@ -239,7 +241,6 @@ void tw_endpoint_close(struct tw_endpoint *ep, const struct tw_time_wait *time_w
 	if (ep->closed)
 		return;
 	ep->closed = true;
-	tw_ate_free(ep);
 	tw_backlog_catch_up(ep->stack);
 	if (ep->kind == TW_KIND_STREAM) {
 		lock_sock(ep->sk);
@@ -256,6 +257,7 @@ int tw_endpoint_finish(struct tw_endpoint *ep, const struct tw_time_wait *time_w
 {
 	if (rcu_access_pointer(ep->owner))
 		return -EBUSY;
+	tw_ate_free(ep);
 	tw_endpoint_close(ep, time_wait);
 	tw_endpoint_discard(ep);
 	return 0;
@@ -285,6 +287,7 @@ void tw_endpoint_orphan(struct tw_endpoint *ep)
 	if (ep->kind == TW_KIND_STREAM && !(tw_endpoint_state(ep) & TW_STATE_CLOSED))
 		WRITE_ONCE(ep->sk->sk_err, ECONNABORTED);
 	tw_endpoint_notice(ep, TW_NOTICE_DEAD, true);
+	tw_ate_free(ep);
 	tw_endpoint_close(ep, NULL);
 	tw_endpoint_wake(ep);
 }

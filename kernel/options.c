@@ -7,18 +7,17 @@
 #include "compat.h"
 #include "socket.h"
 
+/* Ports that are down count too, since they may come up. `ports_here` is tested for each frame. */
 u32 tw_options_ports(const struct tw_stack *stack, const struct sock *sk)
 {
 	int device = READ_ONCE(sk->sk_bound_dev_if);
-	unsigned long here = READ_ONCE(stack->ports_here);
 	unsigned int index;
+	u32 ports = 0;
 
-	if (!device)
-		return stack->ports;
-	for_each_set_bit(index, &here, TW_MAX_PORTS)
-		if (READ_ONCE(tw_board->port[index].ifindex) == device)
-			return BIT(index);
-	return 0;
+	for_each_set_bit(index, &stack->ports, TW_MAX_PORTS)
+		if (!device || READ_ONCE(tw_board->port[index].ifindex) == device)
+			ports |= BIT(index);
+	return ports;
 }
 
 static u64 tw_timeout_us(long timeout)
@@ -84,6 +83,8 @@ void tw_options_read(struct tw_endpoint *ep)
 	options->sndbuf = READ_ONCE(sk->sk_sndbuf);
 	options->rcvbuf = READ_ONCE(sk->sk_rcvbuf);
 	options->backlog = READ_ONCE(sk->sk_max_ack_backlog);
+	if (ep->kind == TW_KIND_STREAM)
+		options->low_water = clamp(READ_ONCE(sk->sk_rcvlowat), 1, (int)TW_KIB(256)) - 1;
 	options->send_timeout = tw_timeout_us(READ_ONCE(sk->sk_sndtimeo));
 	options->receive_timeout = tw_timeout_us(READ_ONCE(sk->sk_rcvtimeo));
 	options->ttl = ttl < 0 ? READ_ONCE(sock_net(sk)->ipv4.sysctl_ip_default_ttl) : ttl;

@@ -93,7 +93,7 @@ static __poll_t tw_endpoint_poll(struct tw_socket *ts, struct tw_endpoint *ep, _
 		return 0;
 	if (joined || (asked & TW_SHADOWED))
 		smp_store_mb(ep->shared->wanted, 1);
-	events = tw_socket_events(ts, ep, 0);
+	events = tw_socket_events(ts, ep, READ_ONCE(ep->options.low_water));
 	if ((asked & TW_SLEEPER) && READ_ONCE(stack->arena->attention) && !READ_ONCE(stack->dead))
 		events |= TW_SLEEPER;
 	if (joined && !(events & asked))

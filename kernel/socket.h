@@ -45,7 +45,7 @@ struct tw_endpoint {
 	struct tw_tuple tuple;
 	struct tw_options options;
 	bool linux_rx; /* UDP options are set that only Linux's receive path honours */
-	bool closed;   /* its claim, ATE id and port have been let go of */
+	bool closed;   /* its claim and port have been let go of */
 	struct tw_claim *claim;
 	struct tw_port *ate_port;
 	int ate_id;

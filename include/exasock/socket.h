@@ -18,7 +18,7 @@
 /* int. The id, 0 to 511, of the engine's connection to use, or -1. Set it before connect(). */
 #define SO_EXA_ATE 3
 
-/* For send() on an accelerated socket: sends nothing. Linux ignores the flag and really sends. */
+/* Makes a send call send nothing. Without tickwire, Linux ignores the flag and really sends. */
 #define MSG_EXA_WARM 0x100000
 
 /* Both return 0, or -1 with errno set. */

@@ -36,11 +36,12 @@ enum tw_call_op {
 	TW_CALL_PULL,
 	/*
 	 * The stack has no more use for `socket`'s flow. Once the driver has caught up with the
-	 * stack's cursors, the claim and ATE id go and the port is let go of, in TIME-WAIT if
+	 * stack's cursors, the claim goes and the port is let go of, in TIME-WAIT if
 	 * `time_wait.enter`. Names and errors can still be read from a socket that is not released.
 	 */
 	TW_CALL_CLOSED,
-	/* After TW_NOTICE_RELEASED: does TW_CALL_CLOSED if need be, and forgets the slot. */
+	/* After TW_NOTICE_RELEASED: does TW_CALL_ATE_FREE and TW_CALL_CLOSED if need be, and
+	 * forgets the slot. */
 	TW_CALL_FINISH,
 	/* The engine has stopped sending for `socket`: shuts the gate and frees its ATE id. */
 	TW_CALL_ATE_FREE,

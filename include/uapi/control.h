@@ -41,8 +41,9 @@ struct tw_hello {
 #define TW_SO_ADOPT    0x7477 /* set: struct tw_adopt */
 #define TW_SO_IDENTIFY 0x7478 /* get: struct tw_identity; ENOPROTOOPT unless it has a slot */
 #define TW_SO_STACK    0x7479 /* get: a close-on-exec descriptor of its stack, for the same user */
-#define TW_SO_REFRESH  0x747a /* set, no value: copy its options again, after a SOL_SOCKET change \
-			       */
+#define TW_SO_REFRESH                                                              \
+	0x747a /* set, no value: copy its options again, after a SOL_SOCKET change \
+		*/
 
 /*
  * EMEDIUMTYPE from any of these means "leave this socket to Linux", and that nothing has changed.

@@ -28,8 +28,9 @@
 #define TW_CHUNK_BYTES	(1UL << TW_CHUNK_SHIFT)
 
 /* The arena: one writable mapping. A page costs memory from when it is first touched. */
-#define TW_MAP_ARENA	 0UL
-#define TW_ARENA_PRIVATE TW_KIB(64) /* struct tw_arena lies below; the library's own state above \
+#define TW_MAP_ARENA 0UL
+#define TW_ARENA_PRIVATE                                                                         \
+	TW_KIB(64)		    /* struct tw_arena lies below; the library's own state above \
 				     */
 #define TW_ARENA_SOCKETS TW_MIB(16) /* socket n is TW_SOCKET_BYTES * n further on; 0 is "none" */
 #define TW_ARENA_CHUNKS	 (TW_ARENA_SOCKETS + TW_MAX_SOCKETS * TW_SOCKET_BYTES) /* likewise */

@@ -63,6 +63,8 @@ struct tw_options {
 	__u32 sndbuf; /* as getsockopt reports them */
 	__u32 rcvbuf;
 	__u32 backlog;
+	__u32 low_water; /* a TCP socket's SO_RCVLOWAT less one: so many bytes are not yet readable
+			  */
 	__u64 send_timeout; /* microseconds; 0 for none */
 	__u64 receive_timeout;
 	__u16 max_segment; /* TCP_MAXSEG, or 0 */

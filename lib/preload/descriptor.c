@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <sys/syscall.h>
 
+#include "preload/epoll_set.h"
 #include "preload/fd.h"
 #include "preload/libc.h"
 
@@ -155,7 +156,7 @@ TW_EXPORT int ioctl(int fd, unsigned long request, ...)
 	return result;
 }
 
-/* Some runtimes close and duplicate by number. */
+/* Some runtimes close, duplicate and wait by number. */
 TW_EXPORT long syscall(long number, ...)
 {
 	va_list more;
@@ -171,6 +172,8 @@ TW_EXPORT long syscall(long number, ...)
 
 		return closed(stack, (int)REAL(syscall)(number, a[0]));
 	}
+	if (number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2)
+		tw_epoll_nested((int)a[0]);
 	result = REAL(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 	if (number == SYS_dup || number == SYS_dup2 || number == SYS_dup3)
 		tw_fd_copy((int)result, (int)a[0]);

@@ -76,13 +76,23 @@ struct request {
 	struct epoll_event *events;
 	int room;
 	const sigset_t *mask;
+	struct tw_set_handle set; /* a copy, since another thread may close the descriptor */
 };
+
+static bool find_shadow(struct request *request)
+{
+	struct tw_stack *stack = tw_load_acquire(request->epoll->set.stack);
+
+	request->set = request->epoll->set;
+	request->set.stack = stack;
+	return stack;
+}
 
 /* A real wait, less the watch's own event. Returns -ETIME if there was nothing at all. */
 static int ask_kernel(const struct request *request, int have, const struct timespec *timeout,
 		      const sigset_t *mask)
 {
-	uint32_t *kernel_ready = &tw_set_shared(request->epoll->set)->kernel_ready;
+	uint32_t *kernel_ready = &tw_set_shared(request->set)->kernel_ready;
 	struct epoll_event *events = request->events + have;
 	int found, kept = 0;
 
@@ -104,8 +114,7 @@ static int gather_kernel(const struct request *request, int have)
 {
 	int found;
 
-	if (tw_likely(!tw_load(tw_set_shared(request->epoll->set)->kernel_ready)) ||
-	    have == request->room)
+	if (tw_likely(!tw_load(tw_set_shared(request->set)->kernel_ready)) || have == request->room)
 		return have;
 	found = ask_kernel(request, have, &at_once, NULL);
 	return have + tw_max(found, 0);
@@ -120,7 +129,7 @@ static int gather(const struct request *request)
 	kernel_first = !kernel_first;
 	if (kernel_first)
 		have = gather_kernel(request, 0);
-	have += tw_set_collect(request->epoll->set, request->events + have, request->room - have);
+	have += tw_set_collect(request->set, request->events + have, request->room - have);
 	return kernel_first ? have : gather_kernel(request, have);
 }
 
@@ -131,7 +140,7 @@ static void uncount(void *count)
 
 static int sleep_on(const struct request *request, struct tw_wait *wait)
 {
-	uint32_t *sleepers = &tw_set_shared(request->epoll->set)->sleepers;
+	uint32_t *sleepers = &tw_set_shared(request->set)->sleepers;
 	struct tw_sleep sleep;
 	int result = tw_wait_sleep_begin(wait, &sleep);
 
@@ -140,7 +149,7 @@ static int sleep_on(const struct request *request, struct tw_wait *wait)
 	__atomic_fetch_add(sleepers, 1, __ATOMIC_SEQ_CST);
 	pthread_cleanup_push(uncount, sleepers);
 	/* The kernel polls the watch only when told to, and it was not while nobody slept. */
-	if (!tw_set_stirring(request->epoll->set))
+	if (!tw_set_stirring(request->set))
 		result = ask_kernel(request, 0, sleep.timeout, request->mask ?: &sleep.thread_mask);
 	pthread_cleanup_pop(true);
 	tw_wait_sleep_end(wait, &sleep);
@@ -149,10 +158,10 @@ static int sleep_on(const struct request *request, struct tw_wait *wait)
 
 static int await_shadowed(const struct request *request, uint64_t timeout)
 {
-	const uint32_t *kernel_ready = &tw_set_shared(request->epoll->set)->kernel_ready;
+	const uint32_t *kernel_ready = &tw_set_shared(request->set)->kernel_ready;
 	struct tw_wait wait;
 
-	tw_wait_begin(&wait, request->epoll->set.stack, timeout, false);
+	tw_wait_begin(&wait, request->set.stack, timeout, false);
 	for (;;) {
 		int result;
 
@@ -187,15 +196,14 @@ static int await_plain(const struct request *request, uint64_t timeout)
 						  &time, request->mask));
 }
 
-static int await_unshadowed(const struct request *request, uint64_t timeout)
+static int await_unshadowed(struct request *request, uint64_t timeout)
 {
 	uint32_t *waiters = &request->epoll->plain_waiters;
 	int result;
 
 	__atomic_fetch_add(waiters, 1, __ATOMIC_SEQ_CST);
 	pthread_cleanup_push(uncount, waiters);
-	result = tw_load_acquire(request->epoll->set.stack) ? TW_ASK_KERNEL
-							    : await_plain(request, timeout);
+	result = find_shadow(request) ? TW_ASK_KERNEL : await_plain(request, timeout);
 	pthread_cleanup_pop(true);
 	return result == TW_ASK_KERNEL ? await_shadowed(request, timeout) : result;
 }
@@ -203,11 +211,11 @@ static int await_unshadowed(const struct request *request, uint64_t timeout)
 static int await(int fd, struct epoll_event *events, int room, uint64_t timeout,
 		 const sigset_t *mask)
 {
-	struct request request = { tw_epoll_of(fd), fd, events, room, mask };
+	struct request request = { tw_epoll_of(fd), fd, events, room, mask, { 0 } };
 
 	if (!request.epoll || !events || room <= 0 || room > MAX_EVENTS)
 		return (int)tw_result(await_plain(&request, timeout));
-	if (!tw_load_acquire(request.epoll->set.stack))
+	if (!find_shadow(&request))
 		return (int)tw_result(await_unshadowed(&request, timeout));
 	return (int)tw_result(await_shadowed(&request, timeout));
 }

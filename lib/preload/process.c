@@ -61,16 +61,17 @@ static void read_spin_time(void)
 		tw_spin_us = tw_min(value, TW_NEVER / 4);
 }
 
+/* The lock is not held across the fork, since other libraries' handlers may call us meanwhile. */
 static void before_fork(void)
 {
 	tw_process_lock();
 	forks++;
+	tw_process_unlock();
 }
 
 static void after_fork_in_child(void)
 {
 	unforked.pid = getpid();
-	tw_process_unlock();
 }
 
 __attribute__((constructor(102))) static void start(void)
@@ -82,7 +83,7 @@ __attribute__((constructor(102))) static void start(void)
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
 		madvise(&unforked, sizeof(unforked), MADV_WIPEONFORK);
 	unforked.pid = getpid();
-	pthread_atfork(before_fork, tw_process_unlock, after_fork_in_child);
+	pthread_atfork(before_fork, NULL, after_fork_in_child);
 	read_spin_time();
 	errno = saved;
 }
@@ -114,6 +115,13 @@ uint32_t tw_process_forks(void)
 	return tw_load(forks);
 }
 
+/* In this order, so that a child forked meanwhile finds the list whole. */
+static void remember(struct tw_stack *stack)
+{
+	stacks[stack_count] = stack;
+	tw_store_release(stack_count, stack_count + 1);
+}
+
 static void create_own_stack(void)
 {
 	struct tw_stack *stack = NULL;
@@ -121,7 +129,7 @@ static void create_own_stack(void)
 
 	tw_store_release(own_stack, stack);
 	if (!error) {
-		stacks[stack_count++] = stack;
+		remember(stack);
 	} else if (error != -EMFILE && error != -ENFILE && error != -EINTR) {
 		struct tw_diagnosis why = tw_stack_diagnose(error);
 
@@ -155,7 +163,7 @@ static struct tw_stack *find_or_map(int fd, uint64_t id)
 			return stacks[i];
 	if (stack_count == MAX_STACKS || tw_stack_join(fd, &stack))
 		return NULL;
-	stacks[stack_count++] = stack;
+	remember(stack);
 	/* As after fork(), so after exec(): new sockets go where the inherited ones are. */
 	if (!own_stack)
 		tw_store_release(own_stack, stack);

@@ -36,7 +36,8 @@ static ssize_t receive(int fd, struct tw_handle handle, struct tw_message *messa
 	struct tw_wait wait;
 	ssize_t bytes;
 
-	if ((message->flags & ~ORDINARY_FLAGS) || (message->flags & peek_all) == peek_all) {
+	if ((message->flags & ~ORDINARY_FLAGS) || (message->flags & peek_all) == peek_all ||
+	    handle.sock->shared.options.low_water) {
 		tw_stack_catch_up(tw_stack_of(handle.sock));
 		return TW_ASK_KERNEL;
 	}

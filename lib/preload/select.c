@@ -2,6 +2,7 @@
 /* select() and pselect(), in terms of poll. */
 #include <string.h>
 
+#include "preload/epoll_set.h"
 #include "preload/fd.h"
 #include "preload/libc.h"
 #include "preload/poll.h"
@@ -41,13 +42,19 @@ static int next_member(const struct selection *selection, int fd)
 static struct tw_stack *stack_for(struct selection *selection)
 {
 	struct tw_stack *first = NULL;
+	int known = tw_fd_known_limit();
 
 	/*
 	 * Some programs pass their limit on open files with an ordinary fd_set, since Linux reads
 	 * no further than its table of descriptors. Only the kernel knows how large that is.
 	 */
-	if (selection->limit > FD_SETSIZE && selection->limit > tw_fd_known_limit())
+	if (selection->limit > FD_SETSIZE && selection->limit > known) {
+		selection->limit = known;
+		for (int fd = next_member(selection, 0); fd < known;
+		     fd = next_member(selection, fd + 1))
+			tw_epoll_nested(fd);
 		return NULL;
+	}
 	for (int fd = next_member(selection, 0); fd < selection->limit;
 	     fd = next_member(selection, fd + 1)) {
 		struct tw_stack *stack = tw_poll_stack_of(fd);

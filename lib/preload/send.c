@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* write() and its relatives. Whatever is out of the ordinary goes to the real call. */
+/*
+ * write() and its relatives. Whatever is out of the ordinary goes to the real call, except with
+ * MSG_EXA_WARM: Linux would ignore that flag, and send what was meant only as a rehearsal.
+ */
 #include <netinet/in.h>
 
 #include "exasock/socket.h"
@@ -19,7 +22,7 @@ static ssize_t transmit(int fd, struct tw_handle handle, struct tw_message *mess
 	ssize_t total = 0, result;
 
 	if (message->flags & ~ORDINARY_FLAGS)
-		return message->flags & MSG_EXA_WARM ? (ssize_t)message->data.left : TW_ASK_KERNEL;
+		return TW_ASK_KERNEL;
 	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.send_timeout);
 	do {
 		tw_wait_arm(&wait);
@@ -47,6 +50,7 @@ static inline ssize_t transmit_flat(int fd, const void *data, size_t bytes, int 
 
 	if (!handle.sock || !data)
 		return TW_ASK_KERNEL;
+	tw_cancellation_point();
 	if (tw_likely(!(flags & ~PLAIN_FLAGS) && tw_send_now(handle, data, bytes)))
 		return (ssize_t)bytes;
 	if (!tw_message_flat(&message, data, bytes, flags))
@@ -84,7 +88,9 @@ TW_EXPORT ssize_t send(int fd, const void *data, size_t bytes, int flags)
 {
 	ssize_t result = transmit_flat(fd, data, bytes, flags);
 
-	return result == TW_ASK_KERNEL ? REAL(send)(fd, data, bytes, flags) : tw_result(result);
+	if (tw_likely(result != TW_ASK_KERNEL))
+		return tw_result(result);
+	return flags & MSG_EXA_WARM ? (ssize_t)bytes : REAL(send)(fd, data, bytes, flags);
 }
 
 TW_EXPORT ssize_t sendto(int fd, const void *data, size_t bytes, int flags, __CONST_SOCKADDR_ARG to,
@@ -98,9 +104,10 @@ TW_EXPORT ssize_t sendto(int fd, const void *data, size_t bytes, int flags, __CO
 		result = transmit_flat(fd, data, bytes, flags);
 	else if (tw_message_flat(&message, data, bytes, flags))
 		result = transmit_to(fd, &message, to.__sockaddr__, to_bytes);
-	if (result == TW_ASK_KERNEL)
-		return REAL(sendto)(fd, data, bytes, flags, to, to_bytes);
-	return tw_result(result);
+	if (tw_likely(result != TW_ASK_KERNEL))
+		return tw_result(result);
+	return flags & MSG_EXA_WARM ? (ssize_t)bytes
+				    : REAL(sendto)(fd, data, bytes, flags, to, to_bytes);
 }
 
 TW_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
@@ -119,6 +126,10 @@ TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
 	struct tw_message message;
 	ssize_t result = TW_ASK_KERNEL;
 
+	if ((flags & MSG_EXA_WARM) && header)
+		return tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags)
+			       ? (ssize_t)message.data.left
+			       : 0;
 	if (ours && header && !header->msg_controllen &&
 	    tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags))
 		result = transmit_to(fd, &message, header->msg_namelen ? header->msg_name : NULL,

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "preload/wait.h"
 
-#include <pthread.h>
-
 #include "preload/libc.h"
 #include "preload/process.h"
 #include "stack/syscall.h"
+
+bool tw_cancelling;
+
+TW_EXPORT int pthread_cancel(pthread_t thread)
+{
+	tw_store(tw_cancelling, true);
+	return REAL(pthread_cancel)(thread);
+}
 
 static bool signalled(const struct tw_wait *wait)
 {
@@ -40,7 +46,6 @@ int tw_wait_spin(struct tw_wait *wait, uint64_t slice, const uint32_t *flag)
 		now = tw_stack_clock(stack);
 	} while (now < until && !signalled(wait));
 
-	pthread_testcancel();
 	return signalled(wait) ? -EINTR : TW_WAIT_PAUSED;
 }
 

@@ -7,6 +7,7 @@
 #ifndef TW_PRELOAD_WAIT_H
 #define TW_PRELOAD_WAIT_H
 
+#include <pthread.h>
 #include <signal.h>
 #include <time.h>
 
@@ -32,6 +33,16 @@ enum {
 /* The longest spin without a look at cancellation and at signals that only the call unblocks. */
 #define TW_WAIT_SLICE_US 1000
 
+/* Whether any thread of the process has ever been cancelled. */
+extern bool tw_cancelling;
+
+/* Every call here is a cancellation point, even if it does not wait. Few programs ever pay. */
+static inline void tw_cancellation_point(void)
+{
+	if (tw_unlikely(tw_load(tw_cancelling)))
+		pthread_testcancel();
+}
+
 /* `restarts`: a handler with SA_RESTART does not end the call. */
 static inline void tw_wait_begin(struct tw_wait *wait, struct tw_stack *stack, uint64_t timeout,
 				 bool restarts)
@@ -52,6 +63,7 @@ static inline void tw_wait_begin_socket(struct tw_wait *wait, struct tw_handle h
 
 static inline void tw_wait_arm(struct tw_wait *wait)
 {
+	tw_cancellation_point();
 	wait->changes_before = tw_load_acquire(wait->stack->changes);
 }
 

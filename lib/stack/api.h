@@ -53,8 +53,9 @@ static inline uint32_t tw_sock_readiness(const struct tw_sock *sock)
 	const uint32_t unsure =
 		TW_NOTICE_UNDERNEATH | TW_NOTICE_ERROR | TW_NOTICE_DEAD | TW_NOTICE_RELEASED;
 	uint32_t state = tw_load_acquire(sock->shared.state), notices = tw_sock_notices(sock);
+	bool has_data = tw_stream_length(&sock->shared.rx) > sock->shared.options.low_water;
 
-	return tw_socket_readiness(sock->shared.kind, state, notices, tw_sock_has_data(sock)) |
+	return tw_socket_readiness(sock->shared.kind, state, notices, has_data) |
 	       (notices & unsure ? TW_READY_UNSURE : 0);
 }
 

@@ -22,18 +22,15 @@
 #define RETRY_US 1000
 /* A reflection that is this late is lost. */
 #define REFLECTION_US 1000000
-/* A closed socket keeps its id no longer than this for a peer that takes nothing. */
-#define ORPHAN_US 60000000
 
 static uint8_t *port_of(const struct tw_sock *sock)
 {
 	return tw_port(tw_stack_of(sock), sock->shared.ate_port);
 }
 
-static void wake_by(struct tw_sock *sock, uint64_t when)
+static bool port_runs(const struct tw_sock *sock)
 {
-	if (!sock->wake_at || when < sock->wake_at)
-		sock->wake_at = when;
+	return tw_load(tw_stack_of(sock)->arena.ports_here) >> sock->shared.ate_port & 1;
 }
 
 void tw_ate_attach(struct tw_sock *sock)
@@ -99,7 +96,7 @@ static bool ring(struct tw_sock *sock, uint64_t position, uint16_t length)
 	struct tw_ate_record *record;
 	uint64_t sum = 0;
 
-	if (!(tw_load(stack->arena.ports_here) >> port & 1))
+	if (!port_runs(sock))
 		return false;
 	record = (void *)tw_record_begin(stack, port, sizeof(*record) + length, TW_RECORD_ATE);
 	for (size_t done = 0, part; done < length; done += part) {
@@ -138,7 +135,7 @@ static void feed(struct tw_sock *sock, const struct tw_conn_io *io)
 		if (!window_takes(sock, length))
 			return;
 		if (!ring(sock, position + LENGTH_BYTES, length)) {
-			wake_by(sock, io->tcp.now + RETRY_US);
+			tw_sock_wake_by(sock, io->tcp.now + RETRY_US);
 			return;
 		}
 		if (!ate->rung_count++)
@@ -260,6 +257,24 @@ static void write_registers(struct tw_sock *sock, const struct tw_conn_io *io)
 	tw_engine_gate(&ate->engine, port, ate->phase == TW_ATE_LIVE);
 }
 
+/*
+ * Payloads that have not come back were either sent unseen or dropped by a port that stopped. After
+ * a drop the stream cannot go on: ringing them again might send them twice.
+ */
+static bool account_for_rung(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+	uint32_t seq = tw_engine_next_seq(&ate->engine, port_of(sock));
+	bool sent = seq - tw_tcp_next_seq(&sock->tcp) >= ate->unreflected;
+
+	skip_to(sock, io, seq);
+	if (!sent) {
+		tw_stack_of(sock)->counters.drop_ate_payloads++;
+		tw_tcp_abort(&sock->tcp, &io->tcp, ECONNABORTED);
+	}
+	return sent;
+}
+
 void tw_ate_update(struct tw_sock *sock, const struct tw_conn_io *io)
 {
 	struct tw_ate *ate = tw_ate_of(sock);
@@ -267,6 +282,9 @@ void tw_ate_update(struct tw_sock *sock, const struct tw_conn_io *io)
 	if (!tw_tcp_can_send(&sock->tcp))
 		return;
 	if (ate->phase == TW_ATE_HANDSHAKE) {
+		/* The SYN-ACK can overtake the news that ARP has answered. */
+		if (!leads_through_engine(sock))
+			tw_hop_refresh(sock);
 		if (!leads_through_engine(sock)) {
 			tw_tcp_abort(&sock->tcp, &io->tcp, ECANCELED);
 			return;
@@ -275,12 +293,14 @@ void tw_ate_update(struct tw_sock *sock, const struct tw_conn_io *io)
 				tw_tcp_next_seq(&sock->tcp));
 		ate->phase = TW_ATE_LIVE;
 	}
-	if (ate->rung_count && io->tcp.now - ate->progress_at >= REFLECTION_US)
-		skip_to(sock, io, tw_engine_next_seq(&ate->engine, port_of(sock)));
+	if (ate->rung_count &&
+	    (io->tcp.now - ate->progress_at >= REFLECTION_US || !port_runs(sock)) &&
+	    !account_for_rung(sock, io))
+		return;
 	write_registers(sock, io);
 	feed(sock, io);
 	if (ate->rung_count)
-		wake_by(sock, ate->progress_at + REFLECTION_US);
+		tw_sock_wake_by(sock, ate->progress_at + REFLECTION_US);
 }
 
 /* True once the program's payloads have all left, or have been given up. */
@@ -290,12 +310,9 @@ static bool drained(struct tw_sock *sock, const struct tw_conn_io *io, bool disc
 
 	if (discard)
 		return !ate->rung_count;
-	if (!tw_ate_staged(sock) || !(tw_sock_notices(sock) & TW_NOTICE_RELEASED))
-		return !tw_ate_staged(sock);
-	if (io->tcp.now - ate->progress_at >= ORPHAN_US)
-		tw_tcp_abort(&sock->tcp, &io->tcp, ETIMEDOUT);
-	wake_by(sock, ate->progress_at + ORPHAN_US);
-	return false;
+	if (tw_ate_staged(sock) && (tw_sock_notices(sock) & TW_NOTICE_RELEASED))
+		tw_conn_limit_orphan(sock, io, ate->progress_at);
+	return !tw_ate_staged(sock);
 }
 
 /* True once the engine holds still and its reflections have caught up, or never will. */
@@ -312,19 +329,24 @@ static bool stopped(struct tw_sock *sock, const struct tw_conn_io *io)
 		if (ate->last_seq == before && tw_tcp_next_seq(&sock->tcp) == before)
 			return true;
 	}
-	wake_by(sock, ate->read_at + STILL_US);
+	tw_sock_wake_by(sock, ate->read_at + STILL_US);
 	return false;
+}
+
+void tw_ate_shut_gate(struct tw_sock *sock)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+
+	if (ate->phase != TW_ATE_LIVE)
+		return;
+	tw_engine_gate(&ate->engine, port_of(sock), false);
+	ate->phase = TW_ATE_DRAINING;
 }
 
 bool tw_ate_stop(struct tw_sock *sock, const struct tw_conn_io *io, bool discard)
 {
 	struct tw_ate *ate = tw_ate_of(sock);
 
-	if (ate->phase == TW_ATE_LIVE) {
-		tw_engine_gate(&ate->engine, port_of(sock), false);
-		ate->phase = TW_ATE_DRAINING;
-		ate->progress_at = io->tcp.now;
-	}
 	if (ate->phase != TW_ATE_HANDSHAKE && tw_tcp_can_send(&sock->tcp)) {
 		if (ate->phase == TW_ATE_DRAINING) {
 			if (!drained(sock, io, discard))

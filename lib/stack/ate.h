@@ -19,9 +19,13 @@ void tw_ate_detach(struct tw_sock *sock, const struct tw_conn_io *io);
 /* Starts the engine after the handshake, keeps its registers current and feeds it payloads. */
 void tw_ate_update(struct tw_sock *sock, const struct tw_conn_io *io);
 
+/* Stops the logic for good. The program's payloads still go. */
+void tw_ate_shut_gate(struct tw_sock *sock);
+
 /*
- * Works towards the point where nothing more can be sent and the core knows of all that was, so
- * that FIN or RST can have the right number. Returns true, having detached, once it is there.
+ * With the gate shut, works towards the point where nothing more can be sent and the core knows of
+ * all that was, so that FIN or RST can have the right number. Returns true, having detached, once
+ * it is there.
  */
 bool tw_ate_stop(struct tw_sock *sock, const struct tw_conn_io *io, bool discard);
 

@@ -10,6 +10,7 @@
 #include "wire/build.h"
 
 #define STARVED_US 10000
+#define ORPHAN_US  60000000
 
 static struct tw_tcp_config config_of(const struct tw_sock *sock)
 {
@@ -127,7 +128,7 @@ static size_t queue_bytes(struct tw_sock *sock, const struct tw_conn_io *io, str
 		taken = sock->has_ate ? tw_ate_stage(sock, io, data) : queue_span(sock, io, data);
 	if (taken == -ENOBUFS) {
 		sock->starved = true;
-		sock->wake_at = io->tcp.now + STARVED_US;
+		tw_sock_wake_by(sock, io->tcp.now + STARVED_US);
 	}
 	return before - data->left;
 }
@@ -146,13 +147,16 @@ static void pull(struct tw_sock *sock, const struct tw_conn_io *io)
 		long bytes;
 
 		if (tw_pool_used(&io->pool) + chunks_needed >= io->pool.chunks) {
-			sock->wake_at = io->tcp.now + STARVED_US;
+			tw_sock_wake_by(sock, io->tcp.now + STARVED_US);
 			return;
 		}
 		arena->call.bytes = tw_min(send_room(sock), TW_SCRATCH_BYTES);
 		bytes = tw_call_about(sock, TW_CALL_PULL);
 		if (bytes <= 0)
 			return;
+		/* Its writer may have met a full queue, and be waiting for an edge. */
+		sock->readiness &= ~(POLLOUT | POLLWRNORM);
+		sock->pulled_at = io->tcp.now;
 		queue_bytes(sock, io,
 			    &(struct tw_cursor){ (char *)arena->scratch, bytes, bytes, NULL });
 	}
@@ -172,6 +176,15 @@ ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data)
 	return taken ? (ssize_t)taken : -EAGAIN;
 }
 
+void tw_conn_limit_orphan(struct tw_sock *sock, const struct tw_conn_io *io, uint64_t progress_at)
+{
+	uint64_t limit = tw_max(progress_at, sock->released_at) + ORPHAN_US;
+
+	if (io->tcp.now >= limit)
+		tw_tcp_abort(&sock->tcp, &io->tcp, ETIMEDOUT);
+	tw_sock_wake_by(sock, limit);
+}
+
 /* Acts on shutdown() and close(), once everything written before them has reached the core. */
 static void follow_program(struct tw_sock *sock, const struct tw_conn_io *io)
 {
@@ -182,8 +195,13 @@ static void follow_program(struct tw_sock *sock, const struct tw_conn_io *io)
 
 	if (tw_likely(!(notices & (TW_NOTICE_RELEASED | TW_NOTICE_TX_SHUT))) || sock->orphaned)
 		return;
-	if (!abortive && (notices & TW_NOTICE_QUEUED) && tw_tcp_can_send(&sock->tcp))
+	if (sock->has_ate)
+		tw_ate_shut_gate(sock);
+	if (!abortive && (notices & TW_NOTICE_QUEUED) && tw_tcp_can_send(&sock->tcp)) {
+		if (released)
+			tw_conn_limit_orphan(sock, io, sock->pulled_at);
 		return;
+	}
 	if (sock->has_ate && !tw_ate_stop(sock, io, abortive))
 		return;
 	if (abortive)

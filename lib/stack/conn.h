@@ -42,6 +42,9 @@ void tw_conn_abort(struct tw_sock *sock, int error);
 /* Returns the bytes taken, or -EAGAIN. */
 ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data);
 
+/* Bounds the life of a closed socket whose last bytes have not yet reached the core. */
+void tw_conn_limit_orphan(struct tw_sock *sock, const struct tw_conn_io *io, uint64_t progress_at);
+
 /* Does whatever is due: timers, output, closing and publishing. It may free the socket. */
 void tw_conn_update(struct tw_sock *sock);
 

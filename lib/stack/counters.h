@@ -26,6 +26,7 @@
 	X(drop_no_slot)                                                                          \
 	X(drop_udp_queue_full)                                                                   \
 	X(drop_udp_no_memory)                                                                    \
+	X(drop_ate_payloads) /* by the card; the connection is reset */                          \
 	X(drop_tx)
 
 #define TW_STACK_COUNTER_FIELD(name) uint64_t name;

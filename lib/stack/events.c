@@ -51,6 +51,7 @@ static void note_notices(struct tw_sock *sock)
 	if (notices & TW_NOTICE_ERROR)
 		sock->news |= POLLERR;
 	if (notices & TW_NOTICE_RELEASED) {
+		sock->released_at = tw_stack_of(sock)->now;
 		tw_set_forget(sock);
 		sock->news |= POLLHUP; /* for a thread that was spinning on it */
 		tw_sock_announce(sock);

@@ -44,7 +44,8 @@ static inline void tw_unlock(struct tw_stack *stack)
 	stack->changing = 0;
 	if (tw_unlikely(tw_take(stack->arena.lock) & TW_LOCK_WAITERS))
 		tw_call(stack, TW_CALL_LOCK_WAKE);
-	tw_stack_check_look(stack, tw_load(stack->arena.deadline));
+	tw_stack_check_look(stack,
+			    tw_load(stack->arena.attention) ? 0 : tw_load(stack->arena.deadline));
 	tw_signals_release();
 }
 

@@ -43,6 +43,13 @@ static inline void tw_sock_defer(struct tw_sock *sock)
 		tw_store(stack->arena.deadline, stack->now + TW_DEFER_US);
 }
 
+/* Asks for an update by `when`, apart from the core's timers. */
+static inline void tw_sock_wake_by(struct tw_sock *sock, uint64_t when)
+{
+	if (!sock->wake_at || when < sock->wake_at)
+		sock->wake_at = when;
+}
+
 static inline uint32_t tw_sock_notices(const struct tw_sock *sock)
 {
 	return tw_load_acquire(sock->shared.notices);

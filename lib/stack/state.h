@@ -69,7 +69,9 @@ struct tw_sock {
 	uint32_t serial;  /* tells it from others that had the slot, and changes with its options */
 	uint32_t embryos; /* of a listener */
 	uint64_t timer_at;
-	uint64_t wake_at; /* a timer that is not the core's; 0 if none */
+	uint64_t wake_at;   /* a timer that is not the core's; 0 if none */
+	uint64_t pulled_at; /* when bytes last came from the module */
+	uint64_t released_at;
 	struct tw_hop hop;
 	struct tw_addr hop_to;
 	struct tw_member member;

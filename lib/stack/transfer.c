@@ -53,7 +53,7 @@ TW_INLINE ssize_t receive(struct tw_stack *stack, struct tw_handle handle,
 		tw_stack_run(stack, &poll);
 		if (tw_likely(poll.received >= 0))
 			return poll.received;
-	} else if (tw_stack_overdue(stack, stack->now)) {
+	} else if (tw_stack_overdue(stack, stack->now) || tw_load(stack->arena.attention)) {
 		tw_stack_run_all(stack);
 	}
 	if (!tw_handle_valid(handle))

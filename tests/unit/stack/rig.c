@@ -290,12 +290,13 @@ ssize_t rig_send(struct tw_handle handle, const void *data, size_t bytes)
 {
 	if (tw_send_now(handle, data, bytes))
 		return (ssize_t)bytes;
-	return tw_send(handle, &(struct tw_message){ .data = { (char *)data, bytes, bytes } });
+	return tw_send(handle,
+		       &(struct tw_message){ .data = { (char *)data, bytes, bytes, NULL } });
 }
 
 ssize_t rig_recv(struct tw_handle handle, void *data, size_t bytes)
 {
-	return tw_receive(handle, &(struct tw_message){ .data = { data, bytes, bytes } });
+	return tw_receive(handle, &(struct tw_message){ .data = { data, bytes, bytes, NULL } });
 }
 
 unsigned int rig_sockets(const struct node *node)

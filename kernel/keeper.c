@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Starting a stack's keeper, and where it sleeps. No program could start one without being seen to.
- */
+/* Starting a stack's keeper, and where it sleeps. As a program's child it would be noticed. */
 #include <linux/file.h>
 #include <linux/module.h>
 #include <linux/sched/signal.h>

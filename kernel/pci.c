@@ -54,7 +54,8 @@ static int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes)
 	if (dma_mapping_error(dev, bus))
 		return -ENOMEM;
 	dma->bus = bus;
-	if (dma_need_sync(dev, bus))
+	/* Behind an IOMMU whole pages never bounce, though Linux 6.1 asks for syncing. */
+	if (!device_iommu_mapped(dev) && dma_need_sync(dev, bus))
 		return dev_err_probe(dev, -EIO, "the card cannot work through bounce buffers\n");
 	return 0;
 }
@@ -346,7 +347,9 @@ static int tw_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 	if (!card)
 		return -ENOMEM;
-	err = tw_card_map(card) ?: tw_card_identify(card) ?: tw_card_await_start(card) ?: tw_card_survey(card);
+	err = tw_card_map(card) ?: tw_card_identify(card);
+	if (!err)
+		err = tw_card_await_start(card) ?: tw_card_survey(card);
 	if (err)
 		goto put;
 	tw_card_silence(card);

@@ -14,8 +14,7 @@
 /* How many bytes there are to read, and where they start. */
 u64 tw_stream_bytes(struct tw_endpoint *ep, u64 *head)
 {
-	/* A dead stack's connections are no use to accept, but what it has received is still good.
-	 */
+	/* A dead stack's connections are no use to accept, but its data is still good. */
 	u32 gone = TW_NOTICE_RELEASED | (ep->kind == TW_KIND_LISTENER ? TW_NOTICE_DEAD : 0);
 	s64 bytes;
 
@@ -53,8 +52,7 @@ int tw_stream_read(struct tw_endpoint *ep, u64 position, void *to, size_t bytes)
 	return tw_stream_copy(ep, position, &iter, bytes);
 }
 
-/* Whether the head is still `head`, so that what was copied is good. If so it moves on by `bytes`.
- */
+/* Moves the head on by `bytes` if it is still `head`, which shows that the copy is good. */
 bool tw_stream_take(struct tw_endpoint *ep, u64 head, u64 bytes)
 {
 	return cmpxchg(&ep->shared->rx.head, head, head + bytes) == head;
@@ -150,8 +148,7 @@ static int tw_receive_stream(struct tw_socket *ts, struct tw_endpoint *ep, struc
 		return -EINVAL;
 	msg->msg_namelen = 0;
 	do {
-		/* Before the stream, so that no byte can come between an empty stream and its end.
-		 */
+		/* Read first, so that no byte can come between an empty stream and its end. */
 		u32 state = tw_endpoint_state(ep);
 		u64 seen = flags & MSG_PEEK ? copied : 0;
 

@@ -72,8 +72,7 @@ static void tw_route_follow(struct tw_endpoint *ep, struct rtable *route, struct
 		tw_neighbour_resolve(neigh, ep->born, hop);
 		neigh_release(neigh);
 	} else {
-		/* The neighbour table is full. Version 0 is never current, so the stack asks again.
-		 */
+		/* The neighbour table is full. Version 0 makes the stack ask again. */
 		hop->state = TW_HOP_RESOLVING;
 		hop->version = 0;
 	}

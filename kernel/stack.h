@@ -42,7 +42,7 @@ struct tw_stack {
 	wait_queue_head_t keeper_wait;
 	struct tw_watch __rcu *watches[TW_MAX_SETS];
 
-	struct mutex mutex;	 /* guards every change in the life of its endpoints, and `dead` */
+	struct mutex mutex;	 /* guards `dead`, and each step in an endpoint's life */
 	struct xarray endpoints; /* by slot */
 	struct xarray pages;	 /* the rest of the arena; none is freed before the stack is */
 	struct tw_loan loans[TW_MAX_PORTS]; /* each guarded by its card's lock */

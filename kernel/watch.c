@@ -162,8 +162,7 @@ int tw_watch_create(struct tw_stack *stack, u32 set, int fd)
 	watch = tw_watch_alloc(stack, set, fd);
 	if (IS_ERR(watch))
 		return PTR_ERR(watch);
-	/* Another thread could close the descriptor at once, but its release waits for the mutex.
-	 */
+	/* Another thread could close the descriptor at once, but release waits for the mutex. */
 	mutex_lock(&stack->mutex);
 	if (!rcu_access_pointer(stack->watches[set]))
 		result = anon_inode_getfd("[tickwire-watch]", &tw_watch_ops, watch,

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""The benchmarks of `make bench`. __main__.py lists them."""

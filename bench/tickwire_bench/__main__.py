@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+"""Runs the benchmarks, prints their tables and saves them under build/bench."""
+
+import argparse
+import dataclasses
+import json
+import sys
+from collections.abc import Callable
+
+from tickwire_vm.host import BUILD, CHECKOUT, VmError
+
+from . import calibration, turnaround
+from .report import Report
+
+RESULTS = BUILD / "bench"
+BENCHMARKS: dict[str, Callable[[], Report]] = {
+    "calibration": calibration.run,
+    "turnaround": turnaround.run,
+}
+
+
+def run(name: str) -> bool:
+    path = RESULTS / f"{name}.json"
+    # A run that fails must not leave an older result looking like its own.
+    path.unlink(missing_ok=True)
+    try:
+        report = BENCHMARKS[name]()
+    except VmError as error:
+        print(f"make bench: {name}: {error}", file=sys.stderr)
+        return False
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(dataclasses.asdict(report), indent=2) + "\n")
+    print(f"\n{report}\nSaved in {path.relative_to(CHECKOUT)}\n", flush=True)
+    return all(target.met for target in report.targets)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=" or ".join(BENCHMARKS))
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {min(unknown)}: choose from {', '.join(BENCHMARKS)}")
+    failed = [name for name in names if not run(name)]
+    if failed:
+        print(f"make bench: failed or missed a target: {', '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

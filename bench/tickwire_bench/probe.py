@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: MIT
+"""Runs echo servers under the probe of emu/vm, which counts guest instructions."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from tickwire_vm import host
+
+PORT = "7"
+ECHO_SERVER = host.BUILD / "examples/echo-server"
+TIMEOUT = 600
+# Each keeps a core busy. The counts do not depend on the host's load.
+AT_ONCE = min(2, host.JOBS)
+
+
+@dataclass(frozen=True)
+class Server:
+    """The port is added to the command."""
+
+    protocol: str
+    bypass: bool
+    options: tuple[str, ...] = ()
+    program: Path = ECHO_SERVER
+
+    def __str__(self) -> str:
+        stack = "tickwire" if self.bypass else "Linux"
+        return " ".join([self.program.name, *self.options, "on", stack, self.protocol.upper()])
+
+    def vm_arguments(self) -> list[str]:
+        # Linux's stack starts from the interrupt, so the probe cannot hold that back.
+        launch = ["--", "tickwire", "run"] if self.bypass else ["--probe-irq", "--"]
+        udp = ["--udp"] if self.protocol == "udp" else []
+        program = [str(self.program), *udp, *self.options, PORT]
+        return ["--probe", f"{self.protocol}:{PORT}", *launch, *program]
+
+
+@dataclass(frozen=True)
+class Turnaround:
+    """The probe's report. docs/card.md explains the fields."""
+
+    p50: int
+    p99: int
+    min: int
+    timed_register_reads: int
+    hold_timeouts: int
+    retransmissions: int
+    samples: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.p50:,} / {self.p99:,}"
+
+    def figures(self) -> dict[str, int]:
+        return {name: value for name, value in vars(self).items() if name != "samples"}
+
+
+def measure(server: Server) -> Turnaround:
+    host.progress(f"probing {server}")
+    with tempfile.NamedTemporaryFile() as file:
+        options = ["--timeout", str(TIMEOUT), "--probe-json", file.name]
+        finished = subprocess.run(
+            [host.CHECKOUT / "emu/vm", *options, *server.vm_arguments()],
+            cwd=host.CHECKOUT,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+        # If `tickwire run` has warned, the count is of Linux.
+        if finished.returncode or "on Linux's own stack" in finished.stderr:
+            raise host.VmError(f"cannot measure {server}:\n{finished.stderr.strip()}")
+        report = json.load(file)
+    report["samples"] = tuple(report["samples"])
+    return Turnaround(**{name: report[name] for name in Turnaround.__annotations__})
+
+
+def measure_all(servers: Iterable[Server]) -> dict[Server, Turnaround]:
+    wanted = list(dict.fromkeys(servers))
+    pool = ThreadPoolExecutor(AT_ONCE)
+    try:
+        return dict(zip(wanted, pool.map(measure, wanted), strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)

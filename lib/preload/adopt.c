@@ -53,22 +53,33 @@ static int adopt(int fd, enum tw_adopt_op op, const struct sockaddr_in *to,
 	return error;
 }
 
-static void adopt_by_local_name(int fd, int protocol, enum tw_adopt_op op)
+static bool bound_for_card(int fd, int protocol)
 {
 	struct sockaddr_in local = { 0 };
 	socklen_t bytes = sizeof(local);
+
+	return !tw_syscall(SYS_getsockname, fd, (long)&local, (long)&bytes) &&
+	       may_use_card(&local, bytes) && local.sin_port && is_ipv4(fd, protocol) &&
+	       !tw_fd_identify(fd).sock;
+}
+
+static void adopt_by_local_name(int fd, int protocol, enum tw_adopt_op op)
+{
 	struct tw_handle handle;
 
-	if (tw_syscall(SYS_getsockname, fd, (long)&local, (long)&bytes) ||
-	    !may_use_card(&local, bytes) || !local.sin_port || !is_ipv4(fd, protocol))
-		return;
-	if (!tw_fd_identify(fd).sock)
+	if (bound_for_card(fd, protocol))
 		adopt(fd, op, NULL, &handle);
 }
 
 void tw_adopt_bound(int fd)
 {
 	adopt_by_local_name(fd, IPPROTO_UDP, TW_ADOPT_DATAGRAM);
+}
+
+void tw_adopt_before_listen(int fd)
+{
+	if (bound_for_card(fd, IPPROTO_TCP))
+		tw_process_stack();
 }
 
 void tw_adopt_listener(int fd)

@@ -13,6 +13,11 @@
 void tw_adopt_bound(int fd);
 /* After a listen() that succeeded. */
 void tw_adopt_listener(int fd);
+/*
+ * Makes the stack, which takes long. A connection that comes between listen() and the adoption
+ * stays with Linux for good, so that gap must be short.
+ */
+void tw_adopt_before_listen(int fd);
 /* Before the first sendto() on a UDP socket that has no port. */
 struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t bytes);
 /* In place of connect(). Returns 0 with the handshake begun, TW_ASK_KERNEL or an error. */

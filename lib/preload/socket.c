@@ -39,8 +39,10 @@ TW_EXPORT int bind(int fd, __CONST_SOCKADDR_ARG name, socklen_t bytes)
 
 TW_EXPORT int listen(int fd, int backlog)
 {
-	int result = REAL(listen)(fd, backlog);
+	int result;
 
+	tw_adopt_before_listen(fd);
+	result = REAL(listen)(fd, backlog);
 	if (!result)
 		tw_adopt_listener(fd);
 	return result;

@@ -81,6 +81,17 @@ def test_an_unreachable_connect_fails(guest):
     assert stack_of(guest, actor.process)["counters"]["tcp_active_opens"] == 1
 
 
+def test_a_listener_opens_only_once_its_stack_is_ready(guest):
+    """Or a client that was retrying would get in first, and be served by Linux for good."""
+    server = guest.spawn(
+        f"strace -D -e trace=listen,openat tickwire run echo-server {guest.unused_port()}"
+    )
+    server.expect("echoing on", stderr=True)
+    before, _, after = server.stderr.partition("listen(")
+    assert "/dev/tickwire" in before.rpartition("libtickwire-preload.so")[2]
+    assert "/dev/tickwire" not in after
+
+
 def test_a_closed_listener_refuses(guest):
     actor = Actor(guest)
     listener, port = actor.listening()

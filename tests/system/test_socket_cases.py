@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from harness import scaled
 from harness.evidence import LinuxWatch
 from harness.traffic import GUEST, PEER, TWO_MACHINES
 
-pytestmark = pytest.mark.machines(*TWO_MACHINES)
+pytestmark = pytest.mark.machines(*scaled(["6.12-iommu"], TWO_MACHINES))
 
 PEER_PROGRAM = Path(__file__).with_name("socket_cases_peer.py")
 TCP, UDP = {"InSegs", "OutSegs"}, {"InDatagrams", "OutDatagrams"}

@@ -8,6 +8,7 @@ from select import EPOLLET, EPOLLIN, EPOLLONESHOT, POLLERR, POLLHUP, POLLIN, POL
 
 import pytest
 
+from harness import scaled
 from harness.actor import Actor
 from harness.evidence import LinuxWatch
 from harness.traffic import (
@@ -22,7 +23,7 @@ from harness.traffic import (
     wait_acknowledged,
 )
 
-pytestmark = pytest.mark.machines(*TWO_MACHINES)
+pytestmark = pytest.mark.machines(*scaled(["6.1"], TWO_MACHINES))
 
 ADD, DELETE, MODIFY = 1, 2, 3
 SA_RESTART = 0x10000000

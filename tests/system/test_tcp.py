@@ -84,7 +84,7 @@ def test_an_unreachable_connect_fails(guest):
 def test_a_listener_opens_only_once_its_stack_is_ready(guest):
     """Or a client that was retrying would get in first, and be served by Linux for good."""
     server = guest.spawn(
-        f"strace -D -e trace=listen,openat tickwire run echo-server {guest.unused_port()}"
+        f"strace -D -e trace=listen,open,openat tickwire run echo-server {guest.unused_port()}"
     )
     server.expect("echoing on", stderr=True)
     before, _, after = server.stderr.partition("listen(")

@@ -8,12 +8,12 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, CHECKOUT, wait_until
+from harness import BUILD, CHECKOUT, scaled, wait_until
 from harness.actor import Actor
 from harness.evidence import LinuxWatch, stack_of, stacks
 from harness.traffic import GUEST, PEER, TWO_MACHINES, dial, listen, pattern, receive
 
-pytestmark = pytest.mark.machines(*TWO_MACHINES)
+pytestmark = pytest.mark.machines(*scaled(["6.1"], TWO_MACHINES))
 
 PRELOAD = BUILD / "lib/libtickwire-preload.so"
 DRIVER = "/sys/bus/pci/drivers/tickwire"

@@ -30,7 +30,8 @@ class LinuxWatch:
     def _counters(self) -> dict[str, int]:
         snmp = self._guest.snmp()
         return {
-            "InSegs": snmp["Tcp"]["InSegs"],
+            # A segment whose port the cable has corrupted is no stack's, so Linux discards it.
+            "InSegs": snmp["Tcp"]["InSegs"] - snmp["Tcp"]["InCsumErrors"],
             "OutSegs": snmp["Tcp"]["OutSegs"],
             "InDatagrams": snmp["Udp"]["InDatagrams"],
             "OutDatagrams": snmp["Udp"]["OutDatagrams"],

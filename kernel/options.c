@@ -72,6 +72,25 @@ static u32 tw_options_flags(const struct sock *sk)
 	return flags;
 }
 
+static void tw_options_read_tcp(struct tw_options *options, const struct sock *sk)
+{
+	const struct netns_ipv4 *sysctls = &sock_net(sk)->ipv4;
+	const struct tcp_congestion_ops *congestion = READ_ONCE(inet_csk(sk)->icsk_ca_ops);
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u8 ecn = READ_ONCE(sysctls->sysctl_tcp_ecn);
+
+	options->flags |= (congestion && !strcmp(congestion->name, "reno") ? TW_OPTION_RENO : 0) |
+			  (READ_ONCE(sysctls->sysctl_tcp_timestamps) ? TW_OPTION_TIMESTAMPS : 0) |
+			  (READ_ONCE(sysctls->sysctl_tcp_sack) ? TW_OPTION_SACK : 0) |
+			  (ecn == 1 ? TW_OPTION_ECN_ASK : 0) | (ecn ? TW_OPTION_ECN_ACCEPT : 0) |
+			  (READ_ONCE(sysctls->sysctl_tcp_syncookies) ? TW_OPTION_COOKIES : 0);
+	options->max_segment = tp->rx_opt.user_mss;
+	options->user_timeout = READ_ONCE(inet_csk(sk)->icsk_user_timeout);
+	options->keep_idle = keepalive_time_when(tp) / HZ;
+	options->keep_interval = keepalive_intvl_when(tp) / HZ;
+	options->keep_count = keepalive_probes(tp);
+}
+
 /* Updates the endpoint's own copy. Its padding stays zero, so copies can be compared and shown. */
 void tw_options_read(struct tw_endpoint *ep)
 {
@@ -92,7 +111,7 @@ void tw_options_read(struct tw_endpoint *ep)
 	if (ep->kind == TW_KIND_DATAGRAM)
 		WRITE_ONCE(ep->linux_rx, tw_udp_needs_linux_rx(sk));
 	else
-		options->max_segment = tcp_sk(sk)->rx_opt.user_mss;
+		tw_options_read_tcp(options, sk);
 	WRITE_ONCE(ep->ports, tw_options_ports(ep->stack, sk));
 }
 
@@ -151,7 +170,12 @@ void tw_options_inherit(struct sock *child, const struct sock *listener)
 						 SOCK_LOCALROUTE };
 	const struct tcp_sock *from = tcp_sk(listener);
 	struct tcp_sock *to = tcp_sk(child);
+	char congestion[TCP_CA_NAME_MAX];
 
+	strscpy(congestion, READ_ONCE(inet_csk(listener)->icsk_ca_ops)->name, sizeof(congestion));
+	if (strcmp(congestion, inet_csk(child)->icsk_ca_ops->name))
+		tcp_setsockopt(child, SOL_TCP, TCP_CONGESTION, KERNEL_SOCKPTR(congestion),
+			       strlen(congestion));
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		sock_valbool_flag(child, flags[i], sock_flag(listener, flags[i]));
 	child->sk_reuse = listener->sk_reuse;
@@ -243,6 +267,19 @@ static bool tw_tcp_option_refused(struct tw_socket *ts, int name)
 	       (name == TCP_REPAIR || name == TCP_MD5SIG || name == TCP_MD5SIG_EXT);
 }
 
+/* It is an action, not a setting: the stack goes its own way again afterwards, as Linux does. */
+static void tw_socket_pass_quickack(struct tw_socket *ts)
+{
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+
+	if (!ep)
+		return;
+	if (ep->kind == TW_KIND_STREAM)
+		tw_endpoint_raise(ep, inet_csk_in_pingpong_mode(ep->sk) ? TW_EVENT_SLOWACK
+									: TW_EVENT_QUICKACK);
+	tw_endpoint_put(ep);
+}
+
 int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 			 unsigned int bytes)
 {
@@ -254,9 +291,12 @@ int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t val
 	if (level == SOL_TCP && sock->type == SOCK_STREAM && tw_tcp_option_refused(ts, name))
 		return -EOPNOTSUPP;
 	err = ts->linux_ops->setsockopt(sock, level, name, value, bytes);
-	if (!err)
-		tw_socket_refresh(ts);
-	return err;
+	if (err)
+		return err;
+	tw_socket_refresh(ts);
+	if (level == SOL_TCP && name == TCP_QUICKACK)
+		tw_socket_pass_quickack(ts);
+	return 0;
 }
 
 /* As near as the slot can tell. */

@@ -30,8 +30,9 @@ struct tw_tuple {
 	__be16 local_port;
 };
 
-#define TW_PROTO_TCP 6
-#define TW_PROTO_UDP 17
+#define TW_PROTO_ICMP 1
+#define TW_PROTO_TCP  6
+#define TW_PROTO_UDP  17
 
 static inline int tw_addr_equal(struct tw_addr a, struct tw_addr b)
 {

@@ -30,11 +30,13 @@ enum tw_kind {
 #define TW_NOTICE_UNCLAIMED  0x80 /* its port is shared, so Linux picks who gets each datagram */
 
 /* events: set by the module, which then marks the socket in struct tw_arena; taken by the stack. */
-#define TW_EVENT_ADOPTED 0x01 /* kind, tuple, options, ports and ate_* are filled in */
-#define TW_EVENT_REBOUND 0x02 /* a UDP socket's tuple has changed */
-#define TW_EVENT_OPTIONS 0x04 /* options or ports have changed */
-#define TW_EVENT_READ	 0x08 /* the module moved rx.head */
-#define TW_EVENT_NOTICE	 0x10 /* notices have changed */
+#define TW_EVENT_ADOPTED  0x01 /* kind, tuple, options, ports and ate_* are filled in */
+#define TW_EVENT_REBOUND  0x02 /* a UDP socket's tuple has changed */
+#define TW_EVENT_OPTIONS  0x04 /* options or ports have changed */
+#define TW_EVENT_READ	  0x08 /* the module moved rx.head */
+#define TW_EVENT_NOTICE	  0x10 /* notices have changed */
+#define TW_EVENT_QUICKACK 0x20 /* the program has turned TCP_QUICKACK on */
+#define TW_EVENT_SLOWACK  0x40 /* or off */
 
 /*
  * Bits that the library adds to what it asks of poll() and epoll_ctl() on an adopted socket.
@@ -56,6 +58,13 @@ enum tw_kind {
 #define TW_OPTION_SNDBUF    0x10 /* the program chose sndbuf */
 #define TW_OPTION_RCVBUF    0x20
 #define TW_OPTION_LINUX_TX  0x40 /* UDP options that only Linux honours are set: send through it */
+#define TW_OPTION_RENO	    0x80 /* TCP_CONGESTION; any other algorithm gets CUBIC */
+/* From the namespace's sysctls: tcp_timestamps, tcp_sack, tcp_ecn and tcp_syncookies. */
+#define TW_OPTION_TIMESTAMPS 0x100
+#define TW_OPTION_SACK	     0x200
+#define TW_OPTION_ECN_ASK    0x400
+#define TW_OPTION_ECN_ACCEPT 0x800
+#define TW_OPTION_COOKIES    0x1000
 
 /* A copy of the kernel socket's options, which stay the authority. */
 struct tw_options {
@@ -67,6 +76,10 @@ struct tw_options {
 			  */
 	__u64 send_timeout; /* microseconds; 0 for none */
 	__u64 receive_timeout;
+	__u32 user_timeout; /* TCP_USER_TIMEOUT, in milliseconds; 0 for none */
+	__u32 keep_idle;    /* seconds; this and the next two are the sysctls' unless set */
+	__u32 keep_interval;
+	__u32 keep_count;
 	__u16 max_segment; /* TCP_MAXSEG, or 0 */
 	__u8 ttl;
 	__u8 tos;

@@ -78,8 +78,9 @@ void tw_conn_answer(struct tw_sock *sock, const struct tw_segment *syn)
 	tw_tcp_accept(&sock->tcp, &io.tcp, &config, syn);
 }
 
-void tw_conn_input(struct tw_sock *sock, const struct tw_segment *segment)
+void tw_conn_input(struct tw_sock *sock, const struct tw_packet *packet)
 {
+	const struct tw_segment *segment = &packet->tcp;
 	uint64_t tail = sock->shared.rx.tail;
 	struct tw_conn_io io;
 

@@ -37,7 +37,7 @@ static inline void tw_conn_begin(struct tw_sock *sock, struct tw_conn_io *io)
 /* These leave the socket deferred, so that tw_conn_update() follows. */
 void tw_conn_connect(struct tw_sock *sock);
 void tw_conn_answer(struct tw_sock *sock, const struct tw_segment *syn);
-void tw_conn_input(struct tw_sock *sock, const struct tw_segment *segment);
+void tw_conn_input(struct tw_sock *sock, const struct tw_packet *packet);
 void tw_conn_abort(struct tw_sock *sock, int error);
 /* Returns the bytes taken, or -EAGAIN. */
 ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data);

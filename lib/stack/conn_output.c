@@ -39,7 +39,7 @@ void tw_conn_make_template(struct tw_sock *sock)
 	struct plain_record *plain = (struct plain_record *)template->bytes;
 
 	template->hop_version = 0;
-	if (sock->hop.state != TW_HOP_READY || sock->shared.ate_id >= 0)
+	if (sock->hop.state != TW_HOP_READY || sock->hop.vlan || sock->shared.ate_id >= 0)
 		return;
 	tw_output_link_header(tw_stack_of(sock), &sock->hop, (uint8_t *)&plain->eth);
 	tw_build_tcp(&plain->ip, &empty, &sock->tuple, options->ttl, options->tos, 0);

@@ -6,7 +6,8 @@
  */
 #include "stack/input.h"
 
-#include "stack/input_fast.h"
+#include "stack/input_tcp.h"
+#include "stack/input_udp.h"
 #include "stack/table.h"
 
 enum outcome {

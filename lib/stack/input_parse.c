@@ -26,12 +26,10 @@ static void dispatch(struct tw_sock *sock, const struct tw_frame *frame,
 	if (tw_frame_is_reflection(stack, frame))
 		tw_ate_reflection(sock, &packet->tcp);
 	else if (sock->role == TW_ROLE_CONNECTION)
-		tw_conn_input(sock, &packet->tcp);
+		tw_conn_input(sock, packet);
 	else if (sock->role == TW_ROLE_DATAGRAM)
 		tw_datagram_input(sock, packet, frame->port);
-	else if (tw_tcp_is_request(&packet->tcp))
-		tw_listener_request(sock, packet);
-	else
+	else if (!tw_listener_input(sock, packet))
 		pass_to_linux(stack, frame);
 }
 

@@ -22,7 +22,7 @@ static bool is_full(const struct tw_sock *listener)
 	       listener->embryos >= tw_max(backlog, LEAST_EMBRYOS);
 }
 
-void tw_listener_request(struct tw_sock *listener, const struct tw_packet *packet)
+static void answer(struct tw_sock *listener, const struct tw_packet *packet)
 {
 	struct tw_stack *stack = tw_stack_of(listener);
 	struct tw_sock *child;
@@ -42,6 +42,14 @@ void tw_listener_request(struct tw_sock *listener, const struct tw_packet *packe
 	child->shared.options = listener->shared.options;
 	child->shared.ports = listener->shared.ports;
 	tw_conn_answer(child, &packet->tcp);
+}
+
+bool tw_listener_input(struct tw_sock *listener, const struct tw_packet *packet)
+{
+	if (packet->protocol != TW_PROTO_TCP || !tw_tcp_is_request(&packet->tcp))
+		return false;
+	answer(listener, packet);
+	return true;
 }
 
 void tw_listener_lose(struct tw_sock *child)

@@ -6,8 +6,8 @@
 #include "stack/sock.h"
 
 void tw_listener_start(struct tw_sock *listener);
-/* A SYN that belongs to no connection. */
-void tw_listener_request(struct tw_sock *listener, const struct tw_packet *packet);
+/* A packet that belongs to none of its connections. False if it is no business of ours. */
+bool tw_listener_input(struct tw_sock *listener, const struct tw_packet *packet);
 /* It may free the socket. */
 void tw_listener_update(struct tw_sock *listener);
 

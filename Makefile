@@ -5,7 +5,7 @@
 
 include mk/common.mk mk/deps.mk
 include $(wildcard emu/build.mk kernel/build.mk lib/build.mk tools/build.mk examples/build.mk)
-include $(wildcard tests/build.mk bench/build.mk mk/lint.mk)
+include $(wildcard tests/build.mk bench/build.mk mk/lint.mk mk/coverage.mk)
 
 .PHONY: all clean
 all: $(PRODUCTS)

@@ -174,8 +174,8 @@ void tw_options_inherit(struct sock *child, const struct sock *listener)
 
 	strscpy(congestion, READ_ONCE(inet_csk(listener)->icsk_ca_ops)->name, sizeof(congestion));
 	if (strcmp(congestion, inet_csk(child)->icsk_ca_ops->name))
-		tcp_setsockopt(child, SOL_TCP, TCP_CONGESTION, KERNEL_SOCKPTR(congestion),
-			       strlen(congestion));
+		child->sk_prot->setsockopt(child, SOL_TCP, TCP_CONGESTION,
+					   KERNEL_SOCKPTR(congestion), strlen(congestion));
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		sock_valbool_flag(child, flags[i], sock_flag(listener, flags[i]));
 	child->sk_reuse = listener->sk_reuse;

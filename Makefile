@@ -26,6 +26,7 @@ test-system: all guest-programs emulator
 	$(PYTEST) $(PYTEST_FLAGS)
 
 soak: deps-packages
+	@TICKWIRE_SOAK=1 $(MAKE) --no-print-directory $(PARALLEL) test-unit
 	@TICKWIRE_SOAK=1 $(MAKE) --no-print-directory $(PARALLEL) test-system
 
 emulator:

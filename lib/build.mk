@@ -26,7 +26,7 @@ $(PRELOAD): $(call objects,$(wildcard lib/preload/*.c) $(STACK_SOURCES))
 
 UNIT_SOURCES_port := $(WIRE_SOURCES) $(wildcard lib/port/*.c)
 UNIT_SOURCES_udp := $(BUF_SOURCES) $(wildcard lib/udp/*.c)
-UNIT_SOURCES_stack := $(STACK_SOURCES)
+UNIT_SOURCES_stack := $(STACK_SOURCES) tests/unit/tcp/pattern.c
 # tests/unit/stack/rig.c stands in for the module and the card.
 STACK_RIG_FLAGS := -Wl,--wrap=tw_call,--wrap=tw_tx_rung
 $(B)/tests/unit/stack/%: UNIT_LINK_FLAGS := $(STACK_RIG_FLAGS)

@@ -65,6 +65,8 @@ long __wrap_tw_call(const struct tw_stack *stack, enum tw_call_op op)
 	struct tw_arena *arena = &node->stack->arena;
 
 	node->calls[op]++;
+	if (node->overhear)
+		node->overhear(node, op);
 	switch (op) {
 	case TW_CALL_TOKEN:
 		return 1;
@@ -96,13 +98,39 @@ static void straight(struct node *from, const uint8_t *frame, size_t bytes)
 	rig_receive(from->peer, frame, bytes);
 }
 
-static void start_node(struct node *node, struct node *peer, uint8_t number, uint64_t seed)
+static struct tw_stack *map_stack(void)
 {
 	struct tw_stack *stack = tw_stack_reserve();
-	struct tw_board_port *port;
 	int failed = !stack || mprotect(stack, TW_MAP_BYTES, PROT_READ | PROT_WRITE);
 
 	assert(!failed);
+	return stack;
+}
+
+/* Zeroes what a run can have changed. Chunks keep their bytes, as they do between owners. */
+static struct tw_stack *wipe_stack(const struct node *node)
+{
+	const size_t ates = offsetof(struct tw_stack, ates);
+	struct tw_stack *stack = node->stack;
+	const size_t after_ates = ates + sizeof(stack->ates);
+	uint64_t slots = node->position - TW_RING_SLOTS;
+	struct tw_slot *ring = (struct tw_slot *)tw_ring(stack, 0);
+
+	memset(ring, 0, tw_min(slots, (uint64_t)TW_RING_SLOTS) * sizeof(*ring));
+	memset(ring + TW_RING_SLOTS, 0, TW_SPILL_BYTES);
+	memset(tw_stack_at(stack, TW_MAP_BACKLOG), 0, offsetof(struct tw_backlog, apart));
+	memset(board_of(node), 0, sizeof(struct tw_board));
+	memset(tw_sock_at(stack, 1), 0, stack->high_water * sizeof(struct tw_sock));
+	memset(stack, 0, ates);
+	memset(tw_stack_at(stack, after_ates), 0, sizeof(*stack) - after_ates);
+	return stack;
+}
+
+static void start_node(struct node *node, struct tw_stack *stack, struct node *peer, uint8_t number,
+		       uint64_t seed)
+{
+	struct tw_board_port *port;
+
 	*node = (struct node){ .stack = stack,
 			       .addr = { tw_be32(0x0a000000 + number) },
 			       .mtu = 1500,
@@ -126,8 +154,14 @@ static void start_node(struct node *node, struct node *peer, uint8_t number, uin
 
 void rig_start(struct node *a, struct node *b, uint64_t seed)
 {
-	start_node(nodes[0] = a, b, 1, seed);
-	start_node(nodes[1] = b, a, 2, seed);
+	a->stack = b->stack = NULL;
+	rig_restart(a, b, seed);
+}
+
+void rig_restart(struct node *a, struct node *b, uint64_t seed)
+{
+	start_node(nodes[0] = a, a->stack ? wipe_stack(a) : map_stack(), b, 1, seed);
+	start_node(nodes[1] = b, b->stack ? wipe_stack(b) : map_stack(), a, 2, seed);
 	rig_options = (struct tw_options){ .rcvbuf = 212992, .ttl = 64 };
 	rig_set_time(1000000);
 }
@@ -136,6 +170,7 @@ void rig_stop(struct node *a, struct node *b)
 {
 	tw_stack_unmap(a->stack);
 	tw_stack_unmap(b->stack);
+	a->stack = b->stack = NULL;
 }
 
 void rig_set_time(uint64_t now)
@@ -284,6 +319,24 @@ void rig_close(struct tw_handle handle)
 	handle.sock->shared.generation++;
 	handle.sock->shared.notices |= TW_NOTICE_RELEASED;
 	raise_events(handle.sock, TW_EVENT_NOTICE);
+}
+
+void rig_change_options(struct tw_handle handle, const struct tw_options *options)
+{
+	handle.sock->shared.options = *options;
+	raise_events(handle.sock, TW_EVENT_OPTIONS);
+}
+
+void rig_change_quickack(struct tw_handle handle, bool on)
+{
+	raise_events(handle.sock, on ? TW_EVENT_QUICKACK : TW_EVENT_SLOWACK);
+}
+
+void rig_change_mtu(struct node *node, uint16_t mtu)
+{
+	node->mtu = mtu;
+	board_of(node)->hop_version++;
+	node->stack->arena.attention |= TW_ATTEND_HOPS;
 }
 
 ssize_t rig_send(struct tw_handle handle, const void *data, size_t bytes)

@@ -22,6 +22,8 @@ struct node {
 	struct tw_time_wait time_wait; /* the last that was handed over */
 	/* Where its frames go. At first, straight to the other node of its pair. */
 	void (*wire)(struct node *from, const uint8_t *frame, size_t bytes);
+	/* If set, is told of each call to the module before it is answered. */
+	void (*overhear)(struct node *node, enum tw_call_op op);
 	struct node *peer;
 };
 
@@ -29,6 +31,8 @@ extern uint64_t rig_now;
 
 /* Two nodes, cabled together. `seed` stands in for the stacks' random keys. */
 void rig_start(struct node *a, struct node *b, uint64_t seed);
+/* The same, but it keeps the nodes' memory if they have any, which is far cheaper. */
+void rig_restart(struct node *a, struct node *b, uint64_t seed);
 void rig_stop(struct node *a, struct node *b);
 
 void rig_set_time(uint64_t now);
@@ -50,6 +54,11 @@ void rig_shutdown(struct tw_handle handle);
 void rig_close(struct tw_handle handle);
 /* Gives new sockets these options. rig_start() restores the defaults. */
 extern struct tw_options rig_options;
+
+/* What the module does for setsockopt(), and when a route changes. */
+void rig_change_options(struct tw_handle handle, const struct tw_options *options);
+void rig_change_quickack(struct tw_handle handle, bool on);
+void rig_change_mtu(struct node *node, uint16_t mtu);
 
 ssize_t rig_send(struct tw_handle handle, const void *data, size_t bytes);
 ssize_t rig_recv(struct tw_handle handle, void *data, size_t bytes);

@@ -5,7 +5,7 @@
 
 include mk/common.mk mk/deps.mk
 include $(wildcard emu/build.mk kernel/build.mk lib/build.mk tools/build.mk examples/build.mk)
-include $(wildcard tests/build.mk bench/build.mk mk/lint.mk mk/coverage.mk)
+include $(wildcard tests/build.mk tests/fuzz/build.mk bench/build.mk mk/lint.mk mk/coverage.mk)
 
 .PHONY: all clean
 all: $(PRODUCTS)
@@ -19,7 +19,7 @@ PYTEST := /usr/bin/python3 -m pytest
 .PHONY: test test-system soak emulator
 test: deps
 	@$(MAKE) --no-print-directory $(PARALLEL) all guest-programs emulator
-	@$(MAKE) --no-print-directory $(PARALLEL) --output-sync lint test-unit
+	@$(MAKE) --no-print-directory $(PARALLEL) --output-sync lint test-unit test-fuzz
 	@$(MAKE) --no-print-directory test-system
 
 test-system: all guest-programs emulator

@@ -5,6 +5,7 @@
 
 #define IP_BYTES   sizeof(struct tw_ip_header)
 #define ICMP_BYTES 8
+#define ETH_TAGGED 0x8100
 
 static void put_number(uint8_t *at, uint32_t value, size_t width)
 {
@@ -162,6 +163,20 @@ size_t forge_icmp(uint8_t *frame, const struct node *to, uint8_t type, uint8_t c
 	put_number(icmp + 4, mtu, 4);
 	memcpy(icmp + ICMP_BYTES, quoted, bytes);
 	return wrap(frame, to, &tuple, TW_PROTO_ICMP, 0, ICMP_BYTES + bytes);
+}
+
+size_t forge_tag(uint8_t *frame, size_t bytes, uint16_t tag)
+{
+	uint8_t *type = frame + offsetof(struct tw_eth_header, type);
+
+	memmove(type + FORGE_TAG, type, frame + bytes - type);
+	put_number(type, (uint32_t)ETH_TAGGED << 16 | tag, FORGE_TAG);
+	return bytes + FORGE_TAG;
+}
+
+size_t forge_link_bytes(const uint8_t *frame)
+{
+	return FORGE_LINK + (forge_number(frame + FORGE_LINK - 2, 2) == ETH_TAGGED ? FORGE_TAG : 0);
 }
 
 void forge_send(struct node *to, const struct forged *segment)

@@ -6,6 +6,7 @@
 #include "rig.h"
 
 #define FORGE_LINK	   14 /* bytes of Ethernet header */
+#define FORGE_TAG	   4  /* and of a VLAN tag */
 #define FORGE_OPTION_BYTES 40
 
 enum forge_kind {
@@ -41,6 +42,11 @@ size_t forge_udp(uint8_t *frame, const struct node *to, const struct tw_tuple *t
 /* An error from the peer that quotes `bytes` of an IP packet. */
 size_t forge_icmp(uint8_t *frame, const struct node *to, uint8_t type, uint8_t code, uint16_t mtu,
 		  const uint8_t *quoted, size_t bytes);
+
+/* Puts a VLAN tag into a frame, and returns its new length. */
+size_t forge_tag(uint8_t *frame, size_t bytes, uint16_t tag);
+/* Where a frame's IP header starts. */
+size_t forge_link_bytes(const uint8_t *frame);
 
 /* Forges the segment, and has the card receive it. */
 void forge_send(struct node *to, const struct forged *segment);

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+# tests/fuzz/NAME/ is one libFuzzer target, and corpus/NAME.tar.xz the inputs that it has found.
+
+FUZZ_CC := clang
+FUZZ_SECONDS ?= 600
+FUZZ_NAMES := $(patsubst tests/fuzz/%/target.c,%,$(wildcard tests/fuzz/*/target.c))
+FUZZ_SHARED := $(STACK_SOURCES) tests/unit/stack/rig.c tests/unit/stack/forge.c
+fuzz_objects = $(patsubst %.c,$(B)/fuzz/%.o,$(1))
+
+# The product's branches guide the search, and tw_flow_of() is inlined into the parse target.
+# Tracing the comparisons of checksum loops and hashes would be slow, and tell the fuzzer nothing.
+$(call fuzz_objects,$(STACK_SOURCES) tests/fuzz/parse/target.c): FUZZ_GUIDE := -fsanitize=fuzzer-no-link
+$(call fuzz_objects,lib/wire/checksum.c lib/wire/siphash.c): FUZZ_GUIDE += \
+	-fno-sanitize-coverage=trace-cmp
+
+$(B)/fuzz/%.o: %.c
+	$(call say,CC,$< (for fuzzing))
+	@mkdir -p $(@D)
+	$(Q)$(FUZZ_CC) $(TW_CPPFLAGS) $(CPPFLAGS) $(SANITIZE) $(FUZZ_GUIDE) -MMD -MP -c -o $@ $<
+
+.SECONDEXPANSION:
+$(FUZZ_NAMES:%=$(B)/tests/fuzz/%): $(B)/tests/fuzz/%: \
+		$$(call fuzz_objects,$$(wildcard tests/fuzz/$$*/*.c) $(FUZZ_SHARED))
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(STACK_RIG_FLAGS) -o $@ $^
+
+.PHONY: fuzz test-fuzz $(FUZZ_NAMES:%=fuzz-%) $(FUZZ_NAMES:%=replay-%)
+fuzz: deps-packages
+	@$(MAKE) --no-print-directory $(PARALLEL) $(FUZZ_NAMES:%=fuzz-%)
+
+test-fuzz: $(FUZZ_NAMES:%=replay-%)
+
+$(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(B)/tests/fuzz/%
+	$(Q)tests/fuzz/run.sh $< search $(FUZZ_SECONDS)
+
+$(FUZZ_NAMES:%=replay-%): replay-%: $(B)/tests/fuzz/%
+	$(Q)tests/fuzz/run.sh $< replay
+
+-include $(shell find $(B)/fuzz -name '*.d' 2>/dev/null)

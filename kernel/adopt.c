@@ -51,9 +51,12 @@ static bool tw_tcp_needs_linux(struct sock *sk)
 static bool tw_bound_within(struct tw_endpoint *ep)
 {
 	struct tw_addr local = tw_sock_tuple(ep->sk).local;
+	/* Linux gives a socket that is bound to a group's address none to send from. */
+	bool to_group = ep->kind == TW_KIND_DATAGRAM && !inet_sk(ep->sk)->inet_saddr;
+	u16 only_vlan;
 
-	return tw_options_ports(ep->stack, ep->sk) &&
-	       (tw_addr_is_any(local) || tw_stack_has_address(ep->stack, local));
+	return tw_options_ports(ep->stack, ep->sk, &only_vlan) &&
+	       (tw_addr_is_any(local) || to_group || tw_stack_has_address(ep->stack, local));
 }
 
 static int tw_adopt_listener(struct tw_endpoint *ep)
@@ -72,10 +75,11 @@ static int tw_adopt_datagram(struct tw_endpoint *ep, const struct tw_adopt *requ
 	if (!inet->inet_num) {
 		struct tw_tuple tuple = tw_sock_tuple(ep->sk);
 		struct tw_port *port;
+		u16 vlan;
 
 		tuple.remote = request->to;
 		tuple.remote_port = request->to_port;
-		if (tw_route_port(ep->stack, ep->sk, &tuple, &port) || !port ||
+		if (tw_route_port(ep->stack, ep->sk, &tuple, &port, &vlan) || !port ||
 		    ep->sk->sk_prot->get_port(ep->sk, 0))
 			return -EMEDIUMTYPE;
 		inet->inet_sport = htons(inet->inet_num);

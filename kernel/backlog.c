@@ -19,7 +19,11 @@ static int tw_backlog_append(struct tw_stack *stack, struct tw_port *port,
 	struct tw_backlog *backlog = stack->backlog;
 	u64 used = stack->backlog_tail - smp_load_acquire(&stack->arena->backlog_head);
 	u32 first = stack->backlog_tail % TW_RING_SLOTS;
+	u64 origin = frame->position * TW_MAX_PORTS + port->index;
 
+	/* Several of the stack's sockets are in the frame's group. */
+	if (origin == stack->backlog_origin)
+		return 0;
 	if (used > TW_RING_SLOTS - frame->slots) {
 		WRITE_ONCE(backlog->overflows, backlog->overflows + 1);
 		return -ENOBUFS;
@@ -28,7 +32,8 @@ static int tw_backlog_append(struct tw_stack *stack, struct tw_port *port,
 		backlog->slots[first + i] = *tw_rx_slot(port, frame->position + i);
 	if (!tw_rx_intact(port, frame))
 		return -ESTALE;
-	backlog->origin[first] = frame->position * TW_MAX_PORTS + port->index;
+	backlog->origin[first] = origin;
+	stack->backlog_origin = origin;
 	stack->backlog_tail += frame->slots;
 	smp_store_release(&backlog->tail, stack->backlog_tail);
 	return 0;

@@ -2,6 +2,7 @@
 /* The board, and the table of ports behind it. Both change only under RTNL, apart from counters. */
 #include <asm/tsc.h>
 #include <linux/delay.h>
+#include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
 #include <linux/rtnetlink.h>
 
@@ -66,14 +67,52 @@ int tw_board_join(struct tw_stack *stack)
 	return stack->ports ? 0 : -ENODEV;
 }
 
+/* The port that `device` is, or that it is a VLAN of. */
+static struct tw_port *tw_port_under(const struct net_device *device)
+{
+	return tw_port_of(is_vlan_dev(device) ? vlan_dev_priv(device)->real_dev : device);
+}
+
+/* The same, if stacks can stand in for the device: they know one MAC address and one tag. */
+struct tw_port *tw_link_of(const struct net_device *device, u16 *vlan)
+{
+	struct tw_port *port = tw_port_under(device);
+
+	*vlan = 0;
+	if (!port || device == port->netdev)
+		return port;
+	*vlan = vlan_dev_vlan_id(device);
+	if (!*vlan || vlan_dev_vlan_proto(device) != htons(ETH_P_8021Q) ||
+	    !net_eq(dev_net(device), dev_net(port->netdev)) ||
+	    !ether_addr_equal(device->dev_addr, port->netdev->dev_addr))
+		return NULL;
+	return port;
+}
+
+static u32 tw_board_add_addresses(struct tw_port *port, struct net_device *device, u32 count)
+{
+	struct in_device *in_dev = __in_dev_get_rtnl(device);
+	const struct in_ifaddr *ifa = in_dev ? rtnl_dereference(in_dev->ifa_list) : NULL;
+	u16 vlan;
+
+	if (tw_link_of(device, &vlan) != port || (vlan && !(device->flags & IFF_UP)))
+		return count;
+	for (; ifa && count < TW_PORT_ADDRESSES; ifa = rtnl_dereference(ifa->ifa_next))
+		port->board->addresses[count++] =
+			(struct tw_board_address){ { ifa->ifa_local }, vlan, ifa->ifa_prefixlen };
+	return count;
+}
+
 static void tw_board_list_addresses(struct tw_port *port)
 {
-	struct in_device *in_dev = __in_dev_get_rtnl(port->netdev);
-	const struct in_ifaddr *ifa = in_dev ? rtnl_dereference(in_dev->ifa_list) : NULL;
-	u32 count = 0;
+	u32 count = tw_board_add_addresses(port, port->netdev, 0);
+	struct net_device *upper;
+	struct list_head *at;
 
-	for (; ifa && count < TW_PORT_ADDRESSES; ifa = rtnl_dereference(ifa->ifa_next))
-		WRITE_ONCE(port->board->addresses[count++].v4, ifa->ifa_local);
+	rcu_read_lock();
+	netdev_for_each_upper_dev_rcu(port->netdev, upper, at)
+		count = tw_board_add_addresses(port, upper, count);
+	rcu_read_unlock();
 	smp_store_release(&port->board->address_count, count);
 }
 
@@ -124,10 +163,12 @@ void tw_board_remove(struct tw_port *port)
 
 static int tw_board_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
-	struct tw_port *port = tw_port_of(netdev_notifier_info_to_dev(info));
+	struct tw_port *port = tw_port_under(netdev_notifier_info_to_dev(info));
 
 	switch (event) {
 	case NETDEV_REGISTER: /* also on arrival in another namespace */
+	case NETDEV_UP:
+	case NETDEV_DOWN:
 	case NETDEV_CHANGE:
 	case NETDEV_CHANGEADDR:
 	case NETDEV_CHANGEMTU:
@@ -140,7 +181,7 @@ static int tw_board_netdev_event(struct notifier_block *block, unsigned long eve
 
 static int tw_board_address_event(struct notifier_block *block, unsigned long event, void *ifa)
 {
-	struct tw_port *port = tw_port_of(((struct in_ifaddr *)ifa)->ifa_dev->dev);
+	struct tw_port *port = tw_port_under(((struct in_ifaddr *)ifa)->ifa_dev->dev);
 
 	if (port)
 		tw_board_publish(port);
@@ -168,7 +209,7 @@ int tw_board_init(void)
 
 	if (khz <= USEC_PER_MSEC)
 		return -ENODEV;
-	tw_board = (void *)get_zeroed_page(GFP_KERNEL);
+	tw_board = alloc_pages_exact(TW_BOARD_BYTES, GFP_KERNEL | __GFP_ZERO);
 	if (!tw_board)
 		return -ENOMEM;
 	tw_board->clock_scale = mul_u64_u64_div_u64(BIT_ULL(63), 2 * USEC_PER_MSEC, khz);
@@ -184,7 +225,7 @@ int tw_board_init(void)
 unregister:
 	unregister_netdevice_notifier(&tw_netdev_notifier);
 free:
-	free_page((unsigned long)tw_board);
+	free_pages_exact(tw_board, TW_BOARD_BYTES);
 	return err;
 }
 
@@ -192,5 +233,5 @@ void tw_board_exit(void)
 {
 	unregister_inetaddr_notifier(&tw_address_notifier);
 	unregister_netdevice_notifier(&tw_netdev_notifier);
-	free_page((unsigned long)tw_board);
+	free_pages_exact(tw_board, TW_BOARD_BYTES);
 }

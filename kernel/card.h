@@ -46,7 +46,7 @@ struct tw_rx {
 	struct hrtimer poller; /* stands in for the interrupt on a card that has none */
 	u64 packets, bytes, multicast;
 	u64 claimed, backlogged, backlog_full, reflections;
-	u64 aborted, bad_fcs, overflows, bad_length, lapped, no_memory, withheld;
+	u64 aborted, bad_fcs, overflows, bad_length, lapped, no_memory, withheld, bad_checksum;
 	u64 partial;
 };
 

@@ -25,6 +25,16 @@ static inline unsigned long inet_cmsg_flags(const struct inet_sock *inet)
 {
 	return READ_ONCE(inet->cmsg_flags);
 }
+
+#define tw_inet_RECVERR		recverr
+#define tw_inet_MC_LOOP		mc_loop
+#define inet_test_bit(name, sk) (inet_sk(sk)->tw_inet_##name)
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+#define tw_udp_table(net) (&udp_table)
+#else
+#define tw_udp_table(net) ((net)->ipv4.udp_table)
 #endif
 
 /* TW_DEFINE_ACCEPT makes a proto_ops.accept of a function(sock, newsock, flags). */

@@ -45,13 +45,17 @@ void tw_connection_let_go(struct sock *sk, const struct tw_time_wait *time_wait)
 static int tw_connection_route(struct tw_endpoint *ep, int ate_id)
 {
 	struct tw_port *port;
-	int err = tw_route_port(ep->stack, ep->sk, &ep->tuple, &port);
+	u16 vlan;
+	int err = tw_route_port(ep->stack, ep->sk, &ep->tuple, &port, &vlan);
 
 	/* Replies to another interface's address may well arrive on that interface. */
 	if (!err && (!port || !tw_stack_has_address(ep->stack, ep->tuple.local)))
 		err = -EOPNOTSUPP;
 	if (ate_id < 0)
 		return err ? -EMEDIUMTYPE : 0;
+	/* The engine cannot tag its frames. */
+	if (!err && vlan)
+		err = -EOPNOTSUPP;
 	return err ?: tw_ate_take(ep, port, ate_id);
 }
 

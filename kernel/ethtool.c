@@ -31,6 +31,7 @@ static const struct tw_counter tw_driver_counters[] = {
 	{ "rx_bad_fcs", offsetof(struct tw_port, rx.bad_fcs) },
 	{ "rx_overflows", offsetof(struct tw_port, rx.overflows) },
 	{ "rx_bad_length", offsetof(struct tw_port, rx.bad_length) },
+	{ "rx_bad_checksum", offsetof(struct tw_port, rx.bad_checksum) },
 	{ "rx_lapped", offsetof(struct tw_port, rx.lapped) },
 	{ "rx_no_memory", offsetof(struct tw_port, rx.no_memory) },
 	{ "tx_from_linux", offsetof(struct tw_port, tx.packets) },

@@ -19,6 +19,7 @@ struct tw_claim {
 	bool withdrawn; /* TW_NOTICE_UNCLAIMED: it stays only to be weighed against others */
 	struct tw_endpoint *ep;
 	struct rcu_head rcu;
+	struct tw_groups groups[]; /* one, for UDP */
 };
 
 static DEFINE_MUTEX(tw_flows_lock);
@@ -48,25 +49,26 @@ static struct hlist_head *tw_claim_bucket(const struct tw_claim *claim)
 	return tw_port_bucket(claim->tuple.local_port);
 }
 
-static bool tw_claim_hears(const struct tw_claim *claim, const struct tw_port *port)
+static bool tw_claim_hears(const struct tw_claim *claim, const struct tw_port *port, u16 vlan)
 {
 	return (READ_ONCE(claim->ep->ports) & BIT(port->index)) &&
+	       tw_vlan_allowed(READ_ONCE(claim->ep->options.only_vlan), vlan) &&
 	       tw_stack_reaches(claim->ep->stack, port);
 }
 
-static struct tw_endpoint *tw_match_connection(const struct tw_port *port,
+static struct tw_endpoint *tw_match_connection(const struct tw_port *port, u16 vlan,
 					       const struct tw_tuple *tuple)
 {
 	struct tw_claim *claim;
 
 	hlist_for_each_entry_rcu(claim, tw_connection_bucket(tuple), link)
 		if (tw_tuple_equal(&claim->tuple, tuple) && claim->ep->kind == TW_KIND_STREAM &&
-		    tw_claim_hears(claim, port))
+		    tw_claim_hears(claim, port, vlan))
 			return claim->ep;
 	return NULL;
 }
 
-static struct tw_endpoint *tw_match_port(const struct tw_port *port, u8 protocol,
+static struct tw_endpoint *tw_match_port(const struct tw_port *port, u16 vlan, u8 protocol,
 					 const struct tw_tuple *tuple)
 {
 	struct tw_claim *claim, *best = NULL;
@@ -75,7 +77,7 @@ static struct tw_endpoint *tw_match_port(const struct tw_port *port, u8 protocol
 		const struct tw_tuple *claimed = &claim->tuple;
 
 		if (claimed->local_port != tuple->local_port || claim->protocol != protocol ||
-		    READ_ONCE(claim->withdrawn) || !tw_claim_hears(claim, port))
+		    READ_ONCE(claim->withdrawn) || !tw_claim_hears(claim, port, vlan))
 			continue;
 		if (!tw_addr_is_any(claimed->remote)) {
 			if (tw_tuple_equal(claimed, tuple))
@@ -85,41 +87,113 @@ static struct tw_endpoint *tw_match_port(const struct tw_port *port, u8 protocol
 			best = claim;
 		}
 	}
-	return best && tw_board_port_has(port->board, tuple->local) ? best->ep : NULL;
+	return best && tw_board_port_has(port->board, vlan, tuple->local) ? best->ep : NULL;
 }
 
-/* Under RCU. `head` is a frame's first slot. */
-struct tw_endpoint *tw_flows_match(const struct tw_port *port, const u8 *head, u32 bytes,
-				   bool reflected)
+static struct tw_endpoint *tw_match_unicast(const struct tw_port *port, const u8 *head,
+					    int protocol, const struct tw_tuple *tuple)
 {
+	u16 vlan = tw_frame_vlan(head);
+	struct tw_endpoint *ep = NULL;
+
+	if (!ether_addr_equal(head, port->board->mac) ||
+	    (vlan && !tw_board_port_has(port->board, vlan, tuple->local)))
+		return NULL;
+	if (protocol != TW_PROTO_UDP)
+		ep = tw_match_connection(port, vlan, tuple);
+	return ep ?: tw_match_port(port, vlan, protocol, tuple);
+}
+
+static bool tw_claim_covers(const struct tw_claim *claim, const struct tw_port *port, u16 vlan,
+			    const struct tw_tuple *tuple)
+{
+	return claim->protocol == TW_PROTO_UDP &&
+	       tw_groups_cover(claim->groups, &claim->tuple, tuple, port->index, vlan) &&
+	       tw_claim_hears(claim, port, vlan);
+}
+
+static enum tw_verdict tw_offer_to_group(struct tw_port *port, const struct tw_frame *frame,
+					 u16 vlan, const struct tw_tuple *tuple)
+{
+	unsigned int covering = 0;
+	struct tw_claim *claim;
+
+	if (!tw_is_group_frame(port->board, vlan, tuple->local))
+		return TW_FOR_LINUX;
+	hlist_for_each_entry_rcu(claim, tw_port_bucket(tuple->local_port), link) {
+		if (!tw_claim_covers(claim, port, vlan, tuple))
+			continue;
+		if (!tw_backlog_offer(claim->ep, port, frame, false))
+			return TW_OVERWRITTEN;
+		covering++;
+	}
+	if (!covering)
+		return TW_FOR_LINUX;
+	port->rx.claimed++;
+	return tw_groups_candidates(dev_net(port->netdev), tuple) > covering ? TW_FOR_LINUX
+									     : TW_CLAIMED;
+}
+
+bool tw_flows_any(void)
+{
+	return READ_ONCE(tw_claim_count);
+}
+
+/* From NAPI, under RCU: offers a good frame to the stacks that have claimed it. */
+enum tw_verdict tw_flows_offer(struct tw_port *port, const struct tw_frame *frame, bool reflected)
+{
+	const u8 *head = tw_rx_slot(port, frame->position)->data;
 	struct tw_endpoint *ep = NULL;
 	struct tw_tuple tuple;
 	int protocol;
 
-	if (!READ_ONCE(tw_claim_count))
-		return NULL;
-	protocol = tw_flow_of(head, bytes, &tuple);
-	if (!protocol)
-		return NULL;
-	if (reflected) {
+	if (!tw_flows_any())
+		return TW_FOR_LINUX;
+	protocol = tw_flow_of(head, min_t(u32, frame->bytes, TW_SLOT_DATA), &tuple);
+	if (protocol == TW_PROTO_TCP && reflected) {
 		tuple = tw_tuple_reversed(&tuple);
-		return protocol == TW_PROTO_TCP ? tw_match_connection(port, &tuple) : NULL;
+		ep = tw_match_connection(port, 0, &tuple);
+	} else if (protocol == TW_PROTO_UDP && is_multicast_ether_addr(head)) {
+		return tw_offer_to_group(port, frame, tw_frame_vlan(head), &tuple);
+	} else if (protocol) {
+		ep = tw_match_unicast(port, head, protocol, &tuple);
 	}
-	if (!ether_addr_equal(head, port->board->mac))
-		return NULL;
-	if (protocol == TW_PROTO_TCP)
-		ep = tw_match_connection(port, &tuple);
-	return ep ?: tw_match_port(port, protocol, &tuple);
+	if (!ep)
+		return TW_FOR_LINUX;
+	port->rx.claimed++;
+	return tw_backlog_offer(ep, port, frame, reflected) ? TW_CLAIMED : TW_OVERWRITTEN;
 }
 
-bool tw_flows_has_connection(const struct tw_port *port, const struct tw_tuple *tuple)
+bool tw_flows_has_connection(const struct tw_port *port, u16 vlan, const struct tw_tuple *tuple)
 {
 	bool claimed;
 
 	rcu_read_lock();
-	claimed = tw_match_connection(port, tuple);
+	claimed = tw_match_connection(port, vlan, tuple);
 	rcu_read_unlock();
 	return claimed;
+}
+
+/* Under RCU. Whether the stack behind `sk` takes a group's frame from the ring. */
+bool tw_flows_group_covered(const struct sock *sk, const struct tw_port *port, u16 vlan,
+			    const struct tw_tuple *tuple)
+{
+	struct tw_claim *claim;
+
+	hlist_for_each_entry_rcu(claim, tw_port_bucket(tuple->local_port), link)
+		if (claim->ep->sk == sk)
+			return tw_is_group_frame(port->board, vlan, tuple->local) &&
+			       tw_claim_covers(claim, port, vlan, tuple);
+	return false;
+}
+
+/* Under the stack's mutex, for a UDP socket. */
+bool tw_flows_groups_changed(const struct tw_endpoint *ep)
+{
+	struct tw_groups groups;
+
+	tw_groups_read(ep, &groups);
+	return ep->claim && memcmp(&groups, ep->claim->groups, sizeof(groups));
 }
 
 static bool tw_claim_on_port(const struct tw_claim *claim, const struct tw_claim *like)
@@ -183,10 +257,13 @@ static void tw_flows_arbitrate(const struct tw_claim *changed)
 
 static struct tw_claim *tw_claim_alloc(struct tw_endpoint *ep)
 {
-	struct tw_claim *claim = kzalloc(sizeof(*claim), GFP_KERNEL_ACCOUNT);
+	bool datagram = ep->kind == TW_KIND_DATAGRAM;
+	struct tw_claim *claim = kzalloc(struct_size(claim, groups, datagram), GFP_KERNEL_ACCOUNT);
 
 	if (!claim)
 		return NULL;
+	if (datagram)
+		tw_groups_read(ep, claim->groups);
 	claim->tuple = ep->tuple;
 	claim->protocol = tw_endpoint_protocol(ep);
 	claim->ep = ep;
@@ -201,13 +278,22 @@ static void tw_flows_replace(struct tw_endpoint *ep, struct tw_claim *claim)
 	lockdep_assert_held(&tw_flows_lock);
 	ep->claim = claim;
 	WRITE_ONCE(tw_claim_count, tw_claim_count + !!claim - !!old);
-	/* The new before the old, so that the driver never finds the flow unclaimed in between. */
-	if (claim) {
+	if (claim)
 		claim->withdrawn = old ? old->withdrawn : claim->protocol == TW_PROTO_UDP;
-		hlist_add_head_rcu(&claim->link, tw_claim_bucket(claim));
+	/* In one step, so that the driver finds the flow claimed exactly once throughout. */
+	if (claim && old && tw_claim_bucket(claim) == tw_claim_bucket(old)) {
+		hlist_replace_rcu(&old->link, &claim->link);
+	} else {
+		if (claim)
+			hlist_add_head_rcu(&claim->link, tw_claim_bucket(claim));
+		if (old)
+			hlist_del_rcu(&old->link);
 	}
-	if (old)
-		hlist_del_rcu(&old->link);
+	/* After the claim: a new member may miss a datagram, but must not get one twice. */
+	if (ep->kind == TW_KIND_DATAGRAM) {
+		tw_groups_hook(ep->sk, claim && claim->groups->listening);
+		tw_groups_publish(ep, claim ? claim->groups : NULL);
+	}
 	if (claim)
 		tw_flows_arbitrate(claim);
 	if (old) {

@@ -123,7 +123,7 @@ static vm_fault_t tw_vma_fault(struct vm_fault *fault)
 	if (region.port)
 		return tw_vma_fault_port(fault->vma, &region);
 	if (region.backing == TW_BOARD)
-		fault->page = virt_to_page(tw_board);
+		fault->page = virt_to_page((void *)tw_board + offset);
 	else if (region.backing == TW_BACKLOG)
 		fault->page = vmalloc_to_page((u8 *)stack->backlog + offset);
 	else

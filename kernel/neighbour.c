@@ -22,6 +22,7 @@ struct tw_neighbour {
 	struct hlist_node link;
 	__be32 address;
 	unsigned int port;
+	int ifindex; /* the port's, or one of its VLANs' */
 	u32 version;
 	int route_generation;
 	bool valid;
@@ -59,12 +60,14 @@ static bool tw_neighbour_differs(const struct tw_neighbour *known, const struct 
 	return valid != known->valid || (valid && !ether_addr_equal(mac, known->mac));
 }
 
-static struct tw_neighbour *tw_neighbour_find(unsigned int port, __be32 address)
+static struct tw_neighbour *tw_neighbour_find(unsigned int port, const struct neighbour *neigh)
 {
+	__be32 address = tw_neigh_address(neigh);
 	struct tw_neighbour *known;
 
 	hash_for_each_possible(tw_neighbours, known, link, (__force u32)address)
-		if (known->address == address && known->port == port)
+		if (known->address == address && known->port == port &&
+		    known->ifindex == neigh->dev->ifindex)
 			return known;
 	return NULL;
 }
@@ -94,8 +97,9 @@ static void tw_neighbours_prune(bool all)
 	}
 }
 
-static struct tw_neighbour *tw_neighbour_add(unsigned int port, __be32 address)
+static struct tw_neighbour *tw_neighbour_add(unsigned int port, const struct neighbour *neigh)
 {
+	__be32 address = tw_neigh_address(neigh);
 	struct tw_neighbour *known;
 
 	/* Those that are still wanted will be asked for again. */
@@ -108,6 +112,7 @@ static struct tw_neighbour *tw_neighbour_add(unsigned int port, __be32 address)
 		return NULL;
 	known->address = address;
 	known->port = port;
+	known->ifindex = neigh->dev->ifindex;
 	hash_add_rcu(tw_neighbours, &known->link, (__force u32)address);
 	tw_neighbour_count++;
 	schedule_delayed_work(&tw_refresh_work, TW_REFRESH_PERIOD);
@@ -117,13 +122,12 @@ static struct tw_neighbour *tw_neighbour_add(unsigned int port, __be32 address)
 /* Completes a hop through hop->port. A failure from before the time `since` is not reported. */
 void tw_neighbour_resolve(struct neighbour *neigh, unsigned long since, struct tw_hop *hop)
 {
-	__be32 address = tw_neigh_address(neigh);
 	struct tw_neighbour *known;
 
 	neigh_event_send(neigh, NULL);
 	hop->state = TW_HOP_RESOLVING;
 	spin_lock_bh(&tw_neighbours_lock);
-	known = tw_neighbour_find(hop->port, address) ?: tw_neighbour_add(hop->port, address);
+	known = tw_neighbour_find(hop->port, neigh) ?: tw_neighbour_add(hop->port, neigh);
 	if (!known) {
 		hop->version = 0;
 		goto unlock;
@@ -151,7 +155,7 @@ static void tw_neighbour_updated(const struct tw_port *port, const struct neighb
 	struct tw_neighbour *known;
 
 	spin_lock_bh(&tw_neighbours_lock);
-	known = tw_neighbour_find(port->index, tw_neigh_address(neigh));
+	known = tw_neighbour_find(port->index, neigh);
 	/* Deleting a good entry also marks it as failed, but ARP has not been tried then. */
 	if (known && failed && !dead && !known->valid) {
 		known->has_failed = true;
@@ -167,10 +171,11 @@ static int tw_neighbours_event(struct notifier_block *block, unsigned long event
 {
 	const struct neighbour *neigh = data;
 	struct tw_port *port;
+	u16 vlan;
 
 	if (event != NETEVENT_NEIGH_UPDATE || neigh->tbl != &arp_tbl)
 		return NOTIFY_DONE;
-	port = tw_port_of(neigh->dev);
+	port = tw_link_of(neigh->dev, &vlan);
 	if (port)
 		tw_neighbour_updated(port, neigh);
 	return NOTIFY_DONE;
@@ -180,6 +185,7 @@ static int tw_neighbours_event(struct notifier_block *block, unsigned long event
 static bool tw_neighbour_keep(const struct tw_neighbour *known)
 {
 	struct tw_port *port = tw_board_port(known->port);
+	struct net_device *device;
 	struct neighbour *neigh;
 
 	if (!port || !READ_ONCE(port->running))
@@ -187,7 +193,8 @@ static bool tw_neighbour_keep(const struct tw_neighbour *known)
 	/* No notifier reports a change of IPsec policy, or of a next-hop object. */
 	if (READ_ONCE(known->route_generation) != rt_genid_ipv4(dev_net(port->netdev)))
 		return false;
-	neigh = neigh_lookup(&arp_tbl, &known->address, port->netdev);
+	device = dev_get_by_index_rcu(dev_net(port->netdev), known->ifindex);
+	neigh = device ? neigh_lookup(&arp_tbl, &known->address, device) : NULL;
 	if (!neigh)
 		return false;
 	neigh_event_send(neigh, NULL);

@@ -29,6 +29,7 @@ static void tw_netdev_set_rx_mode(struct net_device *netdev)
 	if (port->flags & TW_FLAG_LOOPBACK)
 		mode |= TW_MODE_LOOPBACK;
 	tw_write(port->card, TW_REG_MODE(port->number), mode);
+	tw_routes_groups_changed();
 }
 
 void tw_port_set_flags(struct tw_port *port, u32 flags)

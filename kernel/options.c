@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Socket options. Linux keeps them all but the vendor's, and the stack gets a copy of some. */
+#include <linux/jhash.h>
 #include <linux/net_tstamp.h>
 #include <net/tcp.h>
 #include <net/udp.h>
@@ -8,16 +9,37 @@
 #include "socket.h"
 
 /* Ports that are down count too, since they may come up. `ports_here` is tested for each frame. */
-u32 tw_options_ports(const struct tw_stack *stack, const struct sock *sk)
+u32 tw_options_ports(const struct tw_stack *stack, const struct sock *sk, u16 *only_vlan)
 {
-	int device = READ_ONCE(sk->sk_bound_dev_if);
-	unsigned int index;
+	int index = READ_ONCE(sk->sk_bound_dev_if);
+	struct net_device *device;
+	struct tw_port *port;
 	u32 ports = 0;
+	u16 vlan = 0;
 
-	for_each_set_bit(index, &stack->ports, TW_MAX_PORTS)
-		if (!device || READ_ONCE(tw_board->port[index].ifindex) == device)
-			ports |= BIT(index);
+	*only_vlan = 0;
+	if (!index)
+		return stack->ports;
+	rcu_read_lock();
+	device = dev_get_by_index_rcu(sock_net(sk), index);
+	port = device ? tw_link_of(device, &vlan) : NULL;
+	if (port && stack->port[port->index] == port)
+		ports = BIT(port->index);
+	rcu_read_unlock();
+	*only_vlan = vlan + 1;
 	return ports;
+}
+
+static u32 tw_options_routing(const struct sock *sk)
+{
+	const struct inet_sock *inet = inet_sk(sk);
+	const u32 words[] = {
+		READ_ONCE(sk->sk_mark),	      READ_ONCE(sk->sk_priority),
+		READ_ONCE(inet->mc_index),    (__force u32)READ_ONCE(inet->mc_addr),
+		!!inet_test_bit(MC_LOOP, sk), sock_flag(sk, SOCK_LOCALROUTE),
+	};
+
+	return jhash2(words, ARRAY_SIZE(words), 0);
 }
 
 static u64 tw_timeout_us(long timeout)
@@ -47,7 +69,7 @@ static bool tw_udp_needs_linux_rx(const struct sock *sk)
 	       sock_flag(sk, SOCK_RCVMARK) ||
 	       (READ_ONCE(sk->sk_tsflags) &
 		(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_RX_HARDWARE)) ||
-	       rcu_access_pointer(sk->sk_filter) || READ_ONCE(udp_sk(sk)->encap_type) ||
+	       rcu_access_pointer(sk->sk_filter) || tw_groups_hook_taken(sk) ||
 	       READ_ONCE(sk->sk_peek_off) >= 0;
 }
 
@@ -107,12 +129,14 @@ void tw_options_read(struct tw_endpoint *ep)
 	options->send_timeout = tw_timeout_us(READ_ONCE(sk->sk_sndtimeo));
 	options->receive_timeout = tw_timeout_us(READ_ONCE(sk->sk_rcvtimeo));
 	options->ttl = ttl < 0 ? READ_ONCE(sock_net(sk)->ipv4.sysctl_ip_default_ttl) : ttl;
+	options->multicast_ttl = READ_ONCE(inet_sk(sk)->mc_ttl);
+	options->routing = tw_options_routing(sk);
 	options->tos = READ_ONCE(inet_sk(sk)->tos);
 	if (ep->kind == TW_KIND_DATAGRAM)
 		WRITE_ONCE(ep->linux_rx, tw_udp_needs_linux_rx(sk));
 	else
 		tw_options_read_tcp(options, sk);
-	WRITE_ONCE(ep->ports, tw_options_ports(ep->stack, sk));
+	WRITE_ONCE(ep->ports, tw_options_ports(ep->stack, sk, &options->only_vlan));
 }
 
 /* Passes on whatever has changed in the sock: options, and a UDP socket's tuple. */
@@ -137,9 +161,11 @@ void tw_options_refresh(struct tw_endpoint *ep)
 		events |= TW_EVENT_REBOUND;
 	}
 	if (datagram && !ep->closed &&
-	    ((events & TW_EVENT_REBOUND) || ports != ep->ports || linux_rx != ep->linux_rx)) {
+	    ((events & TW_EVENT_REBOUND) || ports != ep->ports || linux_rx != ep->linux_rx ||
+	     tw_flows_groups_changed(ep))) {
 		tw_backlog_catch_up(ep->stack);
 		tw_flows_reclaim(ep);
+		events |= TW_EVENT_OPTIONS;
 	}
 	if (events)
 		tw_endpoint_raise(ep, events);

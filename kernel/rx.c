@@ -128,6 +128,11 @@ static bool tw_rx_to_linux(struct tw_port *port, const struct tw_frame *frame)
 		kfree_skb(skb);
 		return false;
 	}
+	if (tw_flows_any() && !tw_screen(skb)) {
+		rx->bad_checksum++;
+		kfree_skb(skb);
+		return true;
+	}
 	skb->protocol = eth_type_trans(skb, port->netdev);
 	rx->packets++;
 	rx->bytes += bytes;
@@ -142,20 +147,16 @@ static bool tw_rx_frame(struct tw_port *port, const struct tw_frame *frame)
 	bool reflected = port->has_ate && tw_trailer_tag(frame->trailer) == TW_TAG_REFLECTION;
 	const u8 *head = tw_rx_slot(port, frame->position)->data;
 	u64 *fault = tw_rx_fault(&port->rx, frame);
-	struct tw_endpoint *claimant;
+	enum tw_verdict verdict;
 
 	if (unlikely(fault)) {
 		(*fault)++;
 		return true;
 	}
 	port->rx.reflections += reflected;
-	claimant = tw_flows_match(port, head, min_t(u32, frame->bytes, TW_SLOT_DATA), reflected);
-	if (claimant) {
-		port->rx.claimed++;
-		return tw_backlog_offer(claimant, port, frame, reflected);
-	}
-	if (reflected)
-		return true;
+	verdict = tw_flows_offer(port, frame, reflected);
+	if (verdict != TW_FOR_LINUX || reflected)
+		return verdict != TW_OVERWRITTEN;
 	if (unlikely(tw_rx_withheld(port, head))) {
 		port->rx.withheld++;
 		return true;

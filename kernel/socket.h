@@ -13,6 +13,7 @@
 #include <net/sock.h>
 
 #include "stack.h"
+#include "uapi/group.h"
 #include "uapi/socket.h"
 
 struct tw_claim;
@@ -113,12 +114,21 @@ void tw_endpoint_orphan(struct tw_endpoint *ep);
 void tw_options_read(struct tw_endpoint *ep);
 void tw_options_refresh(struct tw_endpoint *ep);
 void tw_options_inherit(struct sock *child, const struct sock *listener);
-u32 tw_options_ports(const struct tw_stack *stack, const struct sock *sk);
+u32 tw_options_ports(const struct tw_stack *stack, const struct sock *sk, u16 *only_vlan);
 void tw_socket_refresh(struct tw_socket *ts);
 int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 			 unsigned int bytes);
 int tw_socket_getsockopt(struct socket *sock, int level, int name, char __user *value,
 			 int __user *bytes);
+
+/* groups.c */
+int tw_groups_init(void);
+void tw_groups_exit(void);
+bool tw_groups_hook_taken(const struct sock *sk);
+void tw_groups_hook(struct sock *sk, bool on);
+void tw_groups_read(const struct tw_endpoint *ep, struct tw_groups *groups);
+void tw_groups_publish(struct tw_endpoint *ep, const struct tw_groups *groups);
+unsigned int tw_groups_candidates(struct net *net, const struct tw_tuple *tuple);
 
 /* poll.c */
 void tw_socket_observe(struct tw_socket *ts);

@@ -231,7 +231,7 @@ bool tw_stack_has_address(const struct tw_stack *stack, struct tw_addr addr)
 	unsigned int index;
 
 	for_each_set_bit(index, &here, TW_MAX_PORTS)
-		if (tw_board_port_has(&tw_board->port[index], addr))
+		if (tw_board_port_has(&tw_board->port[index], TW_ANY_VLAN, addr))
 			return true;
 	return false;
 }

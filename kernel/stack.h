@@ -34,6 +34,7 @@ struct tw_stack {
 	struct tw_backlog *backlog;
 	spinlock_t backlog_lock;
 	u64 backlog_tail;
+	u64 backlog_origin; /* of the newest frame */
 
 	spinlock_t look_lock;
 	struct hrtimer look_timer;
@@ -80,6 +81,12 @@ struct tw_handle {
 	enum tw_role role;
 };
 
+enum tw_verdict {
+	TW_FOR_LINUX, /* whether or not stacks had it too */
+	TW_CLAIMED,
+	TW_OVERWRITTEN, /* the card overtook it */
+};
+
 /* board.c */
 extern struct tw_board *tw_board;
 int tw_board_init(void);
@@ -90,6 +97,7 @@ void tw_board_publish(struct tw_port *port);
 struct tw_port *tw_board_port(unsigned int index);
 int tw_board_join(struct tw_stack *stack);
 void tw_board_hops_changed(void);
+struct tw_port *tw_link_of(const struct net_device *device, u16 *vlan);
 
 /* stack.c */
 extern struct list_head tw_stacks; /* RCU; in order of id */
@@ -164,12 +172,18 @@ int tw_call(struct file *file, loff_t start, loff_t end, int datasync);
 /* flows.c */
 int tw_flows_init(void);
 void tw_flows_exit(void);
-struct tw_endpoint *tw_flows_match(const struct tw_port *port, const u8 *head, u32 bytes,
-				   bool reflected);
-bool tw_flows_has_connection(const struct tw_port *port, const struct tw_tuple *tuple);
+bool tw_flows_any(void);
+enum tw_verdict tw_flows_offer(struct tw_port *port, const struct tw_frame *frame, bool reflected);
+bool tw_flows_has_connection(const struct tw_port *port, u16 vlan, const struct tw_tuple *tuple);
+bool tw_flows_group_covered(const struct sock *sk, const struct tw_port *port, u16 vlan,
+			    const struct tw_tuple *tuple);
+bool tw_flows_groups_changed(const struct tw_endpoint *ep);
 int tw_flows_claim(struct tw_endpoint *ep);
 void tw_flows_unclaim(struct tw_endpoint *ep);
 void tw_flows_reclaim(struct tw_endpoint *ep);
+
+/* screen.c */
+bool tw_screen(struct sk_buff *skb);
 
 /* backlog.c */
 bool tw_backlog_offer(struct tw_endpoint *ep, struct tw_port *port, const struct tw_frame *frame,
@@ -180,7 +194,9 @@ void tw_backlog_catch_up(struct tw_stack *stack);
 int tw_routes_init(void);
 void tw_routes_exit(void);
 int tw_route_port(struct tw_stack *stack, struct sock *sk, struct tw_tuple *tuple,
-		  struct tw_port **port);
+		  struct tw_port **port, u16 *vlan);
+void tw_routes_doubt(void);
+void tw_routes_groups_changed(void);
 void tw_route_hop(struct tw_endpoint *ep, struct tw_addr to, struct tw_hop *hop);
 int tw_route_send(struct tw_endpoint *ep, const void *packet, u32 bytes);
 

@@ -3,10 +3,18 @@
 #ifndef TW_UAPI_BOARD_H
 #define TW_UAPI_BOARD_H
 
+#include <asm/byteorder.h>
+
 #include "uapi/flow.h"
 #include "uapi/layout.h"
 
-#define TW_PORT_ADDRESSES 16 /* frames for an interface's further addresses go through Linux */
+#define TW_PORT_ADDRESSES 32 /* with its VLANs'; frames for further ones go through Linux */
+
+struct tw_board_address {
+	struct tw_addr addr;
+	__u16 vlan;
+	__u16 prefix; /* its subnet's length in bits */
+} __attribute__((aligned(8)));
 
 /*
  * A position counts a ring's slots in 64 bits: bits 13:0 are the slot and bits 21:14 its lap. A
@@ -26,7 +34,7 @@ struct tw_board_port {
 	__u32 ifindex;
 	char name[16];
 	__u32 address_count;
-	struct tw_addr addresses[TW_PORT_ADDRESSES];
+	struct tw_board_address addresses[TW_PORT_ADDRESSES];
 } __attribute__((aligned(64)));
 
 struct tw_board {
@@ -45,12 +53,24 @@ static inline __u64 tw_board_now(const struct tw_board *board)
 	       (__u64)(((unsigned __int128)__builtin_ia32_rdtsc() * board->clock_scale) >> 64);
 }
 
-static inline int tw_board_port_has(const struct tw_board_port *port, struct tw_addr addr)
+#define TW_ANY_VLAN 0xffff
+
+static inline int tw_board_port_has(const struct tw_board_port *port, __u16 vlan,
+				    struct tw_addr addr)
 {
 	for (__u32 i = 0; i < port->address_count && i < TW_PORT_ADDRESSES; i++)
-		if (tw_addr_equal(port->addresses[i], addr))
+		if (tw_addr_equal(port->addresses[i].addr, addr) &&
+		    (vlan == TW_ANY_VLAN || port->addresses[i].vlan == vlan))
 			return 1;
 	return 0;
+}
+
+/* The limited broadcast, or the subnet's (RFC 1122 3.3.6, RFC 3021). */
+static inline int tw_is_broadcast_of(const struct tw_board_address *own, struct tw_addr to)
+{
+	__u32 wanted = __be32_to_cpu(to.v4), host = own->prefix < 31 ? ~0U >> own->prefix : ~0U;
+
+	return wanted == ~0U || wanted == (__be32_to_cpu(own->addr.v4) | host);
 }
 
 #endif

@@ -96,7 +96,7 @@ struct tw_hop {
 	struct tw_addr source;
 	__u16 mtu;
 	__u16 error;
-	__u16 vlan; /* the id to tag frames with, or 0 */
+	__u16 vlan; /* the priority and id to tag frames with, or 0 */
 	__u8 mac[6];
 	__u8 port;
 	__u8 state;

@@ -38,7 +38,7 @@
 
 /* struct tw_board: read-only, the same for every stack. */
 #define TW_MAP_BOARD   TW_ARENA_BYTES
-#define TW_BOARD_BYTES TW_PAGE_BYTES
+#define TW_BOARD_BYTES (2 * TW_PAGE_BYTES)
 
 /* A page for each enum tw_call_op. Mapped PROT_NONE and shared; only ever named to msync(). */
 #define TW_MAP_CALLS   (TW_ARENA_BYTES + TW_MIB(1))

@@ -83,6 +83,9 @@ struct tw_options {
 	__u16 max_segment; /* TCP_MAXSEG, or 0 */
 	__u8 ttl;
 	__u8 tos;
+	__u8 multicast_ttl;
+	__u16 only_vlan; /* see tw_vlan_allowed() */
+	__u32 routing;	 /* a hash of the other options that decide a next hop */
 };
 
 struct tw_shared_socket {

@@ -20,6 +20,7 @@ struct tw_frame {
 	uint64_t position;
 	uint32_t count; /* slots */
 	uint32_t bytes; /* with the FCS */
+	uint16_t vlan;	/* filled in by whoever reads its headers */
 	uint8_t result;
 	uint8_t tag;
 	uint8_t port;

@@ -17,7 +17,7 @@ static inline bool tw_message_flat(struct tw_message *message, const void *data,
 	message->data = (struct tw_cursor){ .at = (char *)data, .room = bytes, .left = bytes };
 	message->flags = flags;
 	message->port = 0;
-	return data && bytes - 1 < TW_MAX_TRANSFER;
+	return data && bytes <= TW_MAX_TRANSFER;
 }
 
 static inline bool tw_message_vector(struct tw_message *message, const struct iovec *parts,

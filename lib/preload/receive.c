@@ -60,7 +60,7 @@ static inline ssize_t receive_flat(int fd, struct tw_message *message, void *dat
 {
 	struct tw_handle handle = tw_fd_socket(fd);
 
-	if (!handle.sock || !tw_message_flat(message, data, bytes, flags))
+	if (!handle.sock || !bytes || !tw_message_flat(message, data, bytes, flags))
 		return TW_ASK_KERNEL;
 	return receive(fd, handle, message);
 }

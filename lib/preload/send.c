@@ -21,7 +21,7 @@ static ssize_t transmit(int fd, struct tw_handle handle, struct tw_message *mess
 	struct tw_wait wait;
 	ssize_t total = 0, result;
 
-	if (message->flags & ~ORDINARY_FLAGS)
+	if ((message->flags & ~ORDINARY_FLAGS) || (!message->data.left && !tw_is_datagram(handle)))
 		return TW_ASK_KERNEL;
 	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.send_timeout);
 	do {

@@ -3,11 +3,10 @@
 
 #include <errno.h>
 
+#include "stack/group.h"
 #include "stack/hop.h"
-#include "stack/output.h"
 #include "stack/table.h"
 #include "udp/udp.h"
-#include "wire/build.h"
 
 void tw_datagram_update(struct tw_sock *sock)
 {
@@ -18,11 +17,13 @@ void tw_datagram_update(struct tw_sock *sock)
 
 	tw_sock_touch(sock);
 	if (notices & TW_NOTICE_RELEASED) {
+		tw_group_remove(sock);
 		tw_sock_finish(sock);
 		return;
 	}
 	if (!tw_tuple_equal(&tuple, &sock->tuple)) {
 		tw_table_remove(sock);
+		tw_group_remove(sock);
 		sock->tuple = tuple;
 		tw_hop_forget(sock);
 	}
@@ -31,6 +32,7 @@ void tw_datagram_update(struct tw_sock *sock)
 		tw_table_remove(sock);
 	else
 		tw_table_add(sock);
+	tw_group_follow(sock);
 	tw_stack_use_ports(stack, tw_sock_bound_ports(sock));
 	tw_stream_trim(&pool, &sock->shared.rx, false);
 	tw_sock_publish(sock, TW_STATE_WRITABLE);
@@ -72,54 +74,13 @@ ssize_t tw_datagram_read(struct tw_sock *sock, struct tw_message *message)
 		size_t bytes = tw_min((size_t)datagram.bytes, data.left);
 
 		tw_cursor_fill(&data, &pool, queue, position + sizeof(datagram), bytes);
-		if (!tw_udp_finish(&pool, queue, position, &datagram, message->flags & MSG_PEEK))
+		if (!tw_udp_finish(queue, position, &datagram, message->flags & MSG_PEEK))
 			continue;
+		tw_sock_defer(sock);
 		message->addr = datagram.from;
 		message->port = datagram.from_port;
 		message->truncated = bytes < datagram.bytes;
 		return (ssize_t)bytes;
 	}
 	return -EAGAIN;
-}
-
-static uint64_t copy_payload(uint8_t *to, struct tw_cursor *data)
-{
-	uint64_t sum = 0;
-
-	for (size_t done = 0, part; data->left; done += part) {
-		part = tw_cursor_span(data, data->left);
-		sum = tw_sum_add(sum, tw_sum_shift(tw_copy_sum(to + done, data->at, part), done));
-		tw_cursor_advance(data, part);
-	}
-	return sum;
-}
-
-bool tw_datagram_send(struct tw_sock *sock, struct tw_message *message)
-{
-	const uint32_t for_kernel = TW_NOTICE_ERROR | TW_NOTICE_TX_SHUT | TW_NOTICE_DEAD;
-	const struct tw_options *options = &sock->shared.options;
-	struct tw_stack *stack = tw_stack_of(sock);
-	struct tw_tuple tuple = sock->tuple;
-	size_t bytes = message->data.left;
-	uint8_t *packet;
-
-	if (message->port) {
-		tuple.remote = message->addr;
-		tuple.remote_port = message->port;
-	}
-	if (!tuple.remote_port || !tuple.local_port || (tw_sock_notices(sock) & for_kernel) ||
-	    (tw_load(options->flags) & TW_OPTION_LINUX_TX) || (message->flags & MSG_MORE))
-		return false;
-	if (!tw_addr_equal(tuple.remote, sock->hop_to) || !tw_hop_current(stack, &sock->hop))
-		tw_hop_choose(sock, tuple.remote);
-	if (sock->hop.state != TW_HOP_READY || TW_UDP_HEADERS + bytes > sock->hop.mtu)
-		return false;
-
-	tuple.local = sock->hop.source;
-	packet = tw_packet_begin(sock, TW_UDP_HEADERS + bytes);
-	tw_build_udp(packet, bytes, &tuple, options->ttl, options->tos,
-		     copy_payload(packet + TW_UDP_HEADERS, &message->data));
-	tw_packet_end(sock, packet, TW_UDP_HEADERS + bytes);
-	stack->counters.datagrams_out++;
-	return true;
 }

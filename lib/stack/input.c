@@ -6,6 +6,7 @@
  */
 #include "stack/input.h"
 
+#include "stack/group.h"
 #include "stack/input_tcp.h"
 #include "stack/input_udp.h"
 #include "stack/table.h"
@@ -25,8 +26,48 @@ static TW_COLD struct tw_sock *reflection_owner(struct tw_stack *stack, int prot
 	return sock && sock->has_ate ? sock : NULL;
 }
 
-TW_INLINE enum outcome take(struct tw_stack *stack, const struct tw_frame *frame,
-			    struct tw_poll *poll)
+/* The fast paths know only untagged frames that the card has passed as good. */
+TW_INLINE bool is_plain(const struct tw_frame *frame)
+{
+	return frame->result == TW_RESULT_GOOD && !tw_frame_tagged(frame->slots->data);
+}
+
+static enum outcome take_for_group(struct tw_stack *stack, const struct tw_frame *frame,
+				   const struct tw_tuple *tuple, struct tw_poll *poll)
+{
+	struct tw_sock *sock = tw_group_next(stack, NULL, tuple, frame);
+
+	if (!sock ||
+	    !tw_is_group_frame(&tw_board(stack)->port[frame->port], frame->vlan, tuple->local))
+		return NOT_OURS;
+	/* Several members get it from one copy, so that it cannot be overwritten between them. */
+	if (is_plain(frame) && !tw_group_next(stack, sock, tuple, frame) &&
+	    tw_input_datagram(sock, frame, tuple, poll))
+		return TAKEN;
+	return tw_input_parse(sock, frame, poll) ? TAKEN : OVERWRITTEN;
+}
+
+TW_INLINE struct tw_sock *addressee(struct tw_stack *stack, const struct tw_frame *frame,
+				    int protocol, const struct tw_tuple *tuple)
+{
+	const struct tw_board_port *port = &tw_board(stack)->port[frame->port];
+	struct tw_sock *sock;
+
+	if (memcmp(frame->slots->data, port->mac, sizeof(port->mac)) != 0 ||
+	    (frame->vlan && !tw_board_port_has(port, frame->vlan, tuple->local)))
+		return NULL;
+	if (tw_unlikely(protocol == TW_PROTO_ICMP))
+		sock = tw_table_find(stack, TW_PROTO_TCP, tuple);
+	else
+		sock = tw_table_find(stack, protocol, tuple)
+			       ?: tw_table_find_bound(stack, protocol, tuple, frame);
+	/* An error may quote anything, even a listener's zeros. */
+	if (!sock || (protocol == TW_PROTO_ICMP && sock->role != TW_ROLE_CONNECTION))
+		return NULL;
+	return tw_sock_hears(sock, frame) ? sock : NULL;
+}
+
+TW_INLINE enum outcome take(struct tw_stack *stack, struct tw_frame *frame, struct tw_poll *poll)
 {
 	const uint8_t *data = frame->slots->data;
 	struct tw_tuple tuple;
@@ -35,23 +76,22 @@ TW_INLINE enum outcome take(struct tw_stack *stack, const struct tw_frame *frame
 
 	if (!protocol)
 		return NOT_OURS;
+	frame->vlan = tw_frame_vlan(data);
 	if (tw_unlikely(tw_frame_is_reflection(stack, frame))) {
 		sock = reflection_owner(stack, protocol, tuple);
-		if (!sock)
-			return NOT_OURS;
+	} else if (protocol == TW_PROTO_UDP && tw_frame_is_for_group(data)) {
+		return take_for_group(stack, frame, &tuple, poll);
 	} else {
-		if (memcmp(data, tw_board(stack)->port[frame->port].mac, 6) != 0)
-			return NOT_OURS;
-		sock = tw_table_find(stack, protocol, &tuple)
-			       ?: tw_table_find_bound(stack, protocol, &tuple, frame->port);
-		if (!sock || !tw_sock_hears(sock, frame->port))
-			return NOT_OURS;
-		if (tw_likely(frame->result == TW_RESULT_GOOD) &&
+		sock = addressee(stack, frame, protocol, &tuple);
+		if (sock && is_plain(frame) &&
 		    (protocol == TW_PROTO_TCP
 			     ? tw_input_predicted(sock, frame, poll)
-			     : sock == poll->reader && tw_input_awaited(sock, frame, &tuple, poll)))
+			     : protocol == TW_PROTO_UDP &&
+				       tw_input_datagram(sock, frame, &tuple, poll)))
 			return TAKEN;
 	}
+	if (!sock)
+		return NOT_OURS;
 	return tw_input_parse(sock, frame, poll) ? TAKEN : OVERWRITTEN;
 }
 

@@ -31,6 +31,11 @@ static inline bool tw_frame_is_reflection(const struct tw_stack *stack,
 	return frame->tag == TW_TAG_REFLECTION && tw_board(stack)->port[frame->port].has_ate;
 }
 
+static inline bool tw_frame_is_for_group(const uint8_t *frame)
+{
+	return frame[0] & 1;
+}
+
 static inline void tw_input_want_backlog(struct tw_stack *stack)
 {
 	__atomic_fetch_or(&stack->arena.attention, TW_ATTEND_BACKLOG, __ATOMIC_RELAXED);

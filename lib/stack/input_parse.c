@@ -3,6 +3,7 @@
 #include "stack/ate.h"
 #include "stack/conn.h"
 #include "stack/datagram.h"
+#include "stack/group.h"
 #include "stack/input.h"
 #include "stack/listener.h"
 
@@ -35,10 +36,10 @@ static void dispatch(struct tw_sock *sock, const struct tw_frame *frame,
 
 bool tw_input_parse(struct tw_sock *sock, const struct tw_frame *frame, struct tw_poll *poll)
 {
-	const uint32_t link = sizeof(struct tw_eth_header);
 	struct tw_stack *stack = tw_stack_of(sock);
 	struct tw_packet packet;
 	enum tw_refusal refusal;
+	uint32_t link;
 
 	tw_frame_gather(frame, stack->frame);
 	if (!tw_frame_intact(frame))
@@ -47,18 +48,22 @@ bool tw_input_parse(struct tw_sock *sock, const struct tw_frame *frame, struct t
 		stack->counters.drop_frame_error++;
 		return true;
 	}
+	link = tw_frame_link_bytes(stack->frame);
 	refusal = tw_parse(stack->frame + link, frame->bytes - link - TW_FCS_BYTES, &packet);
 	if (refusal) {
 		stack->refusals[refusal]++;
 		return true;
 	}
-	dispatch(sock, frame, &packet);
-	if (sock->protocol == TW_PROTO_UDP)
+	do {
+		dispatch(sock, frame, &packet);
+		/* Later bytes must queue behind these. */
+		if (sock == poll->reader && tw_sock_has_data(sock))
+			poll->reader = NULL;
+	} while (packet.protocol == TW_PROTO_UDP && tw_frame_is_for_group(stack->frame) &&
+		 (sock = tw_group_next(stack, sock, &packet.tuple, frame)));
+	if (packet.protocol == TW_PROTO_UDP)
 		poll->delivered = true;
 	else
 		poll->urgent = true;
-	/* Later bytes must queue behind these. */
-	if (sock == poll->reader && tw_sock_has_data(sock))
-		poll->reader = NULL;
 	return true;
 }

@@ -2,6 +2,7 @@
 #include "stack/output.h"
 
 #include <errno.h>
+#include <linux/if_ether.h>
 
 #define USUAL_LOAN	TW_KIB(8)
 #define BORROW_AGAIN_US 10000
@@ -113,32 +114,43 @@ bool tw_record_end(struct tw_stack *stack, unsigned int port, const uint8_t *rec
 
 void tw_output_link_header(const struct tw_stack *stack, const struct tw_hop *hop, uint8_t *to)
 {
+	const __be16 tagged[] = { tw_be16(ETH_P_8021Q), tw_be16(hop->vlan), tw_be16(TW_ETH_IPV4) };
 	struct tw_eth_header *header = (struct tw_eth_header *)to;
 
 	memcpy(header->destination, hop->mac, sizeof(hop->mac));
 	memcpy(header->source, tw_board(stack)->port[hop->port].mac, sizeof(hop->mac));
-	header->type = tw_be16(TW_ETH_IPV4);
+	if (hop->vlan)
+		memcpy(to + offsetof(struct tw_eth_header, type), tagged, sizeof(tagged));
+	else
+		header->type = tw_be16(TW_ETH_IPV4);
+}
+
+/* What precedes the IP header in a raw record. */
+static uint32_t raw_headers(const struct tw_hop *hop)
+{
+	return sizeof(struct tw_tx_record) + TW_LINK_BYTES + (hop->vlan ? TW_TAG_BYTES : 0);
 }
 
 uint8_t *tw_packet_begin(struct tw_sock *sock, uint32_t bytes)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
+	uint32_t headers = raw_headers(&sock->hop);
 	uint8_t *record;
 
 	if (tw_unlikely(sock->hop.state != TW_HOP_READY))
 		return stack->arena.scratch;
-	record = tw_record_begin(stack, sock->hop.port, TW_RAW_HEADERS + bytes, TW_RECORD_RAW);
+	record = tw_record_begin(stack, sock->hop.port, headers + bytes, TW_RECORD_RAW);
 	tw_output_link_header(stack, &sock->hop, record + sizeof(struct tw_tx_record));
-	return record + TW_RAW_HEADERS;
+	return record + headers;
 }
 
 void tw_packet_end(struct tw_sock *sock, const uint8_t *packet, uint32_t bytes)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
+	uint32_t headers = raw_headers(&sock->hop);
 
 	if (tw_likely(sock->hop.state == TW_HOP_READY)) {
-		tw_record_end(stack, sock->hop.port, packet - TW_RAW_HEADERS,
-			      TW_RAW_HEADERS + bytes);
+		tw_record_end(stack, sock->hop.port, packet - headers, headers + bytes);
 		return;
 	}
 	stack->arena.call.socket = sock->listener ?: sock->index;

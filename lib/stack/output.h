@@ -18,10 +18,7 @@ bool tw_record_end(struct tw_stack *stack, unsigned int port, const uint8_t *rec
 uint8_t *tw_packet_begin(struct tw_sock *sock, uint32_t bytes);
 void tw_packet_end(struct tw_sock *sock, const uint8_t *packet, uint32_t bytes);
 
-/* What precedes the IP header in a raw record. */
-#define TW_RAW_HEADERS ((uint32_t)(sizeof(struct tw_tx_record) + sizeof(struct tw_eth_header)))
-
-/* Writes the Ethernet header for a hop that is ready. */
+/* Writes the Ethernet header, and any tag, for a hop that is ready. */
 void tw_output_link_header(const struct tw_stack *stack, const struct tw_hop *hop, uint8_t *to);
 
 /* Gives back the loans that have not been used lately. */

@@ -20,7 +20,8 @@ static void empty(struct tw_sock *sock)
 	if (sock->role == TW_ROLE_LISTENER)
 		return;
 	tw_stream_forget(&sock->shared.rx);
-	tw_tcp_forget(&sock->tcp);
+	if (sock->role == TW_ROLE_CONNECTION)
+		tw_tcp_forget(&sock->tcp);
 	if (sock->has_ate)
 		tw_stream_forget(&tw_ate_of(sock)->staged);
 }
@@ -40,7 +41,10 @@ static void relink(struct tw_stack *stack, struct tw_sock *sock, const struct tw
 	if (was_in_table)
 		tw_table_add(sock);
 	tw_stream_keep(pool, &sock->shared.rx);
-	tw_tcp_keep(&sock->tcp, pool);
+	if (sock->role == TW_ROLE_CONNECTION)
+		tw_tcp_keep(&sock->tcp, pool);
+	else
+		tw_udp_of(sock)->in_groups = false; /* its update enters it again */
 	if (sock->has_ate)
 		tw_stream_keep(pool, &tw_ate_of(sock)->staged);
 }
@@ -75,6 +79,7 @@ void tw_stack_recover(struct tw_stack *stack)
 		empty(damaged);
 
 	memset(stack->table, 0, sizeof(stack->table));
+	memset(stack->groups, 0, sizeof(stack->groups));
 	stack->first_free = stack->timer_count = stack->deferred = 0;
 	tw_set_empty_all(stack);
 	tw_pool_rebuild_begin(&pool);

@@ -83,14 +83,15 @@ void tw_stack_use_ports(struct tw_stack *stack, uint32_t ports)
 uint32_t tw_sock_bound_ports(const struct tw_sock *sock)
 {
 	const struct tw_board *board = tw_board(tw_stack_of(sock));
-	uint32_t ports = tw_load(sock->shared.ports);
+	uint32_t ports = tw_load(sock->shared.ports), owners = 0;
 
 	if (tw_addr_is_any(sock->tuple.local))
 		return ports;
 	for (unsigned int port = 0; port < TW_MAX_PORTS; port++)
-		if (!tw_board_port_has(&board->port[port], sock->tuple.local))
-			ports &= ~(1U << port);
-	return ports;
+		if (tw_board_port_has(&board->port[port], TW_ANY_VLAN, sock->tuple.local))
+			owners |= 1U << port;
+	/* An address that no port has is a group's. */
+	return ports & (owners ?: ports);
 }
 
 void tw_sock_publish(struct tw_sock *sock, uint32_t state)

@@ -13,6 +13,7 @@
 #include "port/tx.h"
 #include "stack/counters.h"
 #include "tcp/tcp.h"
+#include "uapi/group.h"
 #include "uapi/socket.h"
 #include "wire/parse.h"
 
@@ -82,6 +83,26 @@ struct tw_sock {
 
 _Static_assert(sizeof(struct tw_sock) == TW_SOCKET_BYTES, "a socket fills its slot");
 
+/* A UDP socket has no use for the end of `tcp`, and keeps this there, just before its groups. */
+struct tw_udp {
+	uint8_t headers[52]; /* of a record for `hop_to` and `to_port`, up to an empty payload */
+	uint16_t ip_sum;     /* of those headers */
+	uint16_t udp_sum;
+	__be16 to_port; /* 0 while there are none */
+	uint16_t next_in_groups;
+	uint32_t group_changes; /* as last seen */
+	bool in_groups;
+} __attribute__((may_alias));
+
+#define TW_SOCKET_UDP (TW_SOCKET_GROUPS - sizeof(struct tw_udp))
+
+_Static_assert(offsetof(struct tw_sock, tcp) + 128 <= TW_SOCKET_UDP, "its `tcp` reads as closed");
+
+static inline struct tw_udp *tw_udp_of(const struct tw_sock *sock)
+{
+	return (struct tw_udp *)((uint8_t *)sock + TW_SOCKET_UDP);
+}
+
 enum tw_ate_phase {
 	TW_ATE_HANDSHAKE,
 	TW_ATE_LIVE,
@@ -126,8 +147,9 @@ struct tw_cached_hop {
 	struct tw_hop hop;
 };
 
-#define TW_TABLE_BITS  16
-#define TW_CACHED_HOPS 1024
+#define TW_TABLE_BITS	 16
+#define TW_GROUP_BUCKETS 1024
+#define TW_CACHED_HOPS	 1024
 
 struct tw_stack {
 	struct tw_arena arena;
@@ -157,7 +179,8 @@ struct tw_stack {
 	uint8_t frame[TW_FRAME_MAX] __attribute__((aligned(64))); /* the one being parsed */
 	struct tw_cached_hop hops[TW_CACHED_HOPS];
 	uint16_t table[1 << TW_TABLE_BITS];
-	uint16_t timers[TW_MAX_SOCKETS]; /* a heap by timer_at, from entry 1 */
+	uint16_t groups[TW_GROUP_BUCKETS]; /* UDP sockets that hear groups, by port */
+	uint16_t timers[TW_MAX_SOCKETS];   /* a heap by timer_at, from entry 1 */
 	struct tw_pool_state pool;
 	struct tw_ate ates[TW_MAX_PORTS][TW_ATE_IDS];
 };

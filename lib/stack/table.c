@@ -33,12 +33,12 @@ void tw_table_remove(struct tw_sock *sock)
 }
 
 struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,
-				    const struct tw_tuple *tuple, unsigned int port)
+				    const struct tw_tuple *tuple, const struct tw_frame *frame)
 {
 	struct tw_tuple key = { .local = tuple->local, .local_port = tuple->local_port };
 	struct tw_sock *sock;
 
-	if (!tw_board_port_has(&tw_board(stack)->port[port], tuple->local))
+	if (!tw_board_port_has(&tw_board(stack)->port[frame->port], frame->vlan, tuple->local))
 		return NULL;
 	sock = tw_table_find(stack, protocol, &key);
 	if (sock)

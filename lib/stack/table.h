@@ -9,9 +9,9 @@
 void tw_table_add(struct tw_sock *sock);
 void tw_table_remove(struct tw_sock *sock);
 
-/* The listener or unconnected socket for a frame that came in on `port`. */
+/* The listener or unconnected socket for a frame. */
 struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,
-				    const struct tw_tuple *tuple, unsigned int port);
+				    const struct tw_tuple *tuple, const struct tw_frame *frame);
 
 /* Multiplying by a secret keeps outsiders from choosing tuples that share a bucket. */
 static inline uint32_t tw_table_bucket(const struct tw_stack *stack, const struct tw_tuple *tuple)
@@ -41,11 +41,12 @@ static inline struct tw_sock *tw_table_find(const struct tw_stack *stack, int pr
 	return NULL;
 }
 
-static inline bool tw_sock_hears(const struct tw_sock *sock, unsigned int port)
+static inline bool tw_sock_hears(const struct tw_sock *sock, const struct tw_frame *frame)
 {
-	return (tw_load(sock->shared.ports) & tw_load(tw_stack_of(sock)->arena.ports_here)) >>
-		       port &
-	       1;
+	uint32_t ports = tw_load(sock->shared.ports) & tw_load(tw_stack_of(sock)->arena.ports_here);
+
+	return (ports >> frame->port & 1) &&
+	       tw_vlan_allowed(sock->shared.options.only_vlan, frame->vlan);
 }
 
 #endif

@@ -8,8 +8,7 @@ int tw_udp_enqueue(const struct tw_pool *pool, struct tw_stream *queue, size_t l
 {
 	int error;
 
-	/* As on Linux, the datagram that crosses the limit is still taken. */
-	if (tw_stream_length(queue) >= limit)
+	if (tw_udp_is_full(queue, limit))
 		return -ENOSPC;
 	error = tw_stream_write(pool, queue, 0, datagram, sizeof(*datagram));
 	if (!error && datagram->bytes)
@@ -31,13 +30,8 @@ bool tw_udp_first(const struct tw_pool *pool, const struct tw_stream *queue, uin
 	return true;
 }
 
-bool tw_udp_finish(const struct tw_pool *pool, struct tw_stream *queue, uint64_t position,
-		   const struct tw_datagram *datagram, bool peek)
+bool tw_udp_finish(struct tw_stream *queue, uint64_t position, const struct tw_datagram *datagram,
+		   bool peek)
 {
-	if (peek)
-		return tw_stream_head(queue) == position;
-	if (!tw_stream_consume(queue, position, sizeof(*datagram) + datagram->bytes))
-		return false;
-	tw_stream_trim(pool, queue, false);
-	return true;
+	return tw_stream_consume(queue, position, peek ? 0 : sizeof(*datagram) + datagram->bytes);
 }

@@ -6,6 +6,12 @@
 #include "buf/stream.h"
 #include "wire/segment.h"
 
+/* As on Linux, the datagram that crosses the limit is still taken. */
+static inline bool tw_udp_is_full(const struct tw_stream *queue, size_t limit)
+{
+	return tw_stream_length(queue) >= limit;
+}
+
 /* Returns 0, -ENOSPC if the queue already holds `limit` bytes, or -ENOBUFS if the pool is empty. */
 int tw_udp_enqueue(const struct tw_pool *pool, struct tw_stream *queue, size_t limit,
 		   const struct tw_datagram *datagram, const void *payload);
@@ -13,11 +19,11 @@ int tw_udp_enqueue(const struct tw_pool *pool, struct tw_stream *queue, size_t l
 /*
  * Reads the header of the first datagram and returns its position, or returns false if there is
  * none. The payload follows the header. Another reader may take it meanwhile, so what was read
- * counts only if tw_udp_finish() then returns true.
+ * counts only if tw_udp_finish() then returns true. The caller trims the stream in its own time.
  */
 bool tw_udp_first(const struct tw_pool *pool, const struct tw_stream *queue, uint64_t *position,
 		  struct tw_datagram *datagram);
-bool tw_udp_finish(const struct tw_pool *pool, struct tw_stream *queue, uint64_t position,
-		   const struct tw_datagram *datagram, bool peek);
+bool tw_udp_finish(struct tw_stream *queue, uint64_t position, const struct tw_datagram *datagram,
+		   bool peek);
 
 #endif

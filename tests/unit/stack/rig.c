@@ -149,7 +149,7 @@ static void start_node(struct node *node, struct tw_stack *stack, struct node *p
 	*port = (struct tw_board_port){ .mac = { 2, 0, 0, 0, 0, number },
 					.running = true,
 					.address_count = 1,
-					.addresses = { node->addr } };
+					.addresses = { { node->addr, 0, 24 } } };
 }
 
 void rig_start(struct node *a, struct node *b, uint64_t seed)

@@ -43,7 +43,8 @@ static void expect(uint32_t bytes, bool peek)
 	assert_int_equal(datagram.bytes, bytes);
 	tw_stream_copy(&pool, &queue, position + sizeof(datagram), copy, bytes);
 	assert_memory_equal(copy, payload, bytes);
-	assert_true(tw_udp_finish(&pool, &queue, position, &datagram, peek));
+	assert_true(tw_udp_finish(&queue, position, &datagram, peek));
+	tw_stream_trim(&pool, &queue, false);
 }
 
 static void datagrams_keep_their_bounds_wherever_chunks_end(void **state)
@@ -87,8 +88,8 @@ static void a_reader_that_was_overtaken_is_told(void **state)
 	assert_int_equal(enqueue(10, SIZE_MAX), 0);
 	assert_true(tw_udp_first(&pool, &queue, &position, &datagram));
 	expect(10, false);
-	assert_false(tw_udp_finish(&pool, &queue, position, &datagram, true));
-	assert_false(tw_udp_finish(&pool, &queue, position, &datagram, false));
+	assert_false(tw_udp_finish(&queue, position, &datagram, true));
+	assert_false(tw_udp_finish(&queue, position, &datagram, false));
 }
 
 int main(void)

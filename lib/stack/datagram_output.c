@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+/* A UDP socket's datagrams on their way to the card. */
+#include "stack/datagram.h"
+#include "stack/hop.h"
+#include "stack/output.h"
+#include "wire/build.h"
+
+/* A whole untagged record up to the payload, as struct tw_udp holds it. */
+struct plain_record {
+	struct tw_tx_record record;
+	struct tw_eth_header eth;
+	struct tw_ip_header ip;
+	struct tw_udp_header udp;
+} __attribute__((packed, may_alias));
+
+_Static_assert(sizeof(struct plain_record) == sizeof(((struct tw_udp *)0)->headers), "it fits");
+
+static void build_headers(void *to, const struct tw_sock *sock, __be16 port, size_t bytes,
+			  uint64_t sum)
+{
+	const struct tw_options *options = &sock->shared.options;
+	const struct tw_tuple tuple = { sock->hop_to, sock->hop.source, port,
+					sock->tuple.local_port };
+
+	tw_build_udp(to, bytes, &tuple,
+		     tw_addr_is_multicast(tuple.remote) ? options->multicast_ttl : options->ttl,
+		     options->tos, sum);
+}
+
+/* The checksums of an empty datagram are the sums of all that stays the same, inverted. */
+static void make_template(struct tw_sock *sock, __be16 port)
+{
+	struct tw_udp *udp = tw_udp_of(sock);
+	struct plain_record *plain = (struct plain_record *)udp->headers;
+
+	tw_output_link_header(tw_stack_of(sock), &sock->hop, (uint8_t *)&plain->eth);
+	build_headers(&plain->ip, sock, port, 0, 0);
+	udp->ip_sum = ~plain->ip.checksum;
+	udp->udp_sum = ~plain->udp.checksum;
+	udp->to_port = port;
+}
+
+/* The record may be write-combining, so nothing is read back from it. */
+static void send_plain(struct tw_sock *sock, const void *data, uint32_t bytes)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	const struct tw_udp *udp = tw_udp_of(sock);
+	const size_t kept = offsetof(struct plain_record, eth);
+	struct plain_record *record = (void *)tw_record_begin(
+		stack, sock->hop.port, sizeof(*record) + bytes, TW_RECORD_RAW);
+	uint64_t sum = tw_copy_sum(record + 1, data, bytes);
+	uint32_t length = bytes << 8; /* as a big-endian word counts in a sum */
+
+	memcpy((uint8_t *)record + kept, udp->headers + kept, sizeof(*record) - kept);
+	record->ip.total_length = tw_be16(TW_UDP_HEADERS + bytes);
+	record->ip.checksum = tw_sum_finish(udp->ip_sum + length);
+	record->udp.length = tw_be16(sizeof(record->udp) + bytes);
+	/* The length counts twice, for the pseudo-header. Zero would mean "no checksum" (RFC 768).
+	 */
+	record->udp.checksum = tw_sum_finish(tw_sum_add(sum, udp->udp_sum + 2 * length)) ?: 0xffff;
+	tw_record_end(stack, sock->hop.port, (uint8_t *)record, sizeof(*record) + bytes);
+}
+
+static __attribute__((noinline)) void send_general(struct tw_sock *sock, __be16 port,
+						   struct tw_cursor *data)
+{
+	size_t bytes = data->left;
+	uint8_t *packet = tw_packet_begin(sock, TW_UDP_HEADERS + bytes);
+	uint64_t sum = 0;
+
+	for (size_t done = 0, part; data->left; done += part) {
+		uint8_t *to = packet + TW_UDP_HEADERS + done;
+
+		part = tw_cursor_span(data, data->left);
+		sum = tw_sum_add(sum, tw_sum_shift(tw_copy_sum(to, data->at, part), done));
+		tw_cursor_advance(data, part);
+	}
+	build_headers(packet, sock, port, bytes, sum);
+	tw_packet_end(sock, packet, TW_UDP_HEADERS + bytes);
+}
+
+bool tw_datagram_send(struct tw_sock *sock, struct tw_message *message)
+{
+	const uint32_t for_kernel = TW_NOTICE_ERROR | TW_NOTICE_TX_SHUT | TW_NOTICE_DEAD;
+	struct tw_addr to = message->port ? message->addr : sock->tuple.remote;
+	__be16 port = message->port ?: sock->tuple.remote_port;
+	struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_cursor *data = &message->data;
+
+	if (!port || !sock->tuple.local_port || (tw_sock_notices(sock) & for_kernel) ||
+	    (tw_load(sock->shared.options.flags) & TW_OPTION_LINUX_TX) ||
+	    (message->flags & MSG_MORE))
+		return false;
+	if (tw_unlikely(!tw_addr_equal(to, sock->hop_to) || !tw_hop_current(stack, &sock->hop))) {
+		tw_udp_of(sock)->to_port = 0;
+		tw_hop_choose(sock, to);
+	}
+	if (sock->hop.state != TW_HOP_READY || TW_UDP_HEADERS + data->left > sock->hop.mtu)
+		return false;
+
+	if (tw_unlikely(sock->hop.vlan || data->room != data->left)) {
+		send_general(sock, port, data);
+	} else {
+		if (tw_unlikely(tw_udp_of(sock)->to_port != port))
+			make_template(sock, port);
+		send_plain(sock, data->at, data->left);
+		tw_cursor_advance(data, data->left);
+	}
+	stack->counters.datagrams_out++;
+	return true;
+}

@@ -65,7 +65,7 @@ static void print_stack(json_object *stack)
 	print_counters(json_object_object_get(stack, "counters"));
 }
 
-void print_reports(json_object *stacks)
+void print_reports(json_object *stacks, json_object *ports)
 {
 	if (!json_object_array_length(stacks))
 		puts("No program is using tickwire.");
@@ -73,5 +73,11 @@ void print_reports(json_object *stacks)
 		if (i)
 			putchar('\n');
 		print_stack(json_object_array_get_idx(stacks, i));
+	}
+	for (size_t i = 0; i < json_object_array_length(ports); i++) {
+		json_object *port = json_object_array_get_idx(ports, i);
+
+		printf("\nport %s\n", field(port, "interface"));
+		print_counters(json_object_object_get(port, "counters"));
 	}
 }

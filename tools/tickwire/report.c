@@ -14,8 +14,7 @@ static void put_word(json_object *object, const char *name, const char *word)
 	json_object_object_add(object, name, json_object_new_string(word));
 }
 
-/* Whoever named it chose the bytes, so all but plain ASCII is written as \xNN. */
-static void put_name(json_object *object, const char *name, const char *bytes, size_t most)
+void report_name(json_object *object, const char *name, const char *bytes, size_t most)
 {
 	char text[4 * 32 + 1], *to = text;
 
@@ -44,7 +43,7 @@ static void put_interface(json_object *object, const struct tw_stack *stack, uns
 {
 	const struct tw_board_port *board = &tw_board(stack)->port[port % TW_MAX_PORTS];
 
-	put_name(object, "interface", board->name, sizeof(board->name));
+	report_name(object, "interface", board->name, sizeof(board->name));
 }
 
 static json_object *report_tcp(const struct tw_tcp *tcp)
@@ -153,7 +152,7 @@ json_object *report_stack(const struct stack_entry *entry, const struct tw_stack
 
 	put(object, "id", entry->id);
 	put(object, "pid", entry->pid);
-	put_name(object, "program", entry->program, SIZE_MAX);
+	report_name(object, "program", entry->program, SIZE_MAX);
 	put(object, "uid", entry->uid);
 	put(object, "keeper_pid", entry->keeper_pid);
 	put(object, "buffer_bytes",

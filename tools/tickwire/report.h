@@ -11,7 +11,13 @@
 /* Reads the arena without its lock, and without trusting it. */
 json_object *report_stack(const struct stack_entry *entry, const struct tw_stack *stack);
 
-/* Prints an array of such reports for people. */
-void print_reports(json_object *stacks);
+/* An array, with an object for each of the driver's interfaces in this namespace. */
+json_object *report_ports(void);
+
+/* Adds a name. Whoever gave it chose the bytes, so all but plain ASCII is written as \xNN. */
+void report_name(json_object *object, const char *name, const char *bytes, size_t most);
+
+/* Prints arrays of such reports for people. */
+void print_reports(json_object *stacks, json_object *ports);
 
 #endif

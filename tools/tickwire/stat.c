@@ -12,7 +12,8 @@
 static const char usage[] =
 	"Usage: tickwire stat [--json]\n"
 	"\n"
-	"Shows each stack with its sockets, its ATE connections, and its counters that are not zero.\n"
+	"Shows each stack with its sockets and ATE connections, and the counters of stacks and\n"
+	"ports that are not zero.\n"
 	"\n"
 	"  --json  print everything, as one JSON object\n";
 
@@ -57,12 +58,13 @@ static int show(bool as_json)
 
 	error = error ?: survey.error;
 	json_object_object_add(all, "stacks", survey.stacks);
+	json_object_object_add(all, "ports", report_ports());
 	if (!error && as_json)
 		puts(json_object_to_json_string_ext(all, JSON_C_TO_STRING_PRETTY |
 								 JSON_C_TO_STRING_SPACED |
 								 JSON_C_TO_STRING_NOSLASHESCAPE));
 	else if (!error)
-		print_reports(survey.stacks);
+		print_reports(survey.stacks, json_object_object_get(all, "ports"));
 	json_object_put(all);
 	if (error)
 		return explain(error);

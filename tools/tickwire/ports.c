@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+/* The driver's counters, which include the frames that are dropped before any stack sees them. */
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "report.h"
+
+#define MOST_COUNTERS 256
+
+static int ask(int fd, const char *interface, void *request)
+{
+	struct ifreq which = { .ifr_data = request };
+
+	snprintf(which.ifr_name, sizeof(which.ifr_name), "%s", interface);
+	return ioctl(fd, SIOCETHTOOL, &which);
+}
+
+/* NULL for another driver's interface. */
+static json_object *report_port(int fd, const char *interface)
+{
+	union {
+		struct ethtool_gstrings list;
+		char room[sizeof(struct ethtool_gstrings) + MOST_COUNTERS * ETH_GSTRING_LEN];
+	} names = { .list = { .cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS } };
+	union {
+		struct ethtool_stats list;
+		char room[sizeof(struct ethtool_stats) + MOST_COUNTERS * sizeof(uint64_t)];
+	} values = { .list = { .cmd = ETHTOOL_GSTATS } };
+	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
+	json_object *port, *counters;
+
+	if (ask(fd, interface, &driver) || strcmp(driver.driver, "tickwire") != 0 ||
+	    driver.n_stats > MOST_COUNTERS || ask(fd, interface, &names) ||
+	    ask(fd, interface, &values))
+		return NULL;
+	counters = json_object_new_object();
+	for (uint32_t i = 0; i < values.list.n_stats; i++)
+		json_object_object_add(counters, (char *)names.list.data + i * ETH_GSTRING_LEN,
+				       json_object_new_uint64(values.list.data[i]));
+	port = json_object_new_object();
+	report_name(port, "interface", interface, IFNAMSIZ);
+	json_object_object_add(port, "counters", counters);
+	return port;
+}
+
+json_object *report_ports(void)
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct if_nameindex *interfaces = if_nameindex();
+	json_object *ports = json_object_new_array();
+
+	for (struct if_nameindex *one = interfaces; one && one->if_index; one++) {
+		json_object *port = report_port(fd, one->if_name);
+
+		if (port)
+			json_object_array_add(ports, port);
+	}
+	if (interfaces)
+		if_freenameindex(interfaces);
+	close(fd);
+	return ports;
+}

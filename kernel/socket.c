@@ -144,10 +144,32 @@ static int tw_socket_ioctl(struct socket *sock, unsigned int command, unsigned l
 	return put_user(length, (int __user *)argument);
 }
 
+static int tw_socket_set_peek_off(struct sock *sk, int offset)
+{
+	const struct proto_ops *ops = tw_socket(sk->sk_socket)->linux_ops;
+
+	return ops->set_peek_off ? ops->set_peek_off(sk, offset) : -EOPNOTSUPP;
+}
+
+static int tw_socket_set_rcvlowat(struct sock *sk, int bytes)
+{
+	const struct proto_ops *ops = tw_socket(sk->sk_socket)->linux_ops;
+
+	if (ops->set_rcvlowat)
+		return ops->set_rcvlowat(sk, bytes);
+	WRITE_ONCE(sk->sk_rcvlowat, bytes ?: 1);
+	return 0;
+}
+
 TW_DEFINE_ACCEPT(tw_socket_accept_op, tw_socket_accept)
 
-/* Whatever is left out, such as splicing, Linux does by way of sendmsg and recvmsg. */
+/*
+ * Whatever is left out, such as splicing, Linux does by way of sendmsg and recvmsg. It is one table
+ * for all, since a failed accept() can leave a socket that points to it after its listener has
+ * gone.
+ */
 static const struct proto_ops tw_socket_ops = {
+	.family = PF_INET,
 	.owner = THIS_MODULE,
 	.release = tw_socket_release,
 	.bind = tw_socket_bind,
@@ -165,11 +187,13 @@ static const struct proto_ops tw_socket_ops = {
 	.sendmsg = tw_socket_sendmsg,
 	.recvmsg = tw_socket_recvmsg,
 	.mmap = sock_no_mmap,
+	.set_peek_off = tw_socket_set_peek_off,
+	.set_rcvlowat = tw_socket_set_rcvlowat,
 };
 
 struct tw_socket *tw_socket_if_adopted(struct socket *sock)
 {
-	return sock && READ_ONCE(sock->ops)->release == tw_socket_release ? tw_socket(sock) : NULL;
+	return sock && smp_load_acquire(&sock->ops) == &tw_socket_ops ? tw_socket(sock) : NULL;
 }
 
 /* The caller frees it with kfree() unless it goes on to tw_socket_adopt(). */
@@ -179,7 +203,6 @@ struct tw_socket *tw_socket_alloc(void)
 
 	if (!ts)
 		return NULL;
-	ts->ops = tw_socket_ops;
 	ts->ate_id = -1;
 	init_waitqueue_head(&ts->sleepers);
 	init_waitqueue_head(&ts->shadowed);
@@ -191,11 +214,9 @@ void tw_socket_adopt(struct tw_socket *ts, struct socket *sock)
 {
 	ts->sock = sock;
 	ts->linux_ops = sock->ops;
-	ts->ops.family = sock->ops->family;
-	ts->ops.set_peek_off = sock->ops->set_peek_off;
-	ts->ops.set_rcvlowat = sock->ops->set_rcvlowat;
+	SOCK_INODE(sock)->i_private = ts;
 	tw_socket_observe(ts);
 	/* Linux drops this after release. */
 	__module_get(THIS_MODULE);
-	smp_store_release(&sock->ops, &ts->ops);
+	smp_store_release(&sock->ops, &tw_socket_ops);
 }

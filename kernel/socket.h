@@ -19,7 +19,6 @@
 struct tw_claim;
 
 struct tw_socket {
-	struct proto_ops ops; /* sock->ops points here, which is how the rest is found */
 	const struct proto_ops *linux_ops;
 	struct socket *sock;
 	struct tw_endpoint __rcu *endpoint;
@@ -76,10 +75,10 @@ static inline u8 tw_endpoint_protocol(const struct tw_endpoint *ep)
 	return ep->kind == TW_KIND_DATAGRAM ? TW_PROTO_UDP : TW_PROTO_TCP;
 }
 
-/* For the operations in its own table. */
+/* Of an adopted socket. Every socket has an inode, and sockfs has no use for its private word. */
 static inline struct tw_socket *tw_socket(struct socket *sock)
 {
-	return container_of((struct proto_ops *)READ_ONCE(sock->ops), struct tw_socket, ops);
+	return SOCK_INODE(sock)->i_private;
 }
 
 /* adopt.c */

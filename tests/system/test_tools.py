@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """`tickwire run`, `tickwire stat`, and the header that programs for exasock include."""
 
+import json
 import re
 import signal
 import socket
@@ -123,7 +124,9 @@ def test_mistakes_have_their_own_statuses(guest, public_copy):
 
 def test_stat_shows_the_same_as_text_and_as_json(guest):
     wait_until(lambda: not stacks(guest))
-    assert guest.run("tickwire stat").stdout == "No program is using tickwire.\n"
+    assert guest.run("tickwire stat").stdout.startswith(
+        "No program is using tickwire.\n\nport tw0\n"
+    )
     actor = Actor(guest)
     (_, tcp_port), (_, udp_port) = actor.listening(), actor.bound(socket.SOCK_DGRAM)
     fd, peer = actor.connected(actor.tcp(ate=7))
@@ -181,3 +184,16 @@ def test_the_exasock_header_compiles_alone_and_needs_no_library(compiler, tmp_pa
         [*compiler.split(), *flags, "-o", program, "-"], input=source.encode(), check=True
     )
     assert subprocess.run([program], check=False).returncode == 0
+
+
+def test_stat_shows_what_the_card_drops(guest):
+    def bad_frames():
+        ports = json.loads(guest.run("tickwire stat --json").stdout)["ports"]
+        return {port["interface"]: port["counters"]["rx_bad_fcs"] for port in ports}
+
+    before = bad_frames()
+    guest.card.set("rx-error", "bad-fcs")
+    guest.peer.run("ping -c 1 -W 0.2 10.10.1.51", check=False)
+    after = bad_frames()
+    assert after["tw1"] > before["tw1"]
+    assert "rx_bad_fcs=" in guest.run("tickwire stat").stdout.partition("port tw1")[2]

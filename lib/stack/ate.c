@@ -226,6 +226,17 @@ void tw_ate_check_ack(struct tw_sock *sock, const struct tw_conn_io *io,
 		skip_to(sock, io, segment->ack);
 }
 
+/*
+ * The engine cannot send options, so SACK blocks leave raw, numbered after the payloads that are
+ * ahead of them. If logic has sent meanwhile the number is old and the peer ignores the segment,
+ * which costs only a hint.
+ */
+static void send_blocks(struct tw_sock *sock, struct tw_segment segment)
+{
+	segment.seq += tw_ate_of(sock)->unreflected;
+	tw_conn_send_raw(sock, &segment);
+}
+
 bool tw_ate_divert(struct tw_sock *sock, const struct tw_segment *segment)
 {
 	struct tw_ate *ate = tw_ate_of(sock);
@@ -233,7 +244,12 @@ bool tw_ate_divert(struct tw_sock *sock, const struct tw_segment *segment)
 	if (ate->phase == TW_ATE_HANDSHAKE || !tw_tcp_is_plain_ack(&sock->tcp, segment))
 		return false;
 	tw_engine_acknowledge(&ate->engine, port_of(sock), segment->ack, segment->window);
-	ring(sock, 0, 0);
+	if (segment->options.block_count)
+		send_blocks(sock, *segment);
+	/* A new acknowledgement is more than a hint, so the engine sends that in any case. */
+	if (!segment->options.block_count || segment->ack != ate->last_ack)
+		ring(sock, 0, 0);
+	ate->last_ack = segment->ack;
 	return true;
 }
 

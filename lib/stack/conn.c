@@ -22,10 +22,29 @@ static struct tw_tcp_config config_of(const struct tw_sock *sock)
 		.mss = options->max_segment ? tw_min(mss, (uint32_t)options->max_segment) : mss,
 		.send_limit = options->flags & TW_OPTION_SNDBUF ? options->sndbuf / 2 : 0,
 		.receive_limit = options->flags & TW_OPTION_RCVBUF ? options->rcvbuf / 2 : 0,
+		.user_timeout = options->user_timeout,
+		.keep_idle = options->flags & TW_OPTION_KEEPALIVE ? options->keep_idle : 0,
+		.keep_interval = options->keep_interval,
+		.keep_count = options->keep_count,
+		.cubic = !(options->flags & TW_OPTION_RENO),
 		.nodelay = options->flags & TW_OPTION_NODELAY,
 		.cork = options->flags & TW_OPTION_CORK,
 		.delegated = sock->shared.ate_id >= 0,
 	};
+}
+
+static struct tw_tcp_config opening_config_of(const struct tw_sock *sock)
+{
+	const struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_tcp_config config = config_of(sock);
+	uint32_t flags = sock->shared.options.flags;
+
+	config.isn = tw_tcp_isn(&stack->key, &sock->tuple, stack->now);
+	config.ts_offset = tw_tcp_ts_offset(&stack->key, &sock->tuple);
+	config.timestamps = flags & TW_OPTION_TIMESTAMPS;
+	config.sack = flags & TW_OPTION_SACK;
+	config.ecn = flags & (sock->embryo ? TW_OPTION_ECN_ACCEPT : TW_OPTION_ECN_ASK);
+	return config;
 }
 
 /* Options take effect through here too, since a change of them forgets the hop. */
@@ -48,16 +67,11 @@ void tw_conn_follow_route(struct tw_sock *sock, const struct tw_conn_io *io)
 
 static struct tw_tcp_config begin_open(struct tw_sock *sock, struct tw_conn_io *io)
 {
-	struct tw_stack *stack = tw_stack_of(sock);
-	struct tw_tcp_config config;
-
 	sock->protocol = TW_PROTO_TCP;
 	tw_table_add(sock);
 	tw_sock_defer(sock);
 	tw_conn_begin(sock, io);
-	config = config_of(sock);
-	config.isn = tw_tcp_isn(&stack->key, &sock->tuple, stack->now);
-	return config;
+	return opening_config_of(sock);
 }
 
 void tw_conn_connect(struct tw_sock *sock)
@@ -78,19 +92,61 @@ void tw_conn_answer(struct tw_sock *sock, const struct tw_segment *syn)
 	tw_tcp_accept(&sock->tcp, &io.tcp, &config, syn);
 }
 
+void tw_conn_send_cookie(struct tw_sock *sock, const struct tw_segment *syn)
+{
+	struct tw_tcp_config config;
+	struct tw_conn_io io;
+
+	sock->protocol = TW_PROTO_TCP;
+	tw_conn_begin(sock, &io);
+	config = opening_config_of(sock);
+	tw_tcp_send_cookie(&io.tcp, &config, &tw_stack_of(sock)->key, &sock->tuple, syn);
+}
+
+void tw_conn_redeem(struct tw_sock *sock, const struct tw_segment *syn,
+		    const struct tw_packet *packet)
+{
+	struct tw_conn_io io;
+	struct tw_tcp_config config = begin_open(sock, &io);
+
+	tw_tcp_accept_cookie(&sock->tcp, &io.tcp, &config, syn);
+	tw_conn_input(sock, packet);
+}
+
+static void input_segment(struct tw_sock *sock, const struct tw_conn_io *io,
+			  const struct tw_segment *segment)
+{
+	bool opening = !tw_tcp_was_established(&sock->tcp);
+	uint64_t tail = sock->shared.rx.tail;
+
+	if (sock->has_ate)
+		tw_ate_check_ack(sock, io, segment);
+	/* A SYN that ends TIME-WAIT is dropped: the next one finds the listener. */
+	tw_tcp_input(&sock->tcp, &io->tcp, segment);
+	if (opening)
+		tw_conn_make_template(sock); /* for the options that were agreed */
+	if (sock->shared.rx.tail != tail)
+		sock->news |= TW_NEWS_DATA;
+}
+
 void tw_conn_input(struct tw_sock *sock, const struct tw_packet *packet)
 {
-	const struct tw_segment *segment = &packet->tcp;
-	uint64_t tail = sock->shared.rx.tail;
 	struct tw_conn_io io;
 
 	tw_conn_begin(sock, &io);
-	if (sock->has_ate)
-		tw_ate_check_ack(sock, &io, segment);
-	/* A SYN that ends TIME-WAIT is dropped: the next one finds the listener. */
-	tw_tcp_input(&sock->tcp, &io.tcp, segment);
-	if (sock->shared.rx.tail != tail)
-		sock->news |= TW_NEWS_DATA;
+	if (packet->protocol == TW_PROTO_ICMP)
+		tw_tcp_input_icmp(&sock->tcp, &io.tcp, &packet->icmp);
+	else
+		input_segment(sock, &io, &packet->tcp);
+	tw_sock_defer(sock);
+}
+
+void tw_conn_set_quickack(struct tw_sock *sock, bool quick)
+{
+	struct tw_conn_io io;
+
+	tw_conn_begin(sock, &io);
+	tw_tcp_set_quickack(&sock->tcp, &io.tcp, quick);
 	tw_sock_defer(sock);
 }
 
@@ -158,12 +214,13 @@ static void pull(struct tw_sock *sock, const struct tw_conn_io *io)
 		/* Its writer may have met a full queue, and be waiting for an edge. */
 		sock->readiness &= ~(POLLOUT | POLLWRNORM);
 		sock->pulled_at = io->tcp.now;
+		tw_tcp_set_more(&sock->tcp, false);
 		queue_bytes(sock, io,
 			    &(struct tw_cursor){ (char *)arena->scratch, bytes, bytes, NULL });
 	}
 }
 
-ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data)
+ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data, bool more)
 {
 	struct tw_conn_io io;
 	size_t taken = 0;
@@ -171,6 +228,7 @@ ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data)
 	tw_conn_begin(sock, &io);
 	tw_tcp_settle(&sock->tcp, &io.tcp);
 	pull(sock, &io);
+	tw_tcp_set_more(&sock->tcp, more);
 	if (tw_tcp_can_send(&sock->tcp) && !(tw_sock_notices(sock) & TW_NOTICE_QUEUED))
 		taken = queue_bytes(sock, &io, data);
 	tw_sock_defer(sock);
@@ -251,6 +309,9 @@ static void end_flow(struct tw_sock *sock, const struct tw_conn_io *io)
 		.rcv_nxt = tw_tcp_ack_number(&sock->tcp),
 		.rcv_wnd = stats.receive_window,
 		.rcv_scale = stats.receive_scale,
+		.timestamps = stats.timestamps,
+		.ts_now = tw_tcp_timestamp(&sock->tcp, io->tcp.now),
+		.ts_recent = stats.ts_recent,
 	};
 	tw_table_remove(sock);
 	if (sock->has_ate)

@@ -14,6 +14,8 @@ struct tw_conn_io {
 };
 
 void tw_conn_emit(void *sock, const struct tw_segment *segment);
+/* The same, but never by way of the engine. */
+void tw_conn_send_raw(struct tw_sock *sock, const struct tw_segment *segment);
 void tw_conn_follow_route(struct tw_sock *sock, const struct tw_conn_io *io);
 
 static inline void tw_conn_io(struct tw_sock *sock, struct tw_conn_io *io)
@@ -37,10 +39,18 @@ static inline void tw_conn_begin(struct tw_sock *sock, struct tw_conn_io *io)
 /* These leave the socket deferred, so that tw_conn_update() follows. */
 void tw_conn_connect(struct tw_sock *sock);
 void tw_conn_answer(struct tw_sock *sock, const struct tw_segment *syn);
+/* `syn` is what tw_tcp_check_cookie() made of `packet`. */
+void tw_conn_redeem(struct tw_sock *sock, const struct tw_segment *syn,
+		    const struct tw_packet *packet);
+/* A TCP segment, or an ICMP error that quotes one. */
 void tw_conn_input(struct tw_sock *sock, const struct tw_packet *packet);
 void tw_conn_abort(struct tw_sock *sock, int error);
-/* Returns the bytes taken, or -EAGAIN. */
-ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data);
+void tw_conn_set_quickack(struct tw_sock *sock, bool quick);
+/* Returns the bytes taken, or -EAGAIN. `more` is MSG_MORE. */
+ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data, bool more);
+
+/* Answers with a SYN cookie. The socket only lends its tuple and options: free it next. */
+void tw_conn_send_cookie(struct tw_sock *sock, const struct tw_segment *syn);
 
 /* Bounds the life of a closed socket whose last bytes have not yet reached the core. */
 void tw_conn_limit_orphan(struct tw_sock *sock, const struct tw_conn_io *io, uint64_t progress_at);

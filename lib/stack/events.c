@@ -67,6 +67,9 @@ void tw_events_apply(struct tw_sock *sock, uint32_t events)
 		adopted(sock);
 	if (events & TW_EVENT_OPTIONS)
 		tw_hop_forget(sock);
+	/* Of both, the order is not known, and a needless ACK does less harm than a late one. */
+	if ((events & (TW_EVENT_QUICKACK | TW_EVENT_SLOWACK)) && sock->role == TW_ROLE_CONNECTION)
+		tw_conn_set_quickack(sock, events & TW_EVENT_QUICKACK);
 	if (events & TW_EVENT_READ)
 		sock->consumed = true;
 	if (events & TW_EVENT_NOTICE)

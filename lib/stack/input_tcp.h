@@ -6,19 +6,19 @@
 #include "stack/input_fast.h"
 #include "tcp/fast.h"
 
-TW_INLINE bool tw_input_predicted(struct tw_sock *sock, const struct tw_frame *frame,
-				  struct tw_poll *poll)
+/* `header` is a copy, since the card can overwrite the frame. */
+TW_INLINE bool tw_input_segment(struct tw_sock *sock, const struct tw_frame *frame,
+				struct tw_poll *poll, const struct tw_tcp_header *header,
+				uint32_t header_bytes)
 {
 	const struct tw_plain_frame *plain = (const void *)frame->slots->data;
-	const struct tw_tcp_header header = plain->tcp;
-	uint32_t length = tw_plain_length(frame),
-		 header_bytes = tw_tcp_fast_header_length(&sock->tcp);
-	uint32_t bytes = length - header_bytes;
+	uint32_t length = tw_plain_length(frame), bytes = length - header_bytes;
 	bool direct = sock == poll->reader && bytes <= poll->message->data.room;
 	uint64_t sum;
 	uint8_t *to;
 
-	if (!tw_tcp_predicted(&sock->tcp, &header, bytes))
+	if (!tw_tcp_predicted(&sock->tcp, header, bytes) ||
+	    (plain->ip.tos & TW_IP_ECN_MASK) == TW_IP_CE)
 		return false;
 	tw_sock_touch(sock);
 	to = direct ? (uint8_t *)poll->message->data.at : tw_stream_room(sock, bytes);
@@ -31,7 +31,7 @@ TW_INLINE bool tw_input_predicted(struct tw_sock *sock, const struct tw_frame *f
 	if (!tw_sum_intact(sum) || !tw_frame_intact(frame))
 		return false;
 
-	tw_tcp_took(&sock->tcp, &header, bytes);
+	tw_tcp_took(&sock->tcp, header, bytes);
 	if (direct) {
 		tw_cursor_advance(&poll->message->data, bytes);
 		poll->received = tw_max(poll->received, 0) + bytes;
@@ -45,6 +45,21 @@ TW_INLINE bool tw_input_predicted(struct tw_sock *sock, const struct tw_frame *f
 	tw_sock_defer(sock);
 	poll->delivered = true;
 	return true;
+}
+
+_Static_assert(TW_PLAIN_TRANSPORT + sizeof(struct tw_tcp_stamped_header) <= TW_SLOT_DATA,
+	       "one slot");
+
+/* Compiled once for each length of header, so that the sums are unrolled. */
+TW_INLINE bool tw_input_predicted(struct tw_sock *sock, const struct tw_frame *frame,
+				  struct tw_poll *poll)
+{
+	const void *at = frame->slots->data + TW_PLAIN_TRANSPORT;
+	struct tw_tcp_stamped_header copy = *(const struct tw_tcp_stamped_header *)at;
+
+	if (tw_tcp_fast_stamped(&sock->tcp))
+		return tw_input_segment(sock, frame, poll, &copy.tcp, sizeof(copy));
+	return tw_input_segment(sock, frame, poll, &copy.tcp, sizeof(copy.tcp));
 }
 
 #endif

@@ -4,7 +4,7 @@
 #include "stack/conn.h"
 #include "stack/table.h"
 
-/* A short backlog still lets this many handshakes overlap, as Linux's SYN cookies do. */
+/* A short backlog still lets this many handshakes overlap before it takes SYN cookies. */
 #define LEAST_EMBRYOS 128U
 
 void tw_listener_start(struct tw_sock *listener)
@@ -16,24 +16,29 @@ void tw_listener_start(struct tw_sock *listener)
 /* Linux queues one connection more than the backlog, and ignores SYNs while it is full. */
 static bool is_full(const struct tw_sock *listener)
 {
-	uint32_t backlog = tw_load(listener->shared.options.backlog);
-
-	return tw_stream_length(&listener->shared.rx) / sizeof(struct tw_arrival) > backlog ||
-	       listener->embryos >= tw_max(backlog, LEAST_EMBRYOS);
+	return tw_stream_length(&listener->shared.rx) / sizeof(struct tw_arrival) >
+	       tw_load(listener->shared.options.backlog);
 }
 
-static void answer(struct tw_sock *listener, const struct tw_packet *packet)
+static uint32_t embryo_limit(const struct tw_sock *listener)
+{
+	return tw_max(tw_load(listener->shared.options.backlog), LEAST_EMBRYOS);
+}
+
+/* NULL, with the drop counted, if there is no slot or it is not `wanted`. */
+static struct tw_sock *conceive(struct tw_sock *listener, const struct tw_packet *packet,
+				bool wanted)
 {
 	struct tw_stack *stack = tw_stack_of(listener);
 	struct tw_sock *child;
 
-	if (is_full(listener)) {
+	if (!wanted || is_full(listener)) {
 		stack->counters.drop_listen_queue_full++;
-		return;
+		return NULL;
 	}
 	child = tw_sock_alloc(stack, TW_ROLE_CONNECTION);
 	if (!child)
-		return;
+		return NULL;
 	child->listener = listener->index;
 	child->embryo = true;
 	listener->embryos++;
@@ -41,13 +46,49 @@ static void answer(struct tw_sock *listener, const struct tw_packet *packet)
 	child->shared.kind = TW_KIND_STREAM;
 	child->shared.options = listener->shared.options;
 	child->shared.ports = listener->shared.ports;
-	tw_conn_answer(child, &packet->tcp);
+	return child;
+}
+
+static void answer(struct tw_sock *listener, const struct tw_packet *packet)
+{
+	bool crowded = listener->embryos >= embryo_limit(listener);
+	bool cookies = listener->shared.options.flags & TW_OPTION_COOKIES;
+	struct tw_sock *child = conceive(listener, packet, !crowded || cookies);
+
+	if (!child)
+		return;
+	if (!crowded) {
+		tw_conn_answer(child, &packet->tcp);
+		return;
+	}
+	listener->cookies_until = tw_stack_of(listener)->now + 2 * TW_TCP_COOKIE_PERIOD;
+	tw_conn_send_cookie(child, &packet->tcp);
+	tw_listener_lose(child);
+	tw_sock_free(child);
+}
+
+/* While no cookie is out, nobody gets to guess at one. */
+static bool redeem(struct tw_sock *listener, const struct tw_packet *packet)
+{
+	const struct tw_stack *stack = tw_stack_of(listener);
+	struct tw_segment syn;
+	struct tw_sock *child;
+
+	if (stack->now >= listener->cookies_until ||
+	    !tw_tcp_check_cookie(&stack->key, &packet->tuple, stack->now, &packet->tcp, &syn))
+		return false;
+	child = conceive(listener, packet, true);
+	if (child)
+		tw_conn_redeem(child, &syn, packet);
+	return true;
 }
 
 bool tw_listener_input(struct tw_sock *listener, const struct tw_packet *packet)
 {
-	if (packet->protocol != TW_PROTO_TCP || !tw_tcp_is_request(&packet->tcp))
+	if (packet->protocol != TW_PROTO_TCP)
 		return false;
+	if (!tw_tcp_is_request(&packet->tcp))
+		return redeem(listener, packet);
 	answer(listener, packet);
 	return true;
 }

@@ -27,7 +27,7 @@ enum tw_role {
 
 /* The record header and the frame's headers of a plain data segment. */
 struct tw_template {
-	uint8_t bytes[64];
+	uint8_t bytes[64];    /* any timestamps follow these */
 	uint32_t hop_version; /* usable only while this is the board's */
 	uint32_t ip_sum;      /* of the fields that never change */
 	uint64_t tcp_sum;
@@ -70,8 +70,11 @@ struct tw_sock {
 	uint32_t serial;  /* tells it from others that had the slot, and changes with its options */
 	uint32_t embryos; /* of a listener */
 	uint64_t timer_at;
-	uint64_t wake_at;   /* a timer that is not the core's; 0 if none */
-	uint64_t pulled_at; /* when bytes last came from the module */
+	uint64_t wake_at; /* a timer that is not the core's; 0 if none */
+	union {
+		uint64_t pulled_at;	/* when bytes last came from the module */
+		uint64_t cookies_until; /* of a listener: none that it sent is good after this */
+	};
 	uint64_t released_at;
 	struct tw_hop hop;
 	struct tw_addr hop_to;
@@ -118,6 +121,7 @@ struct tw_ate {
 	uint32_t rung_count;  /* records */
 	uint32_t unreflected; /* their payloads' bytes */
 	uint32_t last_seq;    /* as last read from the engine, while stopping */
+	uint32_t last_ack;    /* on the last ACK that we had it send */
 	uint64_t read_at;
 	uint64_t progress_at;
 	uint64_t host_bytes;

@@ -111,7 +111,7 @@ static ssize_t send_stream(struct tw_stack *stack, struct tw_handle handle,
 	if (sock->role != TW_ROLE_CONNECTION || (sock->shared.state & TW_STATE_CLOSED) ||
 	    (tw_sock_notices(sock) & for_kernel))
 		return TW_ASK_KERNEL;
-	result = tw_conn_write(sock, &message->data);
+	result = tw_conn_write(sock, &message->data, message->flags & MSG_MORE);
 	tw_stack_settle(stack);
 	return result;
 }

@@ -1,17 +1,33 @@
 // SPDX-License-Identifier: MIT
 /* What an acknowledgement and a window do to the sender, whether parsed or noted by fast.h. */
+#include "tcp/rack.h"
 #include "tcp/ranges.h"
-#include "tcp/recovery.h"
 #include "tcp/rtt.h"
 #include "tcp/window.h"
 
 /* Settling runs once for every echo. */
 #define INLINE static inline __attribute__((always_inline))
 
-INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack)
+/* Returns whether to restart the retransmission timer. */
+INLINE bool advance_without_sack(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
+				 uint32_t echo)
+{
+	bool timed = tw_rtt_acked(&tcp->rtt, tcp->snd_una, io->now);
+
+	if (tcp->recovery.phase != TW_TCP_PHASE_OPEN) {
+		if (!timed)
+			tw_rtt_echoed(tcp, io, echo);
+		tw_undo_acked(tcp, io, echo);
+	}
+	return tw_recovery_acked(tcp, io, acked);
+}
+
+/* `segment` is NULL if it was predicted. */
+INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack, uint32_t echo,
+		    const struct tw_segment *segment)
 {
 	uint32_t acked = ack - tcp->snd_una;
-	bool restart;
+	bool restart = true;
 
 	tcp->tx.head += tw_seq_earlier(ack, tcp->snd_end) - tcp->snd_una; /* FIN is no byte */
 	tw_stream_trim(io->pool, &tcp->tx, false);
@@ -19,25 +35,33 @@ INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack
 		tw_ranges_cut(tcp->unknown, &tcp->unknown_count, ack);
 	tcp->snd_una = tcp->noted_ack = ack;
 	tcp->snd_small = tw_seq_later(tcp->snd_small, ack);
-	tcp->retries = tcp->probes = 0;
-	tw_rtt_acked(&tcp->rtt, ack, io->now);
+	tcp->retries = tcp->probes = tcp->soft_error = 0;
+	tcp->waiting_since = 0;
+	if (tcp->congestion.holding && tw_seq_after(ack, tcp->congestion.hold_end))
+		tcp->congestion.holding = false;
 
-	restart = tw_recovery_acked(tcp, io, acked);
+	if (tcp->sack)
+		tw_sack_input(tcp, io, acked, echo, segment);
+	else
+		restart = advance_without_sack(tcp, io, acked, echo);
 	if (ack == tcp->snd_nxt) /* RFC 6298 5.2, 5.3 */
 		tw_tcp_stop(tcp, TW_TCP_TIMER_RETRANSMIT);
 	else if (restart)
 		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, tw_rtt_timeout(&tcp->rtt));
+	if (tcp->sack)
+		tw_rack_plan_probe(tcp, io);
 }
 
 /* Timers that backed off while the window was shut must not hold up what can now go. */
 static void reopened(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	tcp->probes = 0;
+	tcp->waiting_since = 0;
 	tw_tcp_stop(tcp, TW_TCP_TIMER_PROBE);
 	if (tcp->recovery.phase == TW_TCP_PHASE_TIMEOUT) {
 		tcp->retries = tcp->rtt.backoff = 0;
 		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, tw_rtt_timeout(&tcp->rtt));
-		tw_recovery_go_back(tcp);
+		tw_recovery_go_back(tcp, io);
 	}
 }
 
@@ -86,9 +110,13 @@ void tw_tcp_input_ack(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	bool advances = segment->ack != tcp->snd_una;
 
 	if (advances)
-		advance(tcp, io, segment->ack);
+		advance(tcp, io, segment->ack, tw_tcp_echo_of(tcp, segment), segment);
+	else if (tcp->sack)
+		tw_sack_input(tcp, io, 0, 0, segment);
 	else if (is_duplicate(tcp, segment, window))
 		tw_recovery_duplicate(tcp, io);
+	if (tcp->ecn && (segment->flags & TW_TCP_ECE))
+		tw_congestion_echoed(tcp, io);
 	if (advances || has_newer_window(tcp, segment, window))
 		set_window(tcp, io, segment->seq, window);
 	conclude(tcp);
@@ -105,9 +133,10 @@ void tw_tcp_settle(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	tcp->noted = 0;
 	io->counters->segments_in += segments;
 	io->counters->segments_predicted += segments;
+	tw_tcp_heard(tcp, io);
 
 	if (tcp->noted_ack != tcp->snd_una)
-		advance(tcp, io, tcp->noted_ack);
+		advance(tcp, io, tcp->noted_ack, tcp->noted_echo, NULL);
 	set_window(tcp, io, first_seq, tcp->noted_window);
 	conclude(tcp);
 	tw_tcp_received(tcp, io, segments == 1 ? tcp->rcv_nxt - first_seq : 0);

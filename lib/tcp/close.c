@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "tcp/internal.h"
+#include "tcp/early.h"
+#include "tcp/scoreboard.h"
 
 static void stop_timers(struct tw_tcp *tcp)
 {
@@ -18,7 +19,9 @@ void tw_tcp_finish(struct tw_tcp *tcp, const struct tw_tcp_io *io, int error)
 	tcp->prediction = 0;
 	tcp->fast_flight = 0;
 	tcp->due = 0;
-	tcp->early_count = tcp->unknown_count = 0;
+	tcp->unknown_count = 0;
+	tw_early_clear(tcp, io);
+	tw_scoreboard_drop(tcp, io, tcp->scoreboard.count);
 	stop_timers(tcp);
 
 	/* The head stays, being the count of acknowledged bytes. */
@@ -33,6 +36,7 @@ void tw_tcp_reset(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq, 
 				    .ack = tcp->rcv_nxt,
 				    .flags = TW_TCP_RST | TW_TCP_ACK };
 
+	tw_tcp_stamp(tcp, io, &reset.options);
 	tw_tcp_emit(io, &reset);
 	tw_tcp_finish(tcp, io, error);
 }
@@ -141,6 +145,8 @@ void tw_tcp_close(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 void tw_tcp_keep(const struct tw_tcp *tcp, const struct tw_pool *pool)
 {
 	tw_stream_keep(pool, &tcp->tx);
+	tw_pool_keep(pool, tcp->scoreboard.chunk);
+	tw_pool_keep(pool, tcp->early_chunk);
 }
 
 void tw_tcp_forget(struct tw_tcp *tcp)
@@ -148,6 +154,8 @@ void tw_tcp_forget(struct tw_tcp *tcp)
 	tw_stream_forget(&tcp->tx);
 	tcp->noted = 0;
 	tcp->early_count = tcp->unknown_count = 0;
+	tcp->early_chunk = 0;
+	tcp->scoreboard = (struct tw_tcp_scoreboard){ 0 };
 	/* It may have died part of the way into CLOSED, which an abort would leave as it is. */
 	tcp->prediction = 0;
 	tcp->fast_flight = 0;

@@ -13,6 +13,7 @@
 /* A connection holds the number, since it cannot hold a pointer. */
 enum tw_congestion_algorithm {
 	TW_CONGESTION_NEWRENO,
+	TW_CONGESTION_CUBIC,
 };
 
 struct tw_congestion_ops {
@@ -22,18 +23,25 @@ struct tw_congestion_ops {
 	uint32_t (*reduce)(struct tw_tcp *tcp, uint32_t flight);
 };
 
-extern const struct tw_congestion_ops tw_newreno;
+extern const struct tw_congestion_ops tw_newreno, tw_cubic;
 
+void tw_congestion_choose(struct tw_tcp *tcp, enum tw_congestion_algorithm algorithm);
 void tw_congestion_start(struct tw_tcp *tcp, uint32_t segments);
 void tw_congestion_grow(struct tw_tcp *tcp, uint32_t acked, uint64_t now);
 /* Sets the threshold. What becomes of the window is up to loss recovery. */
 void tw_congestion_lost(struct tw_tcp *tcp);
+/* Sets both, for a sign of congestion that leaves nothing to resend. */
+void tw_congestion_back_off(struct tw_tcp *tcp);
+/* An ACK bore ECE. */
+void tw_congestion_echoed(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 
 /* A window that the sender does not fill has proved nothing, and must not grow (RFC 7661 1). */
 static inline bool tw_congestion_in_use(const struct tw_tcp *tcp)
 {
 	const struct tw_tcp_congestion *congestion = &tcp->congestion;
 
+	if (congestion->holding) /* RFC 3168 6.1.2 */
+		return false;
 	if (congestion->window < congestion->threshold)
 		return congestion->window < 2 * congestion->peak;
 	return congestion->window <= congestion->peak + tcp->mss;
@@ -51,11 +59,17 @@ static inline void tw_congestion_sent(struct tw_tcp *tcp)
 	}
 }
 
-/* Nothing has been sent for a whole time-out (RFC 5681 4.1). */
-static inline void tw_congestion_restart(struct tw_tcp *tcp)
+/* Sending resumes with nothing in flight. */
+static inline void tw_congestion_resume(struct tw_tcp *tcp, uint64_t now)
 {
-	tcp->congestion.window =
-		tw_min32(tcp->congestion.window, TW_TCP_INITIAL_SEGMENTS * tcp->mss);
+	/* CUBIC's clock stands still meanwhile (RFC 9438 5.8). */
+	tcp->cubic.plateau_at += tw_tcp_ticks(now) - tw_tcp_ticks(tcp->last_sent);
+	if (now - tcp->last_sent > tcp->rtt.timeout) { /* RFC 5681 4.1 */
+		tcp->congestion.window =
+			tw_min32(tcp->congestion.window, TW_TCP_INITIAL_SEGMENTS * tcp->mss);
+		tcp->cubic.estimate = 0;
+		tw_tcp_refresh_sending(tcp);
+	}
 }
 
 #endif

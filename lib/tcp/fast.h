@@ -8,8 +8,8 @@
  *		tw_tcp_took(tcp, header, length);
  *	}
  *	if (tw_tcp_may_send(tcp, length)) {
- *		build a frame with tw_tcp_fast_seq(), _ack() and _window(), and ring
- *		tw_tcp_sent(tcp, io, data, length, true);
+ *		build a frame with tw_tcp_fast_seq(), _ack(), _window(), _ecn() and any _stamps();
+ *ring tw_tcp_sent(tcp, io, data, length, true);
  *	}
  *
  * Any number of segments may be taken in a row. No timer runs for them until they are settled, so
@@ -20,24 +20,44 @@
 
 #include "tcp/tcp.h"
 
+/* A header and the only option that the fast path knows. */
+struct tw_tcp_stamped_header {
+	struct tw_tcp_header tcp;
+	struct tw_tcp_stamps stamps;
+} __attribute__((packed, may_alias));
+
+static inline bool tw_tcp_fast_stamped(const struct tw_tcp *tcp)
+{
+	return tcp->timestamps;
+}
+
 /* The length of a predicted segment's TCP header, and of one sent from here. */
 static inline uint32_t tw_tcp_fast_header_length(const struct tw_tcp *tcp)
 {
-	(void)tcp; /* no option that the core agrees to outlives the handshake */
-	return sizeof(struct tw_tcp_header);
+	return tcp->timestamps ? sizeof(struct tw_tcp_stamped_header)
+			       : sizeof(struct tw_tcp_header);
+}
+
+static inline const struct tw_tcp_stamps *tw_tcp_stamps_of(const struct tw_tcp_header *header)
+{
+	return &((const struct tw_tcp_stamped_header *)header)->stamps;
 }
 
 /*
- * Whether this is plain data that comes next, fits the window and acknowledges nothing strange.
- * `length` is what the IP header leaves after tw_tcp_fast_header_length(); a header of any other
- * length is not predicted, nor is a length that has gone below zero.
+ * Whether this is plain data that comes next, fits the window, acknowledges nothing strange and
+ * passes PAWS. `header` has tw_tcp_fast_header_length() bytes, and `length` is what the IP header
+ * leaves after those; a header of any other length is not predicted, nor is a length that has gone
+ * below zero. Do not ask about a packet that is marked CE.
  */
 static inline bool tw_tcp_predicted(const struct tw_tcp *tcp, const struct tw_tcp_header *header,
 				    uint32_t length)
 {
 	return (header->offset_flags | TW_TCP_OFFSET_FLAGS(0, TW_TCP_PSH)) == tcp->prediction &&
 	       tw_be32(header->seq) == tcp->rcv_nxt && length - 1 < tcp->rcv_edge - tcp->rcv_nxt &&
-	       tw_seq_within(tw_be32(header->ack), tcp->noted_ack, tcp->snd_nxt);
+	       tw_seq_within(tw_be32(header->ack), tcp->noted_ack, tcp->snd_nxt) &&
+	       (!tcp->timestamps ||
+		(tw_tcp_stamps_of(header)->prefix == TW_TCP_STAMPS_PREFIX &&
+		 !tw_seq_before(tw_be32(tw_tcp_stamps_of(header)->value), tcp->ts_recent)));
 }
 
 /*
@@ -47,6 +67,11 @@ static inline bool tw_tcp_predicted(const struct tw_tcp *tcp, const struct tw_tc
 static inline void tw_tcp_took(struct tw_tcp *tcp, const struct tw_tcp_header *header,
 			       uint32_t length)
 {
+	if (tcp->timestamps) {
+		if (tcp->rcv_acked == tcp->rcv_nxt) /* RFC 7323 4.3 */
+			tcp->ts_recent = tw_be32(tw_tcp_stamps_of(header)->value);
+		tcp->noted_echo = tw_be32(tw_tcp_stamps_of(header)->echo);
+	}
 	tcp->rcv_nxt += length;
 	tcp->noted_ack = tw_be32(header->ack);
 	tcp->noted_window = (uint32_t)tw_be16(header->window) << tcp->snd_scale;
@@ -82,6 +107,19 @@ static inline __be32 tw_tcp_fast_ack(const struct tw_tcp *tcp)
 static inline __be16 tw_tcp_fast_window(const struct tw_tcp *tcp)
 {
 	return tcp->window_field;
+}
+
+/* The ECN bits of its IP header, which do not change after the handshake. */
+static inline uint8_t tw_tcp_fast_ecn(const struct tw_tcp *tcp)
+{
+	return tcp->ecn ? TW_IP_ECT0 : 0;
+}
+
+/* Its option, if tw_tcp_fast_stamped(). `now` may be stale, but not older than an earlier io's. */
+static inline struct tw_tcp_stamps tw_tcp_fast_stamps(const struct tw_tcp *tcp, uint64_t now)
+{
+	return (struct tw_tcp_stamps){ TW_TCP_STAMPS_PREFIX, tw_be32(tw_tcp_timestamp(tcp, now)),
+				       tw_be32(tcp->ts_recent) };
 }
 
 #endif

@@ -8,6 +8,9 @@
 #include "tcp/rtt.h"
 #include "tcp/window.h"
 
+/* After this long, the peer's clock may have gone half way round (RFC 7323 5.5). */
+#define TIMESTAMP_LIFETIME (24ULL * 24 * 3600 * TW_TCP_SECONDS(1))
+
 /* RFC 5961 7. A limit shared between connections would tell an outsider about them. */
 static bool may_answer(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
@@ -70,6 +73,26 @@ static void input_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	}
 }
 
+/* As in Linux, a segment that lacks the option is let through. */
+static bool is_stamped(const struct tw_tcp *tcp, const struct tw_segment *segment)
+{
+	return tcp->timestamps && (segment->options.present & TW_TCP_HAS_TIMESTAMPS);
+}
+
+/* PAWS (RFC 7323 5.3). An empty segment has merely been overtaken, and needs no answer. */
+static bool check_timestamp(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			    const struct tw_segment *segment)
+{
+	if (!is_stamped(tcp, segment) ||
+	    !tw_seq_before(segment->options.ts_value, tcp->ts_recent) ||
+	    io->now - tcp->last_heard > TIMESTAMP_LIFETIME)
+		return true;
+	io->counters->drop_paws++;
+	if (tw_segment_space(segment))
+		tw_tcp_answer_refused(tcp, io, segment);
+	return false;
+}
+
 /*
  * Both edges of the window count as inside it. So an ACK gets through a shut window, and so does
  * one on a repeated FIN, which keeps two closing ends from answering each other (RFC 9293 A.2).
@@ -87,7 +110,7 @@ static bool check_sequence(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		io->counters->drop_beyond_window++;
 	/* Only empty segments can make a loop of answers, so only they are rationed. */
 	if (space)
-		tcp->due |= TW_TCP_DUE_ACK;
+		tw_tcp_answer_refused(tcp, io, segment);
 	else
 		challenge(tcp, io);
 	return false;
@@ -114,10 +137,31 @@ static bool check_ack(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	return false;
 }
 
+/* RFC 3168 6.1.3. The sender's window may be tiny after either, so neither waits for its ACK. */
+static void input_ecn(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		      const struct tw_segment *segment)
+{
+	if (segment->flags & TW_TCP_CWR)
+		tcp->ece_due = false;
+	if (segment->ecn == TW_IP_CE) {
+		io->counters->ecn_marks++;
+		tcp->ece_due = true;
+	}
+	if (segment->length && ((segment->flags & TW_TCP_CWR) || segment->ecn == TW_IP_CE))
+		tcp->due |= TW_TCP_DUE_ACK;
+}
+
 /* The urgent pointer is not looked at: urgent bytes arrive in line (RFC 6093 4). */
 static void input_ordinary(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 			   const struct tw_segment *segment)
 {
+	/* RFC 7323 4.3. One that is older has passed PAWS only because ours had expired. */
+	if (is_stamped(tcp, segment) && (!tw_seq_after(segment->seq, tcp->rcv_acked) ||
+					 tw_seq_before(segment->options.ts_value, tcp->ts_recent)))
+		tcp->ts_recent = segment->options.ts_value;
+	tw_tcp_heard(tcp, io);
+	if (tcp->ecn)
+		input_ecn(tcp, io, segment);
 	if (tcp->state == TW_TCP_SYN_RECEIVED)
 		tw_tcp_establish(tcp, io, segment);
 	else if (!tw_seq_before(segment->ack, tcp->snd_una))
@@ -126,11 +170,14 @@ static void input_ordinary(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		tw_tcp_input_text(tcp, io, segment);
 }
 
-/* RFC 9293 3.6.1 */
+/* RFC 9293 3.6.1. Timestamps decide, where there are two that differ (RFC 6191 2). */
 static bool reopens(const struct tw_tcp *tcp, const struct tw_segment *segment)
 {
-	return tcp->state == TW_TCP_TIME_WAIT && tw_tcp_is_request(segment) &&
-	       tw_seq_after(segment->seq, tcp->rcv_nxt);
+	if (tcp->state != TW_TCP_TIME_WAIT || !tw_tcp_is_request(segment))
+		return false;
+	if (is_stamped(tcp, segment) && segment->options.ts_value != tcp->ts_recent)
+		return tw_seq_after(segment->options.ts_value, tcp->ts_recent);
+	return tw_seq_after(segment->seq, tcp->rcv_nxt);
 }
 
 bool tw_tcp_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct tw_segment *segment)
@@ -151,7 +198,8 @@ bool tw_tcp_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct t
 		input_reset(tcp, io, segment);
 	} else if (segment->flags & TW_TCP_SYN) {
 		input_syn(tcp, io, segment);
-	} else if (check_sequence(tcp, io, segment) && check_ack(tcp, io, segment)) {
+	} else if (check_timestamp(tcp, io, segment) && check_sequence(tcp, io, segment) &&
+		   check_ack(tcp, io, segment)) {
 		input_ordinary(tcp, io, segment);
 	}
 	tw_tcp_refresh_receiving(tcp, io);

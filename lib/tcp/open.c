@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The handshake (RFC 9293 3.5), and the settings that a connection begins with. */
+/* The handshake (RFC 9293 3.5), and the options that it settles. */
 #include <errno.h>
 #include <string.h>
 
@@ -7,9 +7,7 @@
 #include "tcp/rtt.h"
 #include "tcp/window.h"
 
-#define DEFAULT_MSS 536 /* RFC 9293 3.7.1 */
-#define MIN_MSS	    88	/* leaves room for options, and bounds the segments that a write makes */
-#define MAX_SCALE   14	/* RFC 7323 2.3 */
+#define ECN_FLAGS (TW_TCP_ECE | TW_TCP_CWR)
 
 uint32_t tw_tcp_isn(const struct tw_siphash_key *key, const struct tw_tuple *tuple, uint64_t now)
 {
@@ -17,53 +15,33 @@ uint32_t tw_tcp_isn(const struct tw_siphash_key *key, const struct tw_tuple *tup
 	return tw_siphash(key, tuple, sizeof(*tuple)) + now * 125 / 8;
 }
 
-static uint32_t clamp(uint32_t value, uint32_t low, uint32_t high)
+uint32_t tw_tcp_ts_offset(const struct tw_siphash_key *key, const struct tw_tuple *tuple)
 {
-	return tw_min32(tw_max32(value, low), high);
+	return tw_siphash(key, tuple, sizeof(*tuple)) >> 32; /* the half that the ISN leaves */
 }
 
-static uint32_t buffer_limit(uint32_t wanted, uint32_t usual)
+/* RFC 3168 6.1.1. A SYN that goes again does not ask, in case asking got it dropped (6.1.1.1). */
+static uint8_t ecn_flags(const struct tw_tcp *tcp)
 {
-	return wanted ? clamp(wanted, TW_TCP_MIN_LIMIT, TW_TCP_MAX_LIMIT) : usual;
+	if (!tcp->ecn)
+		return 0;
+	if (tcp->state == TW_TCP_SYN_RECEIVED)
+		return TW_TCP_ECE;
+	return tcp->retransmits ? 0 : ECN_FLAGS;
 }
 
-static void configure(struct tw_tcp *tcp, const struct tw_tcp_config *config)
-{
-	tcp->own_mss = clamp(config->mss, MIN_MSS, TW_CHUNK_BYTES);
-	tcp->mss = tw_min32(tcp->own_mss, tcp->peer_mss);
-	tcp->send_limit = buffer_limit(config->send_limit, TW_TCP_DEFAULT_SEND_LIMIT);
-	tcp->receive_limit = buffer_limit(config->receive_limit, TW_TCP_DEFAULT_RECEIVE_LIMIT);
-	tcp->nodelay = config->nodelay;
-	tcp->cork = config->cork;
-	if (tcp->nodelay)
-		tcp->snd_small = tcp->snd_una;
-}
-
-void tw_tcp_reconfigure(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-			const struct tw_tcp_config *config)
-{
-	uint32_t old_mss = tcp->mss;
-
-	tw_tcp_enter(tcp, io);
-	if (tcp->state == TW_TCP_CLOSED)
-		return;
-	configure(tcp, config);
-	tcp->congestion.window = tw_max32(tcp->congestion.window, tcp->mss);
-	if (tcp->mss < old_mss && tw_tcp_flight(tcp) > tcp->mss)
-		tw_recovery_go_back(tcp); /* RFC 1191 6.4 */
-	tw_tcp_refresh_receiving(tcp, io);
-	tw_tcp_push(tcp, io);
-}
-
-void tw_tcp_send_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+struct tw_segment tw_tcp_make_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	struct tw_segment syn = {
 		.seq = tcp->snd_una,
 		.window = tw_tcp_syn_window(tcp),
-		.flags = TW_TCP_SYN,
+		.flags = TW_TCP_SYN | ecn_flags(tcp),
 		.options = { .present = TW_TCP_HAS_MSS, .mss = tcp->own_mss },
 	};
 
+	tw_tcp_stamp(tcp, io, &syn.options);
+	if (tcp->sack)
+		syn.options.present |= TW_TCP_HAS_SACK_PERMITTED;
 	if (tcp->scaling) {
 		syn.options.present |= TW_TCP_HAS_WINDOW_SCALE;
 		syn.options.window_scale = TW_TCP_WINDOW_SCALE;
@@ -75,6 +53,13 @@ void tw_tcp_send_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	/* In SYN-SENT, RCV.NXT is 0 and these are just lengths, until take_syn() moves them. */
 	tcp->rcv_told = tcp->rcv_nxt + syn.window;
 	tcp->rcv_edge = tw_seq_later(tcp->rcv_edge, tcp->rcv_told);
+	return syn;
+}
+
+void tw_tcp_send_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	struct tw_segment syn = tw_tcp_make_syn(tcp, io);
+
 	tw_tcp_emit(io, &syn);
 }
 
@@ -85,10 +70,18 @@ static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tcp->state = state;
 	tcp->delegated = config->delegated;
 	tcp->scaling = true;
-	tcp->peer_mss = DEFAULT_MSS;
+	tcp->sack = config->sack;
+	/* An engine's headers have neither options nor ECN bits. */
+	tcp->timestamps = config->timestamps && !config->delegated;
+	tcp->ecn = config->ecn && !config->delegated;
+	tcp->ts_offset = config->ts_offset;
+	tcp->undo.stamp = tw_tcp_timestamp(tcp, io->now);
+	tcp->quick_acks = TW_TCP_QUICK_ACKS;
+	tcp->peer_mss = TW_TCP_DEFAULT_MSS;
 	tcp->snd_una = tcp->noted_ack = tcp->recovery.recover = config->isn;
 	tcp->snd_nxt = tcp->snd_end = config->isn + 1;
-	configure(tcp, config);
+	tw_tcp_configure(tcp, config);
+	tw_tcp_choose_mss(tcp);
 
 	tcp->rtt.timeout = TW_TCP_RTO_INITIAL;
 	tw_rtt_sent(&tcp->rtt, tcp->snd_nxt, io->now);
@@ -98,13 +91,17 @@ static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 static void take_options(struct tw_tcp *tcp, const struct tw_tcp_options *options)
 {
 	if (options->present & TW_TCP_HAS_MSS)
-		tcp->peer_mss = tw_max32(options->mss, MIN_MSS);
-	tcp->mss = tw_min32(tcp->own_mss, tcp->peer_mss);
-	tcp->rcv_mss = tw_min32(tcp->mss, DEFAULT_MSS);
+		tcp->peer_mss = tw_max32(options->mss, TW_TCP_MIN_MSS);
+	tcp->sack = tcp->sack && (options->present & TW_TCP_HAS_SACK_PERMITTED);
+	tcp->timestamps = tcp->timestamps && (options->present & TW_TCP_HAS_TIMESTAMPS);
+	if (tcp->timestamps)
+		tcp->ts_recent = options->ts_value;
+	tw_tcp_choose_mss(tcp);
+	tcp->rcv_mss = tw_min32(tcp->mss, TW_TCP_DEFAULT_MSS);
 
 	tcp->scaling = options->present & TW_TCP_HAS_WINDOW_SCALE; /* both or neither */
 	if (tcp->scaling) {
-		tcp->snd_scale = tw_min32(options->window_scale, MAX_SCALE);
+		tcp->snd_scale = tw_min32(options->window_scale, TW_TCP_MAX_SCALE);
 		tcp->rcv_scale = TW_TCP_WINDOW_SCALE;
 	}
 }
@@ -115,6 +112,9 @@ static void take_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struc
 	tcp->rcv_edge += tcp->rcv_nxt;
 	tcp->rcv_told += tcp->rcv_nxt;
 	take_options(tcp, &syn->options);
+	if ((syn->flags & ECN_FLAGS) != (syn->flags & TW_TCP_ACK ? TW_TCP_ECE : ECN_FLAGS))
+		tcp->ecn = false;
+	tw_tcp_heard(tcp, io);
 	if (syn->length)
 		io->counters->drop_syn_data++;
 }
@@ -127,14 +127,20 @@ void tw_tcp_connect(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tw_tcp_send_syn(tcp, io);
 }
 
+void tw_tcp_begin_passive(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			  const struct tw_tcp_config *config, const struct tw_segment *syn)
+{
+	begin(tcp, io, config, TW_TCP_SYN_RECEIVED);
+	tcp->passive = true;
+	take_syn(tcp, io, syn);
+}
+
 void tw_tcp_accept(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		   const struct tw_tcp_config *config, const struct tw_segment *syn)
 {
 	io->counters->passive_opens++;
 	io->counters->segments_in++;
-	begin(tcp, io, config, TW_TCP_SYN_RECEIVED);
-	tcp->passive = true;
-	take_syn(tcp, io, syn);
+	tw_tcp_begin_passive(tcp, io, config, syn);
 	tw_tcp_send_syn(tcp, io);
 	tw_tcp_refresh_receiving(tcp, io);
 }
@@ -151,14 +157,20 @@ void tw_tcp_establish(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tcp->snd_wnd = (uint32_t)segment->window << (syn ? 0 : tcp->snd_scale);
 	tcp->noted_window = tcp->snd_max_wnd = tcp->snd_wnd;
 	tcp->snd_wl1 = segment->seq;
+	tcp->rack.fack = segment->ack;
+	tcp->data_at = tw_tcp_ticks(io->now);
+	tw_tcp_begin_lap(tcp, io);
 
-	tw_rtt_acked(&tcp->rtt, segment->ack, io->now);
-	if (tcp->retries)
+	if (!tw_rtt_acked(&tcp->rtt, segment->ack, io->now) &&
+	    !tw_rtt_echoed(tcp, io, tw_tcp_echo_of(tcp, segment)) && tcp->retries)
 		tcp->rtt.timeout = TW_TCP_RTO_FALLBACK;
+	tcp->rack.min_rtt = tcp->rtt.smoothed / 8;
 	/* RFC 6928 2: it takes more than one lost SYN to forfeit the initial window. */
 	tw_congestion_start(tcp, tcp->retries > 1 ? 1 : TW_TCP_INITIAL_SEGMENTS);
 	tcp->retries = tcp->rtt.backoff = 0;
+	tcp->waiting_since = 0;
 	tw_tcp_stop(tcp, TW_TCP_TIMER_RETRANSMIT);
+	tw_tcp_plan_keepalive(tcp, io);
 
 	tcp->due |= TW_TCP_DUE_OUTPUT | (syn ? TW_TCP_DUE_ACK : 0);
 	if (tcp->fin_queued)

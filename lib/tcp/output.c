@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making segments, and deciding when new data may leave. */
+#include "tcp/early.h"
 #include "tcp/recovery.h"
 #include "tcp/rtt.h"
 #include "tcp/window.h"
@@ -29,22 +30,47 @@ static void attach_payload(const struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	}
 }
 
-static void send_segment(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq,
-			 uint32_t length, bool fin)
+static struct tw_segment make_segment(const struct tw_tcp *tcp, const struct tw_tcp_io *io,
+				      uint32_t seq)
 {
 	struct tw_segment segment = {
 		.seq = seq,
 		.ack = tcp->rcv_nxt,
 		.window = tw_be16(tcp->window_field),
-		.flags = TW_TCP_ACK | (fin ? TW_TCP_FIN : 0),
-		.length = length,
+		.flags = TW_TCP_ACK | (tcp->ece_due ? TW_TCP_ECE : 0),
 	};
 
+	tw_tcp_stamp(tcp, io, &segment.options);
+	return segment;
+}
+
+/* SACK blocks go only where the payload leaves room: each change has had an ACK of its own. */
+static void send_segment(struct tw_tcp *tcp, const struct tw_tcp_io *io, struct tw_segment *segment)
+{
+	if (tcp->sack && tcp->early_count)
+		tw_early_report(tcp, io, &segment->options, tcp->mss - segment->length);
+	tw_tcp_told(tcp);
+	tw_tcp_emit(io, segment);
+}
+
+/* Only new data may be marked by a router, or tell of a reduction (RFC 3168 6.1.2, 6.1.5). */
+static void send_data(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq, uint32_t length,
+		      bool fin, bool is_new)
+{
+	struct tw_segment segment = make_segment(tcp, io, seq);
+
+	segment.length = length;
+	if (fin)
+		segment.flags |= TW_TCP_FIN;
 	if (length && seq + length == tcp->snd_end)
 		segment.flags |= TW_TCP_PSH; /* RFC 9293 3.9.1.2 */
+	if (tcp->ecn && is_new && length) {
+		segment.ecn = TW_IP_ECT0;
+		segment.flags |= tcp->cwr_due ? TW_TCP_CWR : 0;
+		tcp->cwr_due = false;
+	}
 	attach_payload(tcp, io, &segment);
-	tw_tcp_told(tcp);
-	tw_tcp_emit(io, &segment);
+	send_segment(tcp, io, &segment);
 }
 
 /* SND.NXT can lie beyond the peer's window, where the peer would discard the segment. */
@@ -55,21 +81,31 @@ uint32_t tw_tcp_empty_seq(const struct tw_tcp *tcp)
 	return tcp->snd_una + tw_min32(tw_tcp_flight(tcp), tcp->snd_wnd);
 }
 
+void tw_tcp_send_dsack(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		       struct tw_seq_range duplicate)
+{
+	struct tw_segment segment = make_segment(tcp, io, tw_tcp_empty_seq(tcp));
+
+	if (duplicate.start != duplicate.end) {
+		io->counters->dsacks_out++;
+		segment.options.blocks[segment.options.block_count++] = duplicate;
+	}
+	send_segment(tcp, io, &segment);
+}
+
 void tw_tcp_send_ack(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
-	send_segment(tcp, io, tw_tcp_empty_seq(tcp), 0, false);
+	tw_tcp_send_dsack(tcp, io, (struct tw_seq_range){ 0 });
 }
 
 /* An old sequence number draws an ACK with the current window, and needs no data of ours. */
 void tw_tcp_send_probe(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
-	io->counters->window_probes++;
+	struct tw_segment probe = make_segment(tcp, io, tcp->snd_una - 1);
+
 	/* The peer discards it unread, so whatever it is owed is owed still. */
 	tw_tcp_promise(tcp);
-	tw_tcp_emit(io, &(struct tw_segment){ .seq = tcp->snd_una - 1,
-					      .ack = tcp->rcv_nxt,
-					      .window = tw_be16(tcp->window_field),
-					      .flags = TW_TCP_ACK });
+	tw_tcp_emit(io, &probe);
 }
 
 bool tw_tcp_reset_for(const struct tw_segment *segment, struct tw_segment *reset)
@@ -92,9 +128,9 @@ void tw_tcp_refuse(const struct tw_tcp_io *io, const struct tw_segment *segment)
 		tw_tcp_emit(io, &reset);
 }
 
-uint32_t tw_tcp_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq)
+uint32_t tw_tcp_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq, uint32_t most)
 {
-	uint32_t length = tw_min32(tw_seq_earlier(tcp->snd_nxt, tcp->snd_end) - seq, tcp->mss);
+	uint32_t length = tw_min32(tw_seq_earlier(tcp->snd_nxt, tcp->snd_end) - seq, most);
 	bool fin;
 
 	length = tw_tcp_known(tcp, seq, length);
@@ -111,7 +147,9 @@ uint32_t tw_tcp_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t 
 	io->counters->retransmits++;
 	tcp->retransmits++;
 	tw_rtt_resent(&tcp->rtt);
-	send_segment(tcp, io, seq, length, fin);
+	if (tcp->recovery.phase != TW_TCP_PHASE_OPEN)
+		tw_undo_resent(tcp, io, seq, length + fin);
+	send_data(tcp, io, seq, length, fin, false);
 	return length + fin;
 }
 
@@ -128,7 +166,7 @@ static uint32_t next_length(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool
 		return overdue || usable >= tcp->snd_max_wnd / 2 ? usable : 0;
 	if (length == tcp->mss || tcp->fin_queued || overdue)
 		return length;
-	if (tcp->cork) {
+	if (tcp->cork || tcp->more) {
 		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_CORK, TW_TCP_CORK_DELAY);
 		return 0;
 	}
@@ -136,19 +174,27 @@ static uint32_t next_length(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool
 	return tcp->snd_small == tcp->snd_una ? length : 0;
 }
 
-/* FIN needs no buffer at the peer, so it waits for no window. */
-static void send_new(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool overdue)
+/* Returns whether there was anything to send. FIN needs no buffer, so it waits for no window. */
+static bool send_next(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t length)
 {
-	while (!tw_tcp_fin_sent(tcp)) {
-		uint32_t seq = tcp->snd_nxt, length = next_length(tcp, io, overdue);
-		bool fin = tcp->fin_queued && seq + length == tcp->snd_end;
+	uint32_t seq = tcp->snd_nxt;
+	bool fin = tcp->fin_queued && seq + length == tcp->snd_end;
 
-		if (!length && !fin)
-			break;
-		tw_tcp_stop(tcp, TW_TCP_TIMER_CORK);
-		tw_tcp_departed(tcp, io, length + fin);
-		send_segment(tcp, io, seq, length, fin);
-	}
+	if (!length && !fin)
+		return false;
+	tw_tcp_stop(tcp, TW_TCP_TIMER_CORK);
+	tw_tcp_departed(tcp, io, length + fin);
+	send_data(tcp, io, seq, length, fin, true);
+	return true;
+}
+
+bool tw_tcp_send_one(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	uint32_t length = tw_min32(tw_tcp_unsent(tcp), tcp->mss);
+
+	if (length < tcp->mss && (tcp->cork || tcp->more))
+		return false;
+	return tw_tcp_flight(tcp) + length <= tcp->snd_wnd && send_next(tcp, io, length);
 }
 
 /*
@@ -169,9 +215,12 @@ void tw_tcp_output(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool overdue)
 	tcp->due &= ~TW_TCP_DUE_OUTPUT;
 	if (!tw_tcp_synchronized(tcp))
 		return;
+	if (tcp->path_mss)
+		tw_tcp_age_path(tcp, io);
 	if (tcp->recovery.phase != TW_TCP_PHASE_OPEN)
 		tw_recovery_resend(tcp, io);
-	send_new(tcp, io, overdue);
+	while (send_next(tcp, io, next_length(tcp, io, overdue)))
+		;
 	if (is_stalled(tcp))
 		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_PROBE,
 			      tw_rtt_backed_off(&tcp->rtt, tcp->probes));

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
  * From segments to the receive stream. Early data is written where it will belong, beyond the
- * stream's tail, and `early` says which numbers are there; filling a hole copies nothing more.
+ * stream's tail, and early.c knows which numbers are there; filling a hole copies nothing more.
  */
 #include <errno.h>
 
-#include "tcp/ranges.h"
+#include "tcp/early.h"
 #include "tcp/window.h"
 
 /* The part of a segment that is new and inside the window. */
@@ -50,7 +50,7 @@ static bool store_next(struct tw_tcp *tcp, const struct tw_tcp_io *io, const str
 		return true;
 	/* Early data must not hold the very chunks that the hole before it needs. */
 	io->counters->drop_no_memory++;
-	tcp->early_count = 0;
+	tw_early_clear(tcp, io);
 	tw_stream_trim(io->pool, io->rx, false);
 	if (store(tcp, io, text))
 		return true;
@@ -66,13 +66,8 @@ static void take_next(struct tw_tcp *tcp, const struct tw_tcp_io *io, const stru
 		tcp->due |= TW_TCP_DUE_ACK; /* RFC 5681 4.2 */
 	if (!store_next(tcp, io, text))
 		return;
-	if (tcp->early_count) {
-		tw_ranges_cut(tcp->early, &tcp->early_count, end);
-		if (tcp->early_count && tcp->early[0].start == end) {
-			end = tcp->early[0].end;
-			tw_ranges_cut(tcp->early, &tcp->early_count, end);
-		}
-	}
+	if (tcp->early_count)
+		end = tw_early_join(tcp, io, end);
 	if (tcp->fin_early)
 		end = tw_seq_earlier(end, tcp->rcv_fin);
 	tw_stream_commit(io->rx, end - tcp->rcv_nxt);
@@ -87,24 +82,45 @@ static void take_early(struct tw_tcp *tcp, const struct tw_tcp_io *io, const str
 		tw_stream_trim(io->pool, io->rx, tcp->early_count);
 		return;
 	}
-	if (tw_ranges_add(tcp->early, &tcp->early_count, TW_TCP_EARLY_RANGES, text->range))
-		return;
-	/* What is furthest ahead is needed last, so that is what goes. */
-	io->counters->drop_too_many_holes++;
-	if (tw_seq_before(text->range.start, tcp->early[TW_TCP_EARLY_RANGES - 1].start)) {
-		tcp->early_count--;
-		tw_ranges_add(tcp->early, &tcp->early_count, TW_TCP_EARLY_RANGES, text->range);
-	}
+	if (!tw_early_add(tcp, io, text->range))
+		io->counters->drop_too_many_holes++;
 }
 
-/* RFC 5681 4.2. An ACK still owed goes first, or the peer would not see this one as a duplicate. */
-static void send_duplicate_ack(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+/* What a D-SACK block is to report of a segment, before it is taken. Empty for nothing. */
+static struct tw_seq_range duplicate_in(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+					const struct tw_segment *segment)
+{
+	struct tw_seq_range range = { segment->seq, segment->seq + tw_segment_space(segment) };
+
+	return tcp->sack ? tw_early_duplicate(tcp, io, range) : (struct tw_seq_range){ 0 };
+}
+
+/* Each of these tells the sender something that the next would not, so none waits for the flush. */
+static void ack_at_once(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			struct tw_seq_range duplicate)
+{
+	tw_tcp_refresh_receiving(tcp, io);
+	tw_tcp_send_dsack(tcp, io, duplicate);
+}
+
+/* RFC 5681 4.2. Without SACK an ACK still owed goes first, or this one would be no duplicate. */
+static void ack_early(struct tw_tcp *tcp, const struct tw_tcp_io *io, struct tw_seq_range duplicate)
 {
 	io->counters->segments_out_of_order++;
-	if (tcp->rcv_acked != tcp->rcv_nxt)
+	tw_tcp_hasten_acks(tcp);
+	if (!tcp->sack && tcp->rcv_acked != tcp->rcv_nxt)
 		tw_tcp_send_ack(tcp, io);
-	tw_tcp_refresh_receiving(tcp, io);
-	tw_tcp_send_ack(tcp, io);
+	ack_at_once(tcp, io, duplicate);
+}
+
+void tw_tcp_answer_refused(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			   const struct tw_segment *segment)
+{
+	tw_tcp_hasten_acks(tcp);
+	if (tcp->sack && tw_seq_before(segment->seq, tcp->rcv_nxt))
+		ack_at_once(tcp, io, duplicate_in(tcp, io, segment));
+	else
+		tcp->due |= TW_TCP_DUE_ACK;
 }
 
 static void take_fin(struct tw_tcp *tcp, const struct tw_tcp_io *io)
@@ -114,7 +130,7 @@ static void take_fin(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	tcp->rcv_nxt++;
 	tcp->rcv_edge = tw_seq_later(tcp->rcv_edge, tcp->rcv_nxt);
 	tcp->due |= TW_TCP_DUE_ACK;
-	tcp->early_count = 0;
+	tw_early_clear(tcp, io);
 	tw_stream_trim(io->pool, io->rx, false);
 	tw_tcp_fin_arrived(tcp, io);
 }
@@ -125,7 +141,7 @@ static bool is_wanted(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 {
 	if (segment->seq + tw_segment_space(segment) == tcp->rcv_nxt) {
 		io->counters->drop_old++;
-		tcp->due |= TW_TCP_DUE_ACK;
+		tw_tcp_answer_refused(tcp, io, segment);
 		if (tcp->state == TW_TCP_TIME_WAIT) /* RFC 9293 3.10.7.4: our last ACK was lost */
 			tw_tcp_start(tcp, io, TW_TCP_TIMER_LINGER, TW_TCP_LINGER);
 		return false;
@@ -146,6 +162,8 @@ static bool is_wanted(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 void tw_tcp_input_text(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		       const struct tw_segment *segment)
 {
+	struct tw_seq_range duplicate = duplicate_in(tcp, io, segment);
+	bool had_hole = tcp->early_count;
 	struct text text;
 
 	if (!is_wanted(tcp, io, segment))
@@ -158,10 +176,13 @@ void tw_tcp_input_text(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	if (text.range.start != tcp->rcv_nxt) {
 		if (text.range.start != text.range.end)
 			take_early(tcp, io, &text);
-		send_duplicate_ack(tcp, io);
-	} else if (text.range.start != text.range.end) {
-		take_next(tcp, io, &text);
+		ack_early(tcp, io, duplicate);
+		return;
 	}
+	if (text.range.start != text.range.end)
+		take_next(tcp, io, &text);
 	if (tcp->fin_early && tcp->rcv_fin == tcp->rcv_nxt)
 		take_fin(tcp, io);
+	if (tcp->sack && (had_hole || duplicate.start != duplicate.end))
+		ack_at_once(tcp, io, duplicate);
 }

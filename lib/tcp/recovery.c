@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* NewReno's fast recovery (RFC 6582), and going back to SND.UNA after a time-out. */
+/* How a recovery begins, and how it goes on without SACK: by NewReno (RFC 6582), or going back. */
 #include "tcp/recovery.h"
+
+#include "tcp/rack.h"
 
 #define DUPLICATE_THRESHOLD 3
 
@@ -9,9 +11,20 @@ static void begin(struct tw_tcp *tcp, enum tw_tcp_phase phase)
 	tcp->recovery = (struct tw_tcp_recovery){
 		.phase = phase,
 		.recover = tcp->snd_nxt,
-		.resend_next = tcp->snd_una,
 	};
+	if (!tcp->sack)
+		tcp->recovery.resend_next = tcp->snd_una;
 	tcp->due |= TW_TCP_DUE_OUTPUT;
+}
+
+void tw_recovery_begin_fast(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	io->counters->fast_recoveries++;
+	tw_undo_begin(tcp, io);
+	/* ECN may have lowered it for this window already (RFC 3168 6.1.2). */
+	if (!tcp->congestion.holding || tcp->snd_una == tcp->congestion.hold_end)
+		tw_congestion_lost(tcp);
+	begin(tcp, TW_TCP_PHASE_FAST);
 }
 
 void tw_recovery_duplicate(struct tw_tcp *tcp, const struct tw_tcp_io *io)
@@ -30,10 +43,8 @@ void tw_recovery_duplicate(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	if (++recovery->duplicates < DUPLICATE_THRESHOLD)
 		return;
 
-	io->counters->fast_recoveries++;
-	tw_congestion_lost(tcp);
-	tcp->congestion.window = tcp->congestion.threshold;
-	begin(tcp, TW_TCP_PHASE_FAST);
+	tw_recovery_begin_fast(tcp, io);
+	tcp->congestion.window = tw_max32(tcp->congestion.threshold, tcp->mss);
 	recovery->duplicates = DUPLICATE_THRESHOLD;
 	recovery->resend_first = true;
 }
@@ -72,32 +83,55 @@ bool tw_recovery_progress(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32
 	return true;
 }
 
-void tw_recovery_go_back(struct tw_tcp *tcp)
+static void lose_all(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	begin(tcp, TW_TCP_PHASE_TIMEOUT);
+	tw_scoreboard_lose_all(tcp, io);
+	tcp->rack.probing = tcp->rack.awaiting = false;
+	tw_tcp_stop(tcp, TW_TCP_TIMER_LOSS);
+}
+
+void tw_recovery_go_back(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tcp->undo.window = 0;
+	lose_all(tcp, io);
 }
 
 /* RFC 5681 3.1. One loss lowers the threshold once, and a shut window is no loss at all. */
-void tw_recovery_timed_out(struct tw_tcp *tcp)
+void tw_recovery_timed_out(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
-	if (!tcp->retries && tcp->snd_wnd)
+	bool open = tcp->recovery.phase == TW_TCP_PHASE_OPEN;
+
+	if (tcp->scoreboard.sacked && (tw_bursts(tcp, io)->stamp & TW_SACKED))
+		io->counters->sack_renegings++;
+	if (open)
+		tw_undo_begin(tcp, io);
+	if (!tcp->snd_wnd || tcp->recovery.phase == TW_TCP_PHASE_FAST)
+		tcp->undo.window = 0;
+	/* During a recovery with SACK, the window is no measure of the path. */
+	if (!tcp->retries && tcp->snd_wnd && (open || !tcp->sack))
 		tw_congestion_lost(tcp);
 	tcp->congestion.window = tcp->mss;
-	tw_recovery_go_back(tcp);
+	tcp->cubic.plateau = tcp->cubic.estimate = 0; /* RFC 9438 4.8 */
+	lose_all(tcp, io);
 }
 
 void tw_recovery_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	struct tw_tcp_recovery *recovery = &tcp->recovery;
 
+	if (tcp->sack) {
+		tw_rack_resend(tcp, io);
+		return;
+	}
 	if (recovery->resend_first) {
 		recovery->resend_first = false;
-		tw_tcp_resend(tcp, io, tcp->snd_una);
+		tw_tcp_resend(tcp, io, tcp->snd_una, tcp->mss);
 	}
 	while (recovery->phase == TW_TCP_PHASE_TIMEOUT &&
 	       tw_seq_before(recovery->resend_next, recovery->recover) &&
 	       recovery->resend_next - tcp->snd_una + tcp->mss <= tcp->congestion.window) {
-		uint32_t space = tw_tcp_resend(tcp, io, recovery->resend_next);
+		uint32_t space = tw_tcp_resend(tcp, io, recovery->resend_next, tcp->mss);
 
 		if (!space)
 			break;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The round-trip time and the retransmission time-out (RFC 6298). One segment is timed at once. */
+/*
+ * The round-trip time and the retransmission time-out (RFC 6298). With SACK the scoreboard times
+ * every segment; without it, one is timed at once.
+ */
 #ifndef TW_TCP_RTT_H
 #define TW_TCP_RTT_H
 
@@ -64,12 +67,28 @@ static inline void tw_rtt_resent(struct tw_tcp_rtt *rtt)
 	rtt->timing = false;
 }
 
-static inline void tw_rtt_acked(struct tw_tcp_rtt *rtt, uint32_t ack, uint64_t now)
+/* Returns whether it gave a sample. */
+static inline bool tw_rtt_acked(struct tw_tcp_rtt *rtt, uint32_t ack, uint64_t now)
 {
-	if (rtt->timing && !tw_seq_before(ack, rtt->timed_seq)) {
-		rtt->timing = false;
-		tw_rtt_sample(rtt, now - rtt->timed_at);
-	}
+	if (!rtt->timing || tw_seq_before(ack, rtt->timed_seq))
+		return false;
+	rtt->timing = false;
+	tw_rtt_sample(rtt, now - rtt->timed_at);
+	return true;
+}
+
+/*
+ * Where Karn's rule forbids a sample, an echo gives a coarse one (RFC 7323 4.1). It must be of a
+ * timestamp since resending began: the fast path's may be stale. Returns whether it was.
+ */
+static inline bool tw_rtt_echoed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t echo)
+{
+	uint32_t timestamp = tw_tcp_timestamp(tcp, io->now);
+
+	if (!echo || !tw_seq_within(echo, tcp->undo.stamp, timestamp))
+		return false;
+	tw_rtt_sample(&tcp->rtt, (uint64_t)tw_max32(timestamp - echo, 1) << TW_TCP_TICK_SHIFT);
+	return true;
 }
 
 #endif

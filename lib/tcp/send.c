@@ -2,8 +2,8 @@
 /* The send queue: bytes that the program writes, and bytes that somebody else has sent. */
 #include <errno.h>
 
+#include "tcp/rack.h"
 #include "tcp/ranges.h"
-#include "tcp/recovery.h"
 #include "tcp/rtt.h"
 #include "tcp/window.h"
 
@@ -51,10 +51,7 @@ ssize_t tw_tcp_write(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void 
 void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t space)
 {
 	if (!tw_tcp_flight(tcp)) {
-		if (io->now - tcp->last_sent > tcp->rtt.timeout) {
-			tw_congestion_restart(tcp);
-			tw_tcp_refresh_sending(tcp);
-		}
+		tw_congestion_resume(tcp, io->now);
 		tw_tcp_stop(tcp, TW_TCP_TIMER_PROBE);
 		/* RFC 6298 5.1 */
 		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, tw_rtt_timeout(&tcp->rtt));
@@ -63,7 +60,12 @@ void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t sp
 	tcp->last_sent = io->now;
 	if (space < tcp->mss && !tcp->nodelay)
 		tcp->snd_small = tcp->snd_nxt;
-	tw_rtt_sent(&tcp->rtt, tcp->snd_nxt, io->now);
+	if (tcp->bytes_received && tw_tcp_since(io, tcp->data_at) < TW_TCP_ACK_DELAY)
+		tcp->interactive = true;
+	if (tcp->sack)
+		tw_rack_sent(tcp, io, space);
+	else
+		tw_rtt_sent(&tcp->rtt, tcp->snd_nxt, io->now);
 	tw_congestion_sent(tcp);
 }
 

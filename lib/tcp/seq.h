@@ -6,11 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* From `start` up to but not including `end`. */
-struct tw_seq_range {
-	uint32_t start;
-	uint32_t end;
-};
+#include "wire/segment.h"
 
 static inline bool tw_seq_before(uint32_t a, uint32_t b)
 {

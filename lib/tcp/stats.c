@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A connection, described for people. */
+#include "tcp/congestion.h"
 #include "tcp/rtt.h"
 
 const char *tw_tcp_state_name(enum tw_tcp_state state)
@@ -42,5 +43,14 @@ void tw_tcp_stats(const struct tw_tcp *tcp, struct tw_tcp_stats *stats)
 		.receive_window = tcp->rcv_edge - tcp->rcv_nxt,
 		.send_scale = tcp->snd_scale,
 		.receive_scale = tcp->rcv_scale,
+		.send_buffer = tcp->send_limit,
+		.receive_buffer = tcp->receive_limit,
+		.sacked = tcp->scoreboard.sacked,
+		.lost = tcp->scoreboard.lost,
+		.ts_recent = tcp->ts_recent,
+		.timestamps = tcp->timestamps,
+		.sack = tcp->sack,
+		.ecn = tcp->ecn,
+		.cubic = tcp->congestion.algorithm == TW_CONGESTION_CUBIC,
 	};
 }

@@ -7,8 +7,8 @@
  * the queries cannot, and answer as of the last such call. After any call with an io, look again
  * at the deadline, the state and the receive stream.
  *
- * Input, settle, sent, write and advertise leave their output for tw_tcp_flush(), so that a batch
- * costs one ACK. The other calls leave nothing to flush.
+ * Input, settle, sent, write, advertise and set_quickack leave their output for tw_tcp_flush(), so
+ * that a batch costs one ACK. The other calls leave nothing to flush.
  */
 #ifndef TW_TCP_TCP_H
 #define TW_TCP_TCP_H
@@ -23,10 +23,9 @@
 
 #define TW_TCP_NEVER (~0ULL)
 
-#define TW_TCP_DEFAULT_SEND_LIMIT    TW_MIB(2)
-#define TW_TCP_DEFAULT_RECEIVE_LIMIT TW_MIB(1)
-#define TW_TCP_MIN_LIMIT	     TW_KIB(1)
-#define TW_TCP_MAX_LIMIT	     TW_MIB(3)
+#define TW_TCP_FIRST_LIMIT TW_KIB(128) /* of a buffer that grows with need */
+#define TW_TCP_MIN_LIMIT   TW_KIB(1)
+#define TW_TCP_MAX_LIMIT   TW_MIB(3)
 
 /* The world, as one call sees it. */
 struct tw_tcp_io {
@@ -43,19 +42,33 @@ struct tw_tcp_io {
 };
 
 struct tw_tcp_config {
-	uint32_t isn;	     /* see tw_tcp_isn() */
-	uint32_t mss;	     /* the path's MTU less 40, or TCP_MAXSEG if that is less */
-	uint32_t send_limit; /* bytes of payload; 0 for the default; clamped to the range above */
+	uint32_t mss;	     /* the route's MTU less 40, or TCP_MAXSEG if that is less */
+	uint32_t send_limit; /* bytes of payload, clamped to the range above; 0 grows with need */
 	uint32_t receive_limit; /* likewise */
+	uint32_t user_timeout;	/* milliseconds; 0 for none */
+	uint32_t keep_idle;	/* seconds; 0 for no keep-alive */
+	uint32_t keep_interval;
+	uint32_t keep_count;
 	bool nodelay;
 	bool cork;
-	bool delegated; /* somebody else, such as ATE, sends all new data */
+	bool cubic; /* or else NewReno */
+
+	/* These count only at the opening. */
+	uint32_t isn;	    /* see tw_tcp_isn() */
+	uint32_t ts_offset; /* see tw_tcp_ts_offset() */
+	bool delegated; /* somebody else, such as ATE, sends all new data: no timestamps or ECN */
+	bool timestamps;
+	bool sack;
+	bool ecn; /* ask for it when connecting, or agree to it when accepting */
 };
 
 /* Opening. Connect and accept overwrite *tcp, which must be closed. */
 
 /* An initial sequence number that outsiders cannot guess (RFC 6528 3). */
 uint32_t tw_tcp_isn(const struct tw_siphash_key *key, const struct tw_tuple *tuple, uint64_t now);
+
+/* Hides our clock (RFC 7323 7.1), and keeps it rising from one use of a tuple to the next. */
+uint32_t tw_tcp_ts_offset(const struct tw_siphash_key *key, const struct tw_tuple *tuple);
 
 /* Emits the SYN. */
 void tw_tcp_connect(struct tw_tcp *tcp, const struct tw_tcp_io *io,
@@ -71,20 +84,43 @@ static inline bool tw_tcp_is_request(const struct tw_segment *segment)
 void tw_tcp_accept(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		   const struct tw_tcp_config *config, const struct tw_segment *syn);
 
+/* SYN cookies (RFC 4987 3.6). One is good for a period at least, and for two at most. */
+#define TW_TCP_COOKIE_PERIOD (1ULL << 26)
+
+/* Answers a request and remembers nothing. config->isn and io->rx are not used. */
+void tw_tcp_send_cookie(const struct tw_tcp_io *io, const struct tw_tcp_config *config,
+			const struct tw_siphash_key *key, const struct tw_tuple *tuple,
+			const struct tw_segment *syn);
+
+/* Whether `ack` returns a cookie. If so, *syn is what is known of the request. */
+bool tw_tcp_check_cookie(const struct tw_siphash_key *key, const struct tw_tuple *tuple,
+			 uint64_t now, const struct tw_segment *ack, struct tw_segment *syn);
+
+/* Enters SYN-RECEIVED from what that gave, and emits nothing. Pass `ack` to tw_tcp_input() next. */
+void tw_tcp_accept_cookie(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			  const struct tw_tcp_config *config, const struct tw_segment *syn);
+
 /* The RST for a segment that has no connection (RFC 9293 3.10.7.1). False if none is due. */
 bool tw_tcp_reset_for(const struct tw_segment *segment, struct tw_segment *reset);
 
-/* Applies all of `config` but isn and delegated. A lower MSS resends what no longer fits. */
+/* Applies what can change after the opening. A lower MSS resends what no longer fits. */
 void tw_tcp_reconfigure(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 			const struct tw_tcp_config *config);
 
 /* Receiving. */
 
 /*
- * Takes a parsed segment; only resets, SYN-ACKs and duplicate ACKs are emitted at once. Returns
- * false in one case: a new SYN has ended TIME-WAIT, and should now go to the listener.
+ * Takes a parsed segment; only resets, SYN-ACKs and the ACKs around a hole or of a duplicate are
+ * emitted at once. Returns false in one case: a new SYN has ended TIME-WAIT, and should now go to
+ * the listener.
  */
 bool tw_tcp_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct tw_segment *segment);
+
+/* Takes an ICMP error that quotes this connection. Emits nothing. */
+void tw_tcp_input_icmp(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct tw_icmp *icmp);
+
+/* TCP_QUICKACK. As in Linux it is a nudge: the traffic can change the mode again. */
+void tw_tcp_set_quickack(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool quick);
 
 /* Does the work that tw_tcp_took() noted. Emits nothing. */
 void tw_tcp_settle(struct tw_tcp *tcp, const struct tw_tcp_io *io);
@@ -136,6 +172,12 @@ static inline bool tw_tcp_writable(const struct tw_tcp *tcp)
 ssize_t tw_tcp_write(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
 		     size_t length);
 
+/* MSG_MORE, for the writes that follow: a short segment waits as it does for the cork. */
+static inline void tw_tcp_set_more(struct tw_tcp *tcp, bool more)
+{
+	tcp->more = more;
+}
+
 /* Emits what the windows, Nagle and the cork allow. */
 void tw_tcp_push(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 
@@ -183,7 +225,7 @@ uint16_t tw_tcp_advertise(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 /* The sequence number that new data must not pass: the peer's window or ours, whichever is less. */
 uint32_t tw_tcp_send_limit(const struct tw_tcp *tcp);
 
-/* Whether an emitted segment is an ACK that the engine can send. All others must leave raw. */
+/* Whether an emitted segment is an ACK that the engine can send, but for any SACK blocks. */
 static inline bool tw_tcp_is_plain_ack(const struct tw_tcp *tcp, const struct tw_segment *segment)
 {
 	return segment->flags == TW_TCP_ACK && !segment->length && segment->seq == tcp->snd_nxt &&
@@ -212,6 +254,20 @@ void tw_tcp_keep(const struct tw_tcp *tcp, const struct tw_pool *pool);
 void tw_tcp_forget(struct tw_tcp *tcp);
 
 /* Time. */
+
+/* Near enough to a millisecond for timestamps (RFC 7323 5.4), and it takes no division. */
+#define TW_TCP_TICK_SHIFT 10
+
+static inline uint32_t tw_tcp_ticks(uint64_t now)
+{
+	return now >> TW_TCP_TICK_SHIFT;
+}
+
+/* TSval */
+static inline uint32_t tw_tcp_timestamp(const struct tw_tcp *tcp, uint64_t now)
+{
+	return tw_tcp_ticks(now) + tcp->ts_offset;
+}
 
 /* When tw_tcp_run_timers() is next needed, or TW_TCP_NEVER. */
 static inline uint64_t tw_tcp_deadline(const struct tw_tcp *tcp)
@@ -278,8 +334,17 @@ struct tw_tcp_stats {
 	uint32_t ssthresh;
 	uint32_t send_window;
 	uint32_t receive_window;
+	uint32_t send_buffer; /* the limits as they stand */
+	uint32_t receive_buffer;
+	uint32_t sacked;
+	uint32_t lost;
+	uint32_t ts_recent;
 	uint8_t send_scale;
 	uint8_t receive_scale;
+	bool timestamps;
+	bool sack;
+	bool ecn;
+	bool cubic;
 };
 
 void tw_tcp_stats(const struct tw_tcp *tcp, struct tw_tcp_stats *stats);

@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "tcp/window.h"
 
+#include "tcp/fast.h"
+
 /* A peer that knows of this much window can send enough to draw an ACK, and needs no update. */
 #define AMPLE_WINDOW (2 * TW_CHUNK_BYTES)
 
-#define PREDICTION TW_TCP_OFFSET_FLAGS(sizeof(struct tw_tcp_header), TW_TCP_ACK | TW_TCP_PSH)
+/* A sender that doubles its window, and then has to repair a hole, needs some round trips' worth.
+ */
+#define ROUNDS_BUFFERED 8
+/* A shorter round trip than this is swamped by the wait for a processor at either end. */
+#define LEAST_ROUND TW_TCP_MS(4)
 
 _Static_assert(TW_TCP_MAX_LIMIT + TW_TCP_MAX_LIMIT / 4 <= TW_STREAM_BYTES, "see is_overdrawn()");
 _Static_assert(TW_STREAM_BYTES <= TW_TCP_MAX_FIELD << TW_TCP_WINDOW_SCALE, "the scale suffices");
@@ -53,12 +59,13 @@ __attribute__((noinline)) static void choose_window(struct tw_tcp *tcp, uint32_t
 
 	if (is_worth_telling(tcp, field))
 		tcp->due |= TW_TCP_DUE_ACK;
-	else if (tcp->early_count && tcp->rcv_acked == tcp->rcv_nxt)
+	else if (!tcp->sack && tcp->early_count && tcp->rcv_acked == tcp->rcv_nxt)
 		field = 0; /* an ACK counts as a duplicate only with the same window (RFC 5681 2) */
 	tcp->window_field = tw_be16(tw_max32(field, held_field(tcp, overdrawn)));
 
 	if (tcp->state == TW_TCP_ESTABLISHED && !tcp->early_count && !tcp->fin_early && !overdrawn)
-		tcp->prediction = PREDICTION;
+		tcp->prediction = TW_TCP_OFFSET_FLAGS(tw_tcp_fast_header_length(tcp),
+						      TW_TCP_ACK | TW_TCP_PSH);
 	else
 		tcp->prediction = 0;
 }
@@ -72,6 +79,17 @@ void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	if (stored || tw_be16(tcp->window_field) != full || !tcp->prediction || tcp->early_count ||
 	    tcp->fin_early || tw_seq_before(tcp->rcv_told, tcp->rcv_nxt + AMPLE_WINDOW))
 		choose_window(tcp, stored);
+}
+
+/* More room is of no use to a reader that is not keeping up. */
+void tw_tcp_end_lap(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	uint64_t round = tw_max32(tcp->rtt.smoothed / 8, LEAST_ROUND);
+
+	if (tcp->receive_grows && tw_tcp_since(io, tcp->lap_at) <= ROUNDS_BUFFERED * round &&
+	    tw_stream_length(io->rx) <= tcp->receive_limit * 3 / 4)
+		tcp->receive_limit = tw_min32(2 * tcp->receive_limit, TW_TCP_MAX_LIMIT);
+	tw_tcp_begin_lap(tcp, io);
 }
 
 void tw_tcp_consumed(struct tw_tcp *tcp, const struct tw_tcp_io *io)

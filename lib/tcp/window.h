@@ -39,9 +39,26 @@ static inline void tw_tcp_told(struct tw_tcp *tcp)
 	tw_tcp_stop(tcp, TW_TCP_TIMER_ACK);
 }
 
+/* The peer's congestion window is likely to be small, and every ACK helps it to grow. */
+static inline void tw_tcp_hasten_acks(struct tw_tcp *tcp)
+{
+	tcp->quick_acks = TW_TCP_QUICK_ACKS;
+	tcp->interactive = false;
+}
+
+/* A lap is a whole receive buffer's worth of data. The buffer grows if one goes by quickly. */
+static inline void tw_tcp_begin_lap(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tcp->lap_end = tcp->rcv_nxt + tcp->receive_limit;
+	tcp->lap_at = tw_tcp_ticks(io->now);
+}
+
+void tw_tcp_end_lap(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
 /*
  * RCV.NXT has moved over new data; `segment_length` is that of one of its segments, or 0. An ACK
- * is due for every second full segment, and otherwise after a delay (RFC 9293 3.8.6.3).
+ * is due for every second full segment, and otherwise after a delay (RFC 9293 3.8.6.3). As in
+ * Linux, the first few after a start, a pause or a loss are not delayed.
  */
 static inline void tw_tcp_received(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 				   uint32_t segment_length)
@@ -52,10 +69,20 @@ static inline void tw_tcp_received(struct tw_tcp *tcp, const struct tw_tcp_io *i
 	tcp->rcv_counted = tcp->rcv_nxt;
 	if (segment_length > tcp->rcv_mss)
 		tcp->rcv_mss = tw_min32(segment_length, tcp->own_mss);
-	if (unacked > tcp->rcv_mss)
+	if (!tw_seq_before(tcp->rcv_nxt, tcp->lap_end))
+		tw_tcp_end_lap(tcp, io);
+	if (tw_tcp_since(io, tcp->data_at) > tcp->rtt.timeout)
+		tcp->quick_acks = TW_TCP_QUICK_ACKS;
+	tcp->data_at = tw_tcp_ticks(io->now);
+	if (!unacked)
+		return;
+	if (tcp->quick_acks && !tcp->interactive) {
+		tcp->quick_acks--;
 		tcp->due |= TW_TCP_DUE_ACK;
-	if (unacked)
-		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_ACK, TW_TCP_ACK_DELAY);
+	} else if (unacked > tcp->rcv_mss) {
+		tcp->due |= TW_TCP_DUE_ACK;
+	}
+	tw_tcp_ensure(tcp, io, TW_TCP_TIMER_ACK, TW_TCP_ACK_DELAY);
 }
 
 #endif

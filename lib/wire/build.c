@@ -26,23 +26,46 @@ static void put_ip(void *out, const struct tw_tuple *tuple, uint8_t protocol, ui
 	memcpy(out, &ip, sizeof(ip));
 }
 
-/* Each option is padded to whole words. Returns the bytes written. */
+static uint8_t *put_word(uint8_t *at, uint32_t value)
+{
+	__be32 word = tw_be32(value);
+
+	memcpy(at, &word, sizeof(word));
+	return at + sizeof(word);
+}
+
+/* Two NOPs, then an option's kind and length. */
+static uint8_t *put_padded(uint8_t *at, enum tw_tcp_option_kind kind, size_t length)
+{
+	return put_word(at, TW_TCP_KIND_NOP << 24 | TW_TCP_KIND_NOP << 16 | kind << 8 | length);
+}
+
+/* Each option is padded to whole words, and SACK blocks take what is left. Returns the bytes. */
 static size_t put_options(uint8_t *out, const struct tw_tcp_options *options)
 {
 	uint8_t *at = out;
+	size_t blocks;
 
-	if (options->present & TW_TCP_HAS_MSS) {
-		*at++ = TW_TCP_KIND_MSS;
-		*at++ = 4;
-		*at++ = options->mss >> 8;
-		*at++ = options->mss & 0xff;
+	if (options->present & TW_TCP_HAS_MSS)
+		at = put_word(at, TW_TCP_KIND_MSS << 24 | 4 << 16 | options->mss);
+	if (options->present & TW_TCP_HAS_WINDOW_SCALE)
+		at = put_word(at, TW_TCP_KIND_NOP << 24 | TW_TCP_KIND_WINDOW_SCALE << 16 | 3 << 8 |
+					  options->window_scale);
+	if (options->present & TW_TCP_HAS_SACK_PERMITTED)
+		at = put_padded(at, TW_TCP_KIND_SACK_PERMITTED, 2);
+	if (options->present & TW_TCP_HAS_TIMESTAMPS) {
+		at = put_padded(at, TW_TCP_KIND_TIMESTAMPS, 10);
+		at = put_word(put_word(at, options->ts_value), options->ts_echo);
 	}
-	if (options->present & TW_TCP_HAS_WINDOW_SCALE) {
-		*at++ = TW_TCP_KIND_NOP;
-		*at++ = TW_TCP_KIND_WINDOW_SCALE;
-		*at++ = 3;
-		*at++ = options->window_scale;
-	}
+	if (!options->block_count)
+		return at - out;
+
+	blocks = (MAX_OPTION_BYTES - (at - out) - 4) / 8;
+	if (blocks > options->block_count)
+		blocks = options->block_count;
+	at = put_padded(at, TW_TCP_KIND_SACK, 2 + 8 * blocks);
+	for (size_t i = 0; i < blocks; i++)
+		at = put_word(put_word(at, options->blocks[i].start), options->blocks[i].end);
 	return at - out;
 }
 

@@ -28,6 +28,10 @@ struct tw_eth_header {
 #define TW_IP_OFFSET_MASK    0x1fff
 #define TW_IP_ECN_MASK	     0x03 /* of tos */
 
+/* RFC 3168 5 */
+#define TW_IP_ECT0 0x02
+#define TW_IP_CE   0x03
+
 /* RFC 791 3.1 */
 struct tw_ip_header {
 	uint8_t version_length;
@@ -71,13 +75,39 @@ struct tw_tcp_header {
 
 #define TW_TCP_OFFSET_FLAGS(header_bytes, flags) ((uint16_t)((header_bytes) << 2 | (flags) << 8))
 
-/* RFC 9293 3.2, RFC 7323 2.2 */
+/* RFC 9293 3.2, RFC 7323 2.2 and 3.2, RFC 2018 2 and 3 */
 enum tw_tcp_option_kind {
 	TW_TCP_KIND_END = 0,
 	TW_TCP_KIND_NOP = 1,
 	TW_TCP_KIND_MSS = 2,
 	TW_TCP_KIND_WINDOW_SCALE = 3,
+	TW_TCP_KIND_SACK_PERMITTED = 4,
+	TW_TCP_KIND_SACK = 5,
+	TW_TCP_KIND_TIMESTAMPS = 8,
 };
+
+/* The timestamps option as nearly everybody lays it out (RFC 7323 A). */
+struct tw_tcp_stamps {
+	__be32 prefix;
+	__be32 value;
+	__be32 echo;
+} __attribute__((packed, may_alias));
+
+#define TW_TCP_STAMPS_PREFIX tw_be32(0x0101080a) /* NOP, NOP, the kind and the length */
+
+/* RFC 792, RFC 1191 4 */
+struct tw_icmp_header {
+	uint8_t type;
+	uint8_t code;
+	uint16_t checksum;
+	__be16 unused;
+	__be16 mtu;
+} __attribute__((packed, may_alias));
+
+#define TW_ICMP_UNREACHABLE	  3
+#define TW_ICMP_TIME_EXCEEDED	  11
+#define TW_ICMP_PARAMETER_PROBLEM 12
+#define TW_ICMP_TOO_BIG		  4 /* a code of TW_ICMP_UNREACHABLE */
 
 /* RFC 768 */
 struct tw_udp_header {

@@ -13,6 +13,19 @@ static uint16_t length_at(const void *field)
 	return bytes[0] << 8 | bytes[1];
 }
 
+static uint32_t word_at(const uint8_t *at)
+{
+	return (uint32_t)at[0] << 24 | at[1] << 16 | at[2] << 8 | at[3];
+}
+
+/* A header has room for TW_TCP_MAX_BLOCKS and no more. */
+static void parse_blocks(const uint8_t *at, size_t count, struct tw_tcp_options *options)
+{
+	options->block_count = count;
+	for (size_t i = 0; i < count; i++, at += 8)
+		options->blocks[i] = (struct tw_seq_range){ word_at(at), word_at(at + 4) };
+}
+
 /* An option of the wrong length for its kind is skipped, like one of unknown kind. */
 static void parse_option(const uint8_t *option, size_t length, struct tw_tcp_options *options)
 {
@@ -22,6 +35,14 @@ static void parse_option(const uint8_t *option, size_t length, struct tw_tcp_opt
 	} else if (option[0] == TW_TCP_KIND_WINDOW_SCALE && length == 3) {
 		options->present |= TW_TCP_HAS_WINDOW_SCALE;
 		options->window_scale = option[2];
+	} else if (option[0] == TW_TCP_KIND_SACK_PERMITTED && length == 2) {
+		options->present |= TW_TCP_HAS_SACK_PERMITTED;
+	} else if (option[0] == TW_TCP_KIND_TIMESTAMPS && length == 10) {
+		options->present |= TW_TCP_HAS_TIMESTAMPS;
+		options->ts_value = word_at(option + 2);
+		options->ts_echo = word_at(option + 6);
+	} else if (option[0] == TW_TCP_KIND_SACK && length % 8 == 2) {
+		parse_blocks(option + 2, length / 8, options);
 	}
 }
 
@@ -109,6 +130,46 @@ static enum tw_refusal parse_udp(const uint8_t *start, size_t bytes, struct tw_p
 	return TW_PARSED;
 }
 
+/* An error need quote no more of TCP's header than the ports and the number (RFC 792). */
+static enum tw_refusal parse_quote(const uint8_t *start, size_t bytes, struct tw_packet *packet)
+{
+	const struct tw_ip_header *ip = (const void *)start;
+	const struct tw_tcp_header *tcp;
+	size_t header_bytes;
+
+	if (bytes < sizeof(*ip))
+		return TW_REFUSED_ICMP_QUOTE;
+	header_bytes = (size_t)(ONCE(ip->version_length) & 0xf) * 4;
+	if (ip->version_length >> 4 != 4 || header_bytes < sizeof(*ip) ||
+	    header_bytes + offsetof(struct tw_tcp_header, ack) > bytes ||
+	    ip->protocol != TW_PROTO_TCP || (ip->fragment & tw_be16(TW_IP_OFFSET_MASK)) ||
+	    !tw_addr_equal(ip->source, packet->tuple.local))
+		return TW_REFUSED_ICMP_QUOTE;
+
+	tcp = (const void *)(start + header_bytes);
+	packet->tuple.remote = ip->destination;
+	packet->tuple.remote_port = tcp->destination_port;
+	packet->tuple.local_port = tcp->source_port;
+	packet->icmp.seq = tw_be32(tcp->seq);
+	return TW_PARSED;
+}
+
+static enum tw_refusal parse_icmp(const uint8_t *start, size_t bytes, struct tw_packet *packet)
+{
+	const struct tw_icmp_header *icmp = (const void *)start;
+
+	if (bytes < sizeof(*icmp))
+		return TW_REFUSED_ICMP_QUOTE;
+	if (!tw_sum_intact(tw_sum(start, bytes)))
+		return TW_REFUSED_ICMP_CHECKSUM;
+	packet->icmp = (struct tw_icmp){ icmp->type, icmp->code, tw_be16(icmp->mtu), 0 };
+	if (packet->icmp.type != TW_ICMP_UNREACHABLE &&
+	    packet->icmp.type != TW_ICMP_TIME_EXCEEDED &&
+	    packet->icmp.type != TW_ICMP_PARAMETER_PROBLEM)
+		return TW_REFUSED_ICMP_TYPE;
+	return parse_quote(start + sizeof(*icmp), bytes - sizeof(*icmp), packet);
+}
+
 enum tw_refusal tw_parse(const void *ip, size_t bytes, struct tw_packet *packet)
 {
 	const struct tw_ip_header *header = ip;
@@ -142,6 +203,8 @@ enum tw_refusal tw_parse(const void *ip, size_t bytes, struct tw_packet *packet)
 		return parse_tcp(start + header_bytes, total - header_bytes, packet);
 	if (packet->protocol == TW_PROTO_UDP)
 		return parse_udp(start + header_bytes, total - header_bytes, packet);
+	if (packet->protocol == TW_PROTO_ICMP)
+		return parse_icmp(start + header_bytes, total - header_bytes, packet);
 	return TW_REFUSED_IP_PROTOCOL;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* From the bytes of an IPv4 packet to a checked TCP segment or UDP datagram. */
+/* From the bytes of an IPv4 packet to a checked TCP segment, UDP datagram or ICMP error. */
 #ifndef TW_WIRE_PARSE_H
 #define TW_WIRE_PARSE_H
 
@@ -8,17 +8,20 @@
 #include "wire/segment.h"
 
 /* X(constant, name) for each reason to refuse a packet. */
-#define TW_REFUSALS(X)                                                                      \
-	X(IP_TRUNCATED, ip_truncated) /* shorter than a header, or than its total length */ \
-	X(IP_VERSION, ip_bad_version)                                                       \
-	X(IP_HEADER_LENGTH, ip_bad_header_length)                                           \
-	X(IP_CHECKSUM, ip_bad_checksum)                                                     \
-	X(IP_FRAGMENT, ip_fragment)                                                         \
-	X(IP_PROTOCOL, ip_unknown_protocol)                                                 \
-	X(IP_ADDRESS, ip_bad_address) /* from a group or loopback, or TCP to a group */     \
-	X(TCP_HEADER_LENGTH, tcp_bad_header_length)                                         \
-	X(TCP_CHECKSUM, tcp_bad_checksum)                                                   \
-	X(UDP_LENGTH, udp_bad_length)                                                       \
+#define TW_REFUSALS(X)                                                                             \
+	X(IP_TRUNCATED, ip_truncated) /* shorter than a header, or than its total length */        \
+	X(IP_VERSION, ip_bad_version)                                                              \
+	X(IP_HEADER_LENGTH, ip_bad_header_length)                                                  \
+	X(IP_CHECKSUM, ip_bad_checksum)                                                            \
+	X(IP_FRAGMENT, ip_fragment)                                                                \
+	X(IP_PROTOCOL, ip_unknown_protocol)                                                        \
+	X(IP_ADDRESS, ip_bad_address) /* from a group or loopback, or TCP to a group */            \
+	X(TCP_HEADER_LENGTH, tcp_bad_header_length)                                                \
+	X(TCP_CHECKSUM, tcp_bad_checksum)                                                          \
+	X(ICMP_CHECKSUM, icmp_bad_checksum)                                                        \
+	X(ICMP_TYPE, icmp_unknown_type) /* no error, or Source Quench */                           \
+	X(ICMP_QUOTE, icmp_bad_quote)	/* cut short, or not of a TCP segment from this address */ \
+	X(UDP_LENGTH, udp_bad_length)                                                              \
 	X(UDP_CHECKSUM, udp_bad_checksum)
 
 #define TW_REFUSAL_CONSTANT(constant, name) TW_REFUSED_##constant,
@@ -31,13 +34,14 @@ enum tw_refusal {
 
 /* Payloads point into the bytes that were parsed. */
 struct tw_packet {
-	struct tw_tuple tuple; /* remote is the source */
-	uint8_t protocol;      /* TW_PROTO_TCP or TW_PROTO_UDP */
+	struct tw_tuple tuple; /* remote is the source; for ICMP, the quoted destination */
+	uint8_t protocol;      /* TW_PROTO_TCP, TW_PROTO_UDP or TW_PROTO_ICMP */
 	uint8_t ttl;
 	uint8_t tos;
 	union {
 		struct tw_segment tcp;
 		struct tw_span udp;
+		struct tw_icmp icmp;
 	};
 };
 

@@ -10,14 +10,28 @@ struct tw_span {
 	uint32_t length;
 };
 
-#define TW_TCP_HAS_MSS		0x01
-#define TW_TCP_HAS_WINDOW_SCALE 0x02
+#define TW_TCP_HAS_MSS		  0x01
+#define TW_TCP_HAS_WINDOW_SCALE	  0x02
+#define TW_TCP_HAS_SACK_PERMITTED 0x04
+#define TW_TCP_HAS_TIMESTAMPS	  0x08
+
+#define TW_TCP_MAX_BLOCKS 4 /* one fewer beside timestamps */
+
+/* From `start` up to but not including `end`. */
+struct tw_seq_range {
+	uint32_t start;
+	uint32_t end;
+};
 
 /* The values as sent: limits are for the protocol to apply. */
 struct tw_tcp_options {
 	uint8_t present; /* TW_TCP_HAS_* */
 	uint8_t window_scale;
 	uint16_t mss;
+	uint32_t ts_value;
+	uint32_t ts_echo;
+	uint8_t block_count;
+	struct tw_seq_range blocks[TW_TCP_MAX_BLOCKS]; /* of SACK */
 };
 
 struct tw_segment {
@@ -31,6 +45,14 @@ struct tw_segment {
 	/* A received payload lies wholly in the first span. A span that is not used has length 0.
 	 */
 	struct tw_span payload[2];
+};
+
+/* An ICMP error about a segment of ours. */
+struct tw_icmp {
+	uint8_t type;
+	uint8_t code;
+	uint16_t mtu; /* of the next hop, if the segment was too big */
+	uint32_t seq; /* the segment's */
 };
 
 /* SEG.LEN of RFC 9293 3.3.1: SYN and FIN take a sequence number each. */

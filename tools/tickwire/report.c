@@ -62,6 +62,15 @@ static json_object *report_tcp(const struct tw_tcp *tcp)
 	put(object, "cwnd", stats.cwnd);
 	put(object, "send_window", stats.send_window);
 	put(object, "receive_window", stats.receive_window);
+	put(object, "ssthresh", stats.ssthresh);
+	put(object, "sacked", stats.sacked);
+	put(object, "lost", stats.lost);
+	put(object, "send_buffer", stats.send_buffer);
+	put(object, "receive_buffer", stats.receive_buffer);
+	put_word(object, "congestion", stats.cubic ? "cubic" : "reno");
+	json_object_object_add(object, "timestamps", json_object_new_boolean(stats.timestamps));
+	json_object_object_add(object, "sack", json_object_new_boolean(stats.sack));
+	json_object_object_add(object, "ecn", json_object_new_boolean(stats.ecn));
 	return object;
 }
 

@@ -176,6 +176,7 @@ void establish(int peer_window)
 	inject(SYN | ACK, .ack = 1, .win = peer_window, .mss = (int)config.mss);
 	expect(ACK, .seq = 1, .ack = 1);
 	expect_state("ESTABLISHED");
+	tw_tcp_set_quickack(&tcp, &io, false);
 }
 
 void accept_syn(struct line syn)

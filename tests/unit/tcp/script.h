@@ -75,7 +75,10 @@ void expect_full(uint32_t seq, int count);
 /* Forgets what has been emitted, and returns how many segments that was. */
 size_t discard_output(void);
 
-/* An active open to a peer with our MSS and no scaling. The time-out is then 200 ms and 1 us. */
+/*
+ * An active open to a peer with our MSS and no scaling, after which ACKs are delayed. The time-out
+ * is then 200 ms and 1 us.
+ */
 #define RTO (MS(200) + 1)
 void establish(int peer_window);
 void accept_syn(struct line syn);

@@ -36,7 +36,7 @@ TEST(active_open_with_scaling) /* 3.5, RFC 7323 2.2 */
 	send_syn();
 	io.now += MS(10);
 	inject(SYN | ACK, .ack = 1, .win = 5000, .mss = 1400, .scale = 3);
-	expect(ACK, .seq = 1, .ack = 1, .win = 16384);
+	expect(ACK, .seq = 1, .ack = 1, .win = TW_TCP_FIRST_LIMIT >> 6);
 	assert_true(tw_tcp_was_established(&tcp));
 	assert_int_equal(stats().send_window, 5000);
 	assert_int_equal(stats().mss, MSS);
@@ -53,6 +53,7 @@ TEST(passive_open_with_data_on_the_last_ack) /* 3.5 */
 	expect(SYN | ACK, .ack = 1, .win = 65535, .mss = MSS, .scale = 6);
 	assert_false(tw_tcp_was_established(&tcp));
 	inject(ACK, .seq = 1, .ack = 1, .len = 10, .win = 2);
+	expect(ACK, .seq = 1, .ack = 11);
 	expect_state("ESTABLISHED");
 	assert_int_equal(stats().send_window, 2 << 14); /* RFC 7323 2.3 */
 	assert_int_equal(stats().mss, 800);

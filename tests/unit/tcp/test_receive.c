@@ -78,13 +78,13 @@ TEST(overlaps_are_delivered_once) /* 3.10.7.4 */
 TEST(holes_are_bounded_and_the_nearest_are_kept)
 {
 	establish(0);
-	for (uint32_t seq = 200; seq; seq -= 2) {
+	for (uint32_t seq = 2000; seq; seq -= 2) {
 		inject(ACK, .seq = seq, .ack = 1, .len = 1);
 		expect(ACK, .seq = 1, .ack = 1);
 	}
-	inject(ACK, .seq = 500, .ack = 1, .len = 1);
+	inject(ACK, .seq = 5000, .ack = 1, .len = 1);
 	expect(ACK, .seq = 1, .ack = 1);
-	assert_int_equal(counters.drop_too_many_holes, 101 - TW_TCP_EARLY_RANGES);
+	assert_int_equal(counters.drop_too_many_holes, 1001 - TW_TCP_EARLY_RANGES);
 	for (uint32_t seq = 1; seq < 2 * TW_TCP_EARLY_RANGES; seq += 2) {
 		inject(ACK, .seq = seq, .ack = 1, .len = 1);
 		expect(ACK, .seq = 1, .ack = seq + 2);

@@ -36,7 +36,7 @@ TEST(a_silent_peer_times_out) /* RFC 6298 5.5, RFC 9293 3.8.3 */
 	send_ten_of(20000);
 	for (int retry = 0; retry < 15; retry++) {
 		expire_after(retry < 10 ? RTO << retry : SECONDS(120));
-		expect_full(1, 1);
+		expect(ACK, .seq = 1, .ack = 1, .len = retry < 5 ? MSS : 512); /* RFC 4821 7.7 */
 		assert_true(tw_tcp_timing_out(&tcp));
 		assert_int_equal(stats().ssthresh, 5000); /* RFC 5681 3.1: lowered once */
 	}

@@ -105,7 +105,9 @@ static void assert_sealed(void)
 static void tcp_is_built_byte_for_byte(void **state)
 {
 	(void)state;
-	make_tcp((struct tw_tcp_options){ TW_TCP_HAS_MSS | TW_TCP_HAS_WINDOW_SCALE, 7, 1460 });
+	make_tcp((struct tw_tcp_options){ .present = TW_TCP_HAS_MSS | TW_TCP_HAS_WINDOW_SCALE,
+					  .window_scale = 7,
+					  .mss = 1460 });
 	assert_int_equal(size, 53);
 	assert_memory_equal(bytes, "\x45\x12\x00\x35\x00\x00\x40\x00\x40\x06", 10);
 	assert_memory_equal(bytes + 12, "\x0a\x0a\x00\x32\x0a\x0a\x00\x64\xad\x29\x13\x89", 12);
@@ -119,7 +121,9 @@ static void tcp_is_parsed_and_padding_is_not_data(void **state)
 	struct tw_tuple arriving = tw_tuple_reversed(&tuple);
 
 	(void)state;
-	make_tcp((struct tw_tcp_options){ TW_TCP_HAS_MSS | TW_TCP_HAS_WINDOW_SCALE, 7, 1460 });
+	make_tcp((struct tw_tcp_options){ .present = TW_TCP_HAS_MSS | TW_TCP_HAS_WINDOW_SCALE,
+					  .window_scale = 7,
+					  .mss = 1460 });
 	assert_int_equal(tw_parse(bytes, size + 11, &packet), TW_PARSED);
 	assert_true(tw_tuple_equal(&packet.tuple, &arriving));
 	assert_int_equal(packet.protocol, TW_PROTO_TCP);
@@ -186,7 +190,7 @@ static void each_refusal_has_its_reason(void **state)
 		{ 0, 0x44, "ip_bad_header_length" },
 		{ 6, 0x20, "ip_fragment" },
 		{ 7, 0x01, "ip_fragment" },
-		{ 9, 1, "ip_unknown_protocol" },
+		{ 9, 2, "ip_unknown_protocol" },
 		{ 12, 224, "ip_bad_address" },
 		{ 12, 127, "ip_bad_address" },
 		{ 16, 239, "ip_bad_address" },

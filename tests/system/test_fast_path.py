@@ -1,67 +1,48 @@
 # SPDX-License-Identifier: MIT
-"""What an echo must not cost. `make bench` has the targets for speed."""
+"""What an echo must not cost. `make bench` has the targets for speed.
 
-import signal
+These run under the probe, whose time is the guest's instructions. On the host's clock, each pause
+of the guest would look like a program that has stopped polling, and rightly cost a call.
+"""
+
+import json
+import subprocess
 
 import pytest
 
-from harness import scaled
-from harness.evidence import LinuxWatch, stack_of
-from harness.traffic import GUEST, TWO_MACHINES, datagram_socket, dial, pattern, receive
+from harness import BUILD, CHECKOUT, scaled
 from tickwire_bench import calibration
 
-ECHOES = scaled(1000, 50_000)
-# What goes by the clock and not by the echo: the driver's look at the links, and a call to the
-# keeper after the host has paused the guest.
-STRAYS = ECHOES // 50
+SERVERS = scaled(["", "--udp --epoll"], ["", "--epoll", "--udp", "--udp --epoll"])
+# The probe's 2,200 echoes may add none to the calls that accept it and find its next hop.
+SET_UP_CALLS = 20
+# The driver's look at each port's link, once a second.
+LINK_READS = 2
 
 
-def echo(peer, count):
-    for i in range(count):
-        peer.send(pattern(i, 128))
-        assert receive(peer, 128) == pattern(i, 128)
-
-
-def trace_until_mark(strace):
-    """The server ignores this signal, but strace shows it in its place among the calls."""
-    strace.signal(signal.SIGWINCH)
-    lines = []
-    while "SIGWINCH" not in (line := strace.readline(stderr=True)):
-        lines.append(line)
-    return lines
-
-
-@pytest.mark.machines(*TWO_MACHINES)
-@pytest.mark.parametrize("options", ["", "--epoll", "--udp", "--udp --epoll"])
-def test_an_echo_needs_no_system_call_and_no_register_read(guest, options):
-    linux, port = LinuxWatch(guest), guest.unused_port()
-    server = guest.spawn(
-        f"strace -D tickwire run echo-server {options} {port}",
-        env={"TICKWIRE_SPIN_US": "600000000"},
+@pytest.mark.parametrize("options", SERVERS)
+def test_an_echo_needs_no_system_call_and_no_register_read(options, tmp_path):
+    report = tmp_path / "probe.json"
+    probe = f"--timeout 300 --probe {'udp' if '--udp' in options else 'tcp'}:7 --probe-json"
+    traced = "env TICKWIRE_SPIN_US=600000000 strace -D tickwire run"
+    server = [BUILD / "examples/echo-server", *options.split(), "7"]
+    finished = subprocess.run(
+        [CHECKOUT / "emu/vm", *probe.split(), report, "--", *traced.split(), *server],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=True,
     )
-    server.expect("echoing on", stderr=True)
-    if "--udp" in options:
-        peer = datagram_socket(guest)
-        peer.connect((GUEST, port))
-    else:
-        peer = dial(guest, port)
-    echo(peer, 20)
-    assert trace_until_mark(server), "strace shows not even the set-up"
+    calls = finished.stderr.rpartition("echoing on")[2].splitlines()[2:]
+    figures = json.loads(report.read_text())
 
-    reads = guest.card.get("register-reads")
-    echo(peer, ECHOES)
-    reads = guest.card.get("register-reads") - reads
-    calls = trace_until_mark(server)
-    print(f"{ECHOES} echoes, {reads} register reads, {len(calls)} system calls", *calls[:20])
-
-    assert len(calls) <= STRAYS
-    assert reads <= STRAYS
-    assert stack_of(guest, server)["counters"]["frames_sent"] >= ECHOES
-    assert linux.moved() == {}
+    assert any(call.startswith("msync(") for call in calls), "the stack never ran"
+    assert len(calls) <= SET_UP_CALLS, "\n".join(calls)
+    assert len(figures["samples"]) == 2000
+    assert figures["register_reads"] <= LINK_READS
+    assert (figures["timed_register_reads"], figures["hold_timeouts"]) == (0, 0)
 
 
-def test_the_probe_counts_added_nops_exactly_and_sees_no_register_read():
+def test_the_probe_counts_added_nops_exactly():
     figures = calibration.run().figures
     assert figures["padded"]["min"] - figures["plain"]["min"] == calibration.NOPS
-    for run in figures.values():
-        assert (run["timed_register_reads"], run["hold_timeouts"]) == (0, 0)

@@ -7,13 +7,14 @@ FUZZ_NAMES := $(patsubst tests/fuzz/%/target.c,%,$(wildcard tests/fuzz/*/target.
 FUZZ_SHARED := $(STACK_SOURCES) tests/unit/stack/rig.c tests/unit/stack/forge.c
 fuzz_objects = $(patsubst %.c,$(B)/fuzz/%.o,$(1))
 
-# The product's branches guide the search, and tw_flow_of() is inlined into the parse target.
-# Tracing the comparisons of checksum loops and hashes would be slow, and tell the fuzzer nothing.
-$(call fuzz_objects,$(STACK_SOURCES) tests/fuzz/parse/target.c): FUZZ_GUIDE := -fsanitize=fuzzer-no-link
-$(call fuzz_objects,lib/wire/checksum.c lib/wire/siphash.c): FUZZ_GUIDE += \
+# The product's branches guide the search. Its comparisons are slow to trace, and help only where an
+# input holds the very numbers compared: in the parser, and in the target that inlines tw_flow_of().
+$(call fuzz_objects,$(STACK_SOURCES)): FUZZ_GUIDE := -fsanitize=fuzzer-no-link \
 	-fno-sanitize-coverage=trace-cmp
+$(call fuzz_objects,lib/wire/parse.c tests/fuzz/parse/target.c): FUZZ_GUIDE := \
+	-fsanitize=fuzzer-no-link
 
-$(B)/fuzz/%.o: %.c
+$(B)/fuzz/%.o: %.c tests/fuzz/build.mk
 	$(call say,CC,$< (for fuzzing))
 	@mkdir -p $(@D)
 	$(Q)$(FUZZ_CC) $(TW_CPPFLAGS) $(CPPFLAGS) $(SANITIZE) $(FUZZ_GUIDE) -MMD -MP -c -o $@ $<

@@ -42,7 +42,7 @@ replay)
 search)
 	# What a run has found stays here, so that it is not lost if the run ends in a failure.
 	unpack "$work/found"
-	run -len_control=10 "-max_total_time=$3" "$work/found"
+	run -entropic=0 -len_control=10 "-max_total_time=$3" "$work/found"
 	echo "$name: $(grep '^Done' "$log")"
 	mkdir "$work/kept"
 	run -merge=1 "$work/kept" "$work/found"

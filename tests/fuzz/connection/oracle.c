@@ -46,14 +46,28 @@ static struct flow *flow_of(struct tw_tuple tuple)
 	return NULL;
 }
 
+static void mark(struct marks *marks, uint32_t seq)
+{
+	require(marks->count < TW_COUNT(marks->seqs));
+	marks->seqs[marks->count++] = seq;
+}
+
+static bool is_marked(const struct marks *marks, uint32_t seq)
+{
+	for (size_t i = 0; i < marks->count; i++)
+		if (marks->seqs[i] == seq)
+			return true;
+	return false;
+}
+
 static void note_said(struct flow *flow, const struct tw_segment *segment)
 {
 	uint32_t end = segment->seq + tw_segment_space(segment);
 
-	if (segment->flags & TW_TCP_SYN) {
-		require(flow->syn_count < TW_COUNT(flow->syns));
-		flow->syns[flow->syn_count++] = segment->seq;
-	}
+	if (segment->flags & TW_TCP_SYN)
+		mark(&flow->syns, segment->seq);
+	if (segment->flags & TW_TCP_FIN)
+		mark(&flow->fins, end - 1);
 	if ((segment->flags & TW_TCP_SYN) || tw_seq_after(end, flow->said_end))
 		flow->said_end = end;
 	flow->said_ack = segment->ack;
@@ -144,14 +158,6 @@ void oracle_hear(struct node *from, const uint8_t *frame, size_t bytes)
 				packet.udp.length));
 }
 
-static bool follows_syn(const struct flow *flow, uint32_t seq)
-{
-	for (size_t i = 0; i < flow->syn_count; i++)
-		if (flow->syns[i] + 1 == seq)
-			return true;
-	return false;
-}
-
 /* Nothing has been read or written yet, so the numbers have moved only by what has arrived. */
 bool oracle_follow(struct flow *flow)
 {
@@ -163,8 +169,13 @@ bool oracle_follow(struct flow *flow)
 		tw_tcp_ack_number(&sock->tcp) - sock->shared.rx.tail - sock->tcp.fin_received;
 	flow->write_seq = tw_tcp_next_seq(&sock->tcp);
 	flow->connected = true;
-	require(follows_syn(flow, flow->read_seq));
+	require(is_marked(&flow->syns, flow->read_seq - 1));
 	return true;
+}
+
+void oracle_check_end(const struct flow *flow)
+{
+	require(!flow->handle.sock->tcp.fin_received || is_marked(&flow->fins, flow->read_seq));
 }
 
 void oracle_check_clean(void)

@@ -236,12 +236,17 @@ void peer_icmp(void)
 
 void peer_datagram(void)
 {
-	const struct tw_tuple tuple = { host.peer->addr, host.addr, tw_be16(PEER_PORT),
+	const struct tw_addr targets[] = {
+		host.addr, GROUP, { ~0U }, { host.addr.v4 | tw_be32(0xff) }
+	};
+	size_t which = take(1) % TW_COUNT(targets), length = take_size(MOST_PAYLOAD), bytes;
+	const struct tw_tuple tuple = { host.peer->addr, targets[which], tw_be16(PEER_PORT),
 					tw_be16(UDP_PORT) };
-	size_t length = take_size(MOST_PAYLOAD);
 	uint8_t frame[RIG_FRAME_BYTES];
 
-	inject_mangled(frame, forge_udp(frame, &host, &tuple, inbound_at(length), length));
+	bytes = forge_udp(frame, &host, &tuple, inbound_at(length), length);
+	frame[0] |= which != 0; /* the group bit of the MAC address */
+	inject_mangled(frame, bytes);
 }
 
 void peer_raw(void)

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The program's steps. */
+#include "stack/group.h"
 #include "world.h"
 
 #define MOST_WRITTEN TW_KIB(512) /* by one input, which keeps it quick */
 #define MOST_SENT    1400	 /* in a datagram */
 
-static struct tw_handle listener, datagrams;
+static struct tw_handle listener, datagrams, sharer;
 static uint8_t buffer[MOST_BYTES];
 static size_t written;
 
@@ -33,6 +34,7 @@ void program_start(void)
 	take_options(&rig_options);
 	listener = rig_listen(&host, LISTEN_PORT, 1);
 	datagrams = rig_bind(&host, UDP_PORT);
+	sharer = rig_bind(&host, UDP_PORT);
 	written = 0;
 	rig_settle();
 }
@@ -172,10 +174,14 @@ static void check_unread(struct flow *flow)
 {
 	ssize_t got;
 
-	while (oracle_follow(flow) && (got = rig_recv(flow->handle, buffer, sizeof(buffer))) > 0) {
+	if (!oracle_follow(flow))
+		return;
+	while ((got = rig_recv(flow->handle, buffer, sizeof(buffer))) > 0) {
 		require(!memcmp(buffer, inbound_at(flow->read_seq), got));
 		flow->read_seq += got;
 	}
+	if (got == TW_ASK_KERNEL && !tw_sock_has_data(flow->handle.sock))
+		oracle_check_end(flow);
 }
 
 void program_close(void)
@@ -207,19 +213,34 @@ void program_datagram(void)
 {
 	struct tw_message message = { .addr = host.peer->addr, .port = tw_be16(PEER_PORT) };
 	size_t bytes = take_size(MOST_SENT);
+	uint32_t code = take(1);
+	struct tw_handle handle = code & 2 ? sharer : datagrams;
 	struct iovec rest;
 	ssize_t got;
 
-	if (take(1) & 1) {
+	if (code & 1) {
 		message.data = cursor_over(outbound_at(bytes), bytes, take(1), &rest);
-		got = tw_send(datagrams, &message);
+		got = tw_send(handle, &message);
 		require(got == (ssize_t)bytes || got == TW_ASK_KERNEL);
 		return;
 	}
 	bytes = bytes ?: MOST_BYTES;
-	got = receive(datagrams, &message, bytes);
+	got = receive(handle, &message, bytes);
 	if (got > 0 && !message.truncated)
 		require(!memcmp(buffer + sizeof(buffer) - bytes, inbound_at(got), got));
+}
+
+/* Joins or leaves the group, as the module reports it. */
+void program_join(void)
+{
+	uint32_t code = take(1);
+	struct tw_handle handle = code & 1 ? sharer : datagrams;
+	struct tw_groups *groups = (struct tw_groups *)tw_groups_of(handle.sock);
+
+	*groups = (struct tw_groups){
+		groups->changes + 1, !(code & 2), !(code & 4), { { GROUP, 0, 0 } }
+	};
+	rig_change_options(handle, &handle.sock->shared.options);
 }
 
 void program_listen(void)
@@ -240,4 +261,5 @@ void program_exit(void)
 	}
 	close_handle(&listener);
 	close_handle(&datagrams);
+	close_handle(&sharer);
 }

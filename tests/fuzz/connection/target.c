@@ -68,7 +68,7 @@ static void (*const steps[])(void) = {
 	peer_mangled,	   peer_icmp,	     peer_datagram,   peer_raw,		peer_flood,
 	program_connect,   program_send,     program_receive, program_shutdown, program_close,
 	program_configure, program_datagram, program_listen,  run_keeper,	poll_once,
-	pass_time,	   await_timer,	     skip_time,	      change_route,
+	pass_time,	   await_timer,	     skip_time,	      change_route,	program_join,
 };
 
 static void start(void)

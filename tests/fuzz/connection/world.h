@@ -18,6 +18,14 @@
 #define MOST_BYTES  65536 /* in one call */
 #define QUOTE_BYTES 80
 
+#define GROUP ((struct tw_addr){ tw_be32(0xef010203) })
+
+/* The sequence numbers of the SYNs, or of the FINs, that the peer has sent. */
+struct marks {
+	size_t count;
+	uint32_t seqs[4 * MOST_STEPS];
+};
+
 struct flow {
 	struct tw_tuple tuple;
 
@@ -36,8 +44,7 @@ struct flow {
 	uint32_t said_ack;
 	uint32_t said_stamp;
 	uint16_t said_window;
-	uint32_t syns[2 * MOST_STEPS]; /* the sequence number of each */
-	size_t syn_count;
+	struct marks syns, fins;
 
 	/* The program's end. */
 	struct tw_handle handle;
@@ -68,6 +75,8 @@ void oracle_inject(uint8_t *frame, size_t bytes);
 void oracle_hear(struct node *from, const uint8_t *frame, size_t bytes);
 /* Learns where a connection's streams start. False if it is not established yet. */
 bool oracle_follow(struct flow *flow);
+/* The program has read all that will come. */
+void oracle_check_end(const struct flow *flow);
 void oracle_check_clean(void);
 
 /* peer.c */
@@ -92,6 +101,7 @@ void program_shutdown(void);
 void program_close(void);
 void program_configure(void);
 void program_datagram(void);
+void program_join(void);
 void program_listen(void);
 void program_exit(void);
 

@@ -7,11 +7,21 @@ unit_helpers = $(filter-out $(UNIT_MAINS),$(wildcard $(dir tests/unit/$(1))*.c))
 # tests/unit/AREA links what UNIT_SOURCES_AREA lists, or else all of UNIT_SOURCES.
 unit_sources = $(or $(UNIT_SOURCES_$(patsubst %/,%,$(dir $(1)))),$(UNIT_SOURCES))
 
+# test_abuse measures work in basic blocks, so it links a build of the library that reports each.
+counted_objects = $(patsubst $(B)/san/lib/%,$(B)/san/counted/lib/%,$(call san_objects,$(1)))
+unit_objects = $(call $(if $(filter stack/test_abuse,$(1)),counted_objects,san_objects),$(2))
+
+$(B)/san/counted/%.o: %.c
+	$(call say,CC,$< (counted))
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(TW_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(SANITIZE) -fsanitize-coverage=trace-pc \
+		-MMD -MP -c -o $@ $<
+
 .SECONDEXPANSION:
 $(UNIT_TESTS): LINK_FLAGS = $(SANITIZE) $(UNIT_LINK_FLAGS)
 $(UNIT_TESTS): LINK_LIBS := -lcmocka
 $(UNIT_TESTS): $(B)/tests/unit/%: $(B)/san/tests/unit/%.o \
-		$$(call san_objects,$$(call unit_helpers,$$*) $$(call unit_sources,$$*))
+		$$(call unit_objects,$$*,$$(call unit_helpers,$$*) $$(call unit_sources,$$*))
 	$(link)
 
 # tests/guest/NAME.c is a program that system tests run in the guest.

@@ -4,7 +4,7 @@
 FUZZ_CC := clang
 FUZZ_SECONDS ?= 600
 FUZZ_NAMES := $(patsubst tests/fuzz/%/target.c,%,$(wildcard tests/fuzz/*/target.c))
-FUZZ_SHARED := $(STACK_SOURCES) tests/unit/stack/rig.c tests/unit/stack/forge.c
+FUZZ_SHARED := $(STACK_SOURCES) $(addprefix tests/unit/stack/,rig.c forge.c audit.c)
 fuzz_objects = $(patsubst %.c,$(B)/fuzz/%.o,$(1))
 
 # The product's branches guide the search. Its comparisons are slow to trace, and help only where an

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static inline _Noreturn void fuzz_fail(const char *what, const char *file, int line)
 {
-	fprintf(stderr, "%s:%d: it does not hold that %s\n", file, line, what);
+	fprintf(stderr, "%s:%d: failed: %s\n", file, line, what);
 	abort();
 }
 

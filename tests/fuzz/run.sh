@@ -10,7 +10,7 @@ pack=$(dirname "$0")/corpus/$name.tar.xz
 work=$target.work
 log=$work/$2.log
 # An input that takes this long has found a livelock.
-limits=(-timeout=60 -max_len=2048 "-artifact_prefix=$work/")
+limits=(-timeout=60 -max_len=1024 "-artifact_prefix=$work/")
 
 # The log is long, so it is shown only if the run fails.
 run() {

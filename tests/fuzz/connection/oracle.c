@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What must hold whatever the input does. Each payload byte follows from its sequence number. */
+#include "../../unit/stack/audit.h"
 #include "cable/random.h"
 #include "world.h"
 
@@ -176,6 +177,16 @@ bool oracle_follow(struct flow *flow)
 void oracle_check_end(const struct flow *flow)
 {
 	require(!flow->handle.sock->tcp.fin_received || is_marked(&flow->fins, flow->read_seq));
+}
+
+void oracle_settle(void)
+{
+	const char *fault;
+
+	rig_settle();
+	fault = audit(&host);
+	if (fault)
+		fuzz_fail(fault, __FILE__, __LINE__);
 }
 
 void oracle_check_clean(void)

@@ -30,11 +30,6 @@ uint32_t take_size(uint32_t most)
 	return tw_min(code < 64 ? code : (4 + code % 4) << (code - 64) / 4 % 24, most);
 }
 
-static void run_keeper(void)
-{
-	rig_settle();
-}
-
 static void poll_once(void)
 {
 	tw_stack_poll(host.stack);
@@ -67,7 +62,7 @@ static void (*const steps[])(void) = {
 	peer_handshake,	   peer_segment,     peer_data,	      peer_ack,		peer_sack,
 	peer_mangled,	   peer_icmp,	     peer_datagram,   peer_raw,		peer_flood,
 	program_connect,   program_send,     program_receive, program_shutdown, program_close,
-	program_configure, program_datagram, program_listen,  run_keeper,	poll_once,
+	program_configure, program_datagram, program_listen,  oracle_settle,	poll_once,
 	pass_time,	   await_timer,	     skip_time,	      change_route,	program_join,
 };
 
@@ -100,7 +95,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		/* Otherwise the work is left for the next call, as it is for a program that spins.
 		 */
 		if (code < 128)
-			rig_settle();
+			oracle_settle();
 	}
 	program_exit();
 	oracle_check_clean();

@@ -77,6 +77,8 @@ void oracle_hear(struct node *from, const uint8_t *frame, size_t bytes);
 bool oracle_follow(struct flow *flow);
 /* The program has read all that will come. */
 void oracle_check_end(const struct flow *flow);
+/* Runs the keeper, and audits the stack. */
+void oracle_settle(void);
 void oracle_check_clean(void);
 
 /* peer.c */

@@ -76,6 +76,11 @@ static void check_same_segment(const struct tw_segment *a, const struct tw_segme
 	require(a->flags == b->flags && a->ecn == b->ecn);
 	require(a->options.present == b->options.present && a->options.mss == b->options.mss);
 	require(a->options.window_scale == b->options.window_scale);
+	require(a->options.ts_value == b->options.ts_value);
+	require(a->options.ts_echo == b->options.ts_echo);
+	require(a->options.block_count == b->options.block_count);
+	require(!memcmp(a->options.blocks, b->options.blocks,
+			a->options.block_count * sizeof(*a->options.blocks)));
 }
 
 static void check_round_trip(const struct tw_packet *packet)

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "audit.h"
 #include "pair.h"
 #include "sim.h"
 
@@ -176,6 +177,7 @@ static bool stacks_have_work(void)
 static void run_until_still(void)
 {
 	for (uint64_t next = rig_now, steps = 0; next != TW_NEVER; next = next_event()) {
+		const char *fault;
 		bool moved;
 
 		rig_set_time(tw_max(next, rig_now));
@@ -191,6 +193,9 @@ static void run_until_still(void)
 			moved = run_programs() || stacks_have_work();
 			rig_settle();
 		} while (moved);
+		fault = audit(&near) ?: audit(&far);
+		if (fault)
+			sim_fail(fault, __FILE__, __LINE__);
 	}
 }
 

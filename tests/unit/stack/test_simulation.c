@@ -235,16 +235,26 @@ static void check_node(struct node *node)
 	}
 }
 
+static void check_endings(uint64_t orderly)
+{
+	/* A stale copy of a SYN starts a handshake of its own, which no program hears of. */
+	uint64_t stale = far.stack->tcp_counters.passive_opens - link_count;
+
+	if (sim_network.loss + sim_network.corrupt >= HEAVY_LOSS) {
+		sim_check(orderly == 2 * link_count || aborts(&near) || aborts(&far));
+		return;
+	}
+	sim_check(orderly == 2 * link_count);
+	sim_check(aborts(&near) == 0 && aborts(&far) <= stale);
+}
+
 static void run_seed(void)
 {
-	const struct sim_totals before = sim_totals;
+	uint64_t orderly_before = sim_totals.orderly;
 
 	draw_world();
 	run_until_still();
-	if (aborts(&near) || aborts(&far))
-		sim_check(sim_network.loss + sim_network.corrupt >= HEAVY_LOSS);
-	else
-		sim_check(sim_totals.orderly - before.orderly == 2 * link_count);
+	check_endings(sim_totals.orderly - orderly_before);
 	close_stranded();
 	run_until_still();
 	rig_close(listener);

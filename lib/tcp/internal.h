@@ -19,8 +19,8 @@
 #define TW_TCP_QUICK_ACKS 16
 
 #define TW_TCP_DEFAULT_MSS 536 /* RFC 9293 3.7.1 */
-#define TW_TCP_MIN_MSS	   88 /* leaves room for options, and bounds the segments that a write makes \
-			       */
+/* Leaves room for options, and bounds the segments that a write makes. */
+#define TW_TCP_MIN_MSS	  88
 #define TW_TCP_MAX_SCALE  14	     /* RFC 7323 2.3 */
 #define TW_TCP_MAX_FIELD  65535U     /* of the window */
 #define TW_TCP_MAX_FLIGHT (1U << 30) /* RFC 7323 2.3 */

@@ -14,8 +14,8 @@
 /* A stamp has these marks in its low bits, under 29 bits of the time. */
 #define TW_SACKED 1U
 #define TW_LOST	  2U /* and not resent since */
-#define TW_RESENT 4U /* or for another reason, its time may not be that of the copy that arrives \
-		      */
+/* Or for another reason, its time may not be that of the copy that arrives. */
+#define TW_RESENT     4U
 #define TW_MARKS      7U
 #define TW_STAMP_STEP 8U /* a microsecond */
 

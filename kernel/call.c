@@ -29,7 +29,7 @@ static int tw_call_endpoint(struct tw_endpoint *ep, enum tw_call_op op, struct t
 	case TW_CALL_PULL:
 		return tw_queue_pull(ep, arena->scratch, min_t(u32, call->bytes, TW_SCRATCH_BYTES));
 	case TW_CALL_HOP:
-		tw_route_hop(ep, call->to, &call->hop);
+		tw_route_hop(ep, call->to, call->to_port, &call->hop);
 		arena->call.hop = call->hop;
 		return 0;
 	case TW_CALL_SEND:

@@ -51,6 +51,8 @@ static int tw_connection_route(struct tw_endpoint *ep, int ate_id)
 	/* Replies to another interface's address may well arrive on that interface. */
 	if (!err && (!port || !tw_stack_has_address(ep->stack, ep->tuple.local)))
 		err = -EOPNOTSUPP;
+	if (!err && vlan && !tw_board_port_on(port->board, vlan & TW_VLAN_MASK))
+		err = -EOPNOTSUPP;
 	if (ate_id < 0)
 		return err ? -EMEDIUMTYPE : 0;
 	/* The engine cannot tag its frames. */

@@ -97,7 +97,7 @@ static struct tw_endpoint *tw_match_unicast(const struct tw_port *port, const u8
 	struct tw_endpoint *ep = NULL;
 
 	if (!ether_addr_equal(head, port->board->mac) ||
-	    (vlan && !tw_board_port_has(port->board, vlan, tuple->local)))
+	    (vlan && !tw_board_port_on(port->board, vlan)))
 		return NULL;
 	if (protocol != TW_PROTO_UDP)
 		ep = tw_match_connection(port, vlan, tuple);
@@ -130,8 +130,7 @@ static enum tw_verdict tw_offer_to_group(struct tw_port *port, const struct tw_f
 	if (!covering)
 		return TW_FOR_LINUX;
 	port->rx.claimed++;
-	return tw_groups_candidates(dev_net(port->netdev), tuple) > covering ? TW_FOR_LINUX
-									     : TW_CLAIMED;
+	return tw_groups_have_others(port, vlan, tuple, covering) ? TW_FOR_LINUX : TW_CLAIMED;
 }
 
 bool tw_flows_any(void)
@@ -248,10 +247,15 @@ static void tw_flows_arbitrate(const struct tw_claim *changed)
 		if (!withdraw && tw_claim_on_port(claim, changed))
 			withdraw = READ_ONCE(claim->ep->linux_rx) || tw_claim_contested(claim);
 	hlist_for_each_entry(claim, bucket, link) {
-		if (tw_claim_on_port(claim, changed)) {
-			WRITE_ONCE(claim->withdrawn, withdraw);
-			tw_endpoint_notice(claim->ep, TW_NOTICE_UNCLAIMED, withdraw);
+		if (!tw_claim_on_port(claim, changed))
+			continue;
+		/* Linux must not get what the stack has already read ahead of the driver. */
+		if (withdraw && !claim->withdrawn) {
+			tw_endpoint_notice(claim->ep, TW_NOTICE_UNCLAIMED, true);
+			tw_backlog_catch_up(claim->ep->stack);
 		}
+		WRITE_ONCE(claim->withdrawn, withdraw);
+		tw_endpoint_notice(claim->ep, TW_NOTICE_UNCLAIMED, withdraw);
 	}
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Which multicast and broadcast frames a UDP socket's stack takes, by the rules in uapi/group.h. */
+#include <linux/if_vlan.h>
 #include <linux/igmp.h>
+#include <linux/inetdevice.h>
 #include <net/ip.h>
 #include <net/udp.h>
 
@@ -86,8 +88,8 @@ void tw_groups_publish(struct tw_endpoint *ep, const struct tw_groups *groups)
 	smp_store_release(&shown->changes, READ_ONCE(shown->changes) + 1);
 }
 
-/* Under RCU. How many sockets Linux might give a datagram for `tuple`, adopted or not. */
-unsigned int tw_groups_candidates(struct net *net, const struct tw_tuple *tuple)
+/* How many sockets Linux might give a datagram for `tuple`, adopted or not. */
+static unsigned int tw_groups_candidates(struct net *net, const struct tw_tuple *tuple)
 {
 	u16 number = ntohs(tuple->local_port);
 	unsigned int count = 0;
@@ -99,6 +101,26 @@ unsigned int tw_groups_candidates(struct net *net, const struct tw_tuple *tuple)
 			 (!inet_sk(sk)->inet_rcv_saddr ||
 			  inet_sk(sk)->inet_rcv_saddr == tuple->local.v4);
 	return count;
+}
+
+/* Bridges, macvlans and multicast routers want a group's frames whatever the sockets. */
+static bool tw_groups_passed_on(const struct net_device *device)
+{
+	struct in_device *in_dev = __in_dev_get_rcu(device);
+
+	return rcu_access_pointer(device->rx_handler) || (in_dev && IN_DEV_MFORWARD(in_dev));
+}
+
+/* Under RCU. Whether anybody but the `covering` sockets may want a group's frame. */
+bool tw_groups_have_others(const struct tw_port *port, u16 vlan, const struct tw_tuple *tuple,
+			   unsigned int covering)
+{
+	struct net_device *device = port->netdev;
+
+	if (vlan)
+		device = __vlan_find_dev_deep_rcu(device, htons(ETH_P_8021Q), vlan);
+	return !device || tw_groups_passed_on(device) ||
+	       tw_groups_candidates(dev_net(device), tuple) > covering;
 }
 
 int tw_groups_init(void)

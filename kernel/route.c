@@ -4,6 +4,7 @@
 #include <linux/rtnetlink.h>
 #include <net/fib_notifier.h>
 #include <net/ip.h>
+#include <net/ip_fib.h>
 #include <net/netns/generic.h>
 #include <net/route.h>
 
@@ -116,12 +117,26 @@ void tw_routes_groups_changed(void)
 		tw_board_hops_changed();
 }
 
-void tw_route_hop(struct tw_endpoint *ep, struct tw_addr to, struct tw_hop *hop)
+/* Rules and IPsec policies can choose by port. Without them, one hop serves a whole host. */
+static bool tw_route_heeds_ports(const struct sock *sk)
+{
+	const struct net *net = sock_net(sk);
+
+#ifdef CONFIG_XFRM
+	if (READ_ONCE(net->xfrm.policy_count[XFRM_POLICY_OUT]) ||
+	    rcu_access_pointer(sk->sk_policy[XFRM_POLICY_OUT]))
+		return true;
+#endif
+	return fib4_has_custom_rules(net);
+}
+
+void tw_route_hop(struct tw_endpoint *ep, struct tw_addr to, __be16 to_port, struct tw_hop *hop)
 {
 	struct tw_tuple tuple = ep->tuple;
 	struct rtable *route;
 
 	tuple.remote = to;
+	tuple.remote_port = to_port;
 	/* A UDP socket that is bound to a group's address sends from its interface's. */
 	if (ep->kind == TW_KIND_DATAGRAM)
 		tuple.local.v4 = READ_ONCE(inet_sk(ep->sk)->inet_saddr);
@@ -133,6 +148,7 @@ void tw_route_hop(struct tw_endpoint *ep, struct tw_addr to, struct tw_hop *hop)
 	*hop = (struct tw_hop){ .version = smp_load_acquire(&tw_board->hop_version) };
 	route = tw_route_find(ep->sk, &tuple);
 	hop->source = tuple.local;
+	hop->only_to = tw_route_heeds_ports(ep->sk) ? to_port : 0;
 	if (IS_ERR(route)) {
 		hop->state = TW_HOP_FAILED;
 		hop->error = -PTR_ERR(route);
@@ -153,6 +169,7 @@ static int tw_route_packet(struct tw_endpoint *ep, struct sk_buff *skb)
 		return -EINVAL;
 	tuple.remote.v4 = ip->daddr;
 	tuple.local.v4 = ip->saddr;
+	tuple.remote_port = udp_hdr(skb)->dest; /* where TCP has it too */
 	route = tw_route_find(ep->sk, &tuple);
 	if (IS_ERR(route))
 		return PTR_ERR(route);

@@ -5,6 +5,7 @@
  */
 #include <linux/delay.h>
 #include <linux/etherdevice.h>
+#include <linux/ip.h>
 
 #include "stack.h"
 
@@ -98,11 +99,18 @@ static u64 *tw_rx_fault(struct tw_rx *rx, const struct tw_frame *frame)
 	return NULL;
 }
 
-/* Next hops come from Linux's neighbour table, so even a bypass-only port needs ARP. */
-static bool tw_rx_withheld(const struct tw_port *port, const void *frame)
+/* Linux keeps the stacks' neighbours and memberships, so even a bypass-only port needs these. */
+static bool tw_rx_withheld(const struct tw_port *port, const u8 *frame)
 {
-	return (READ_ONCE(port->flags) & TW_FLAG_BYPASS_ONLY) &&
-	       ((const struct ethhdr *)frame)->h_proto != htons(ETH_P_ARP);
+	const struct iphdr *ip;
+	__be16 type;
+
+	if (!(READ_ONCE(port->flags) & TW_FLAG_BYPASS_ONLY))
+		return false;
+	ip = (const void *)frame + tw_frame_link_bytes(frame);
+	type = ((const __be16 *)ip)[-1];
+	return type != htons(ETH_P_ARP) &&
+	       (type != htons(ETH_P_IP) || ip->protocol != IPPROTO_IGMP);
 }
 
 static void tw_rx_copy(const struct tw_port *port, u64 position, u8 *to, u32 bytes)

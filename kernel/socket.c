@@ -102,9 +102,13 @@ static int tw_socket_getname(struct socket *sock, struct sockaddr *address, int 
 {
 	/* Asks Linux for the peer's name whatever the sock's state, which is always CLOSE. */
 	const int peer_regardless = 2;
-	struct tw_socket *ts = tw_socket(sock);
-	struct tw_endpoint *ep = peer ? tw_socket_endpoint(ts) : NULL;
+	struct tw_socket *ts = tw_socket_if_adopted(sock);
+	struct tw_endpoint *ep;
 
+	/* accept() asks the listener's table about its child, which may be Linux's. */
+	if (!ts)
+		return sock->ops->getname(sock, address, peer);
+	ep = peer ? tw_socket_endpoint(ts) : NULL;
 	if (ep) {
 		u32 state = tw_endpoint_state(ep) & (TW_STATE_CONNECTED | TW_STATE_CLOSED);
 

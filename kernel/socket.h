@@ -127,7 +127,8 @@ bool tw_groups_hook_taken(const struct sock *sk);
 void tw_groups_hook(struct sock *sk, bool on);
 void tw_groups_read(const struct tw_endpoint *ep, struct tw_groups *groups);
 void tw_groups_publish(struct tw_endpoint *ep, const struct tw_groups *groups);
-unsigned int tw_groups_candidates(struct net *net, const struct tw_tuple *tuple);
+bool tw_groups_have_others(const struct tw_port *port, u16 vlan, const struct tw_tuple *tuple,
+			   unsigned int covering);
 
 /* poll.c */
 void tw_socket_observe(struct tw_socket *ts);

@@ -197,7 +197,7 @@ int tw_route_port(struct tw_stack *stack, struct sock *sk, struct tw_tuple *tupl
 		  struct tw_port **port, u16 *vlan);
 void tw_routes_doubt(void);
 void tw_routes_groups_changed(void);
-void tw_route_hop(struct tw_endpoint *ep, struct tw_addr to, struct tw_hop *hop);
+void tw_route_hop(struct tw_endpoint *ep, struct tw_addr to, __be16 to_port, struct tw_hop *hop);
 int tw_route_send(struct tw_endpoint *ep, const void *packet, u32 bytes);
 
 /* neighbour.c */

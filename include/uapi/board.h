@@ -65,6 +65,15 @@ static inline int tw_board_port_has(const struct tw_board_port *port, __u16 vlan
 	return 0;
 }
 
+/* Whether the port has an interface with an address on this VLAN. */
+static inline int tw_board_port_on(const struct tw_board_port *port, __u16 vlan)
+{
+	for (__u32 i = 0; i < port->address_count && i < TW_PORT_ADDRESSES; i++)
+		if (port->addresses[i].vlan == vlan)
+			return 1;
+	return 0;
+}
+
 /* The limited broadcast, or the subnet's (RFC 1122 3.3.6, RFC 3021). */
 static inline int tw_is_broadcast_of(const struct tw_board_address *own, struct tw_addr to)
 {

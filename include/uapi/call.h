@@ -46,7 +46,7 @@ enum tw_call_op {
 	/* The engine has stopped sending for `socket`: shuts the gate and frees its ATE id. */
 	TW_CALL_ATE_FREE,
 
-	/* Fills in `hop` for packets of `socket` from hop.source (or any) to `to`. */
+	/* Fills in `hop` for packets of `socket` from hop.source (or any) to `to` and `to_port`. */
 	TW_CALL_HOP,
 	/* Sends the IP packet of `bytes` in scratch by `socket`'s route, waiting for ARP if need
 	 * be. */
@@ -96,7 +96,8 @@ struct tw_hop {
 	struct tw_addr source;
 	__u16 mtu;
 	__u16 error;
-	__u16 vlan; /* the priority and id to tag frames with, or 0 */
+	__be16 only_to; /* the one destination port that it is good for, or 0 for all */
+	__u16 vlan;	/* the priority and id to tag frames with, or 0 */
 	__u8 mac[6];
 	__u8 port;
 	__u8 state;
@@ -126,6 +127,7 @@ struct tw_call {
 	__u32 bytes;
 	__s32 fd;
 	struct tw_addr to;
+	__be16 to_port;
 	struct tw_hop hop;
 	struct tw_loan loan;
 	struct tw_time_wait time_wait;

@@ -9,8 +9,8 @@
  *     follows uapi/group.h. Any other frame must be addressed to the port's own MAC address.
  *  3. The first of these that a socket has claimed wins: the whole tuple; the local address and
  *     port; the local port alone. An ICMP error matches only a TCP connection's whole tuple.
- *  4. Unless it is untagged and matches a whole tuple, the port must have the frame's destination
- *     address on the frame's VLAN (tw_board_port_has).
+ *  4. The port must be on a tagged frame's VLAN (tw_board_port_on). For less than a whole tuple, it
+ *     must have the frame's destination address there (tw_board_port_has).
  *  5. The port must be in that socket's `ports` and in its stack's `ports_here`, and the VLAN must
  *     be one that the socket allows (tw_vlan_allowed).
  */

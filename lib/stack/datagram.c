@@ -28,7 +28,7 @@ void tw_datagram_update(struct tw_sock *sock)
 		tw_hop_forget(sock);
 	}
 	sock->protocol = TW_PROTO_UDP;
-	if ((notices & TW_NOTICE_UNCLAIMED) || !tuple.local_port)
+	if (!tuple.local_port)
 		tw_table_remove(sock);
 	else
 		tw_table_add(sock);

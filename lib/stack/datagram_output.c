@@ -91,9 +91,10 @@ bool tw_datagram_send(struct tw_sock *sock, struct tw_message *message)
 	    (tw_load(sock->shared.options.flags) & TW_OPTION_LINUX_TX) ||
 	    (message->flags & MSG_MORE))
 		return false;
-	if (tw_unlikely(!tw_addr_equal(to, sock->hop_to) || !tw_hop_current(stack, &sock->hop))) {
+	if (tw_unlikely(!tw_addr_equal(to, sock->hop_to) ||
+			!tw_hop_serves(stack, &sock->hop, port))) {
 		tw_udp_of(sock)->to_port = 0;
-		tw_hop_choose(sock, to);
+		tw_hop_choose(sock, to, port);
 	}
 	if (sock->hop.state != TW_HOP_READY || TW_UDP_HEADERS + data->left > sock->hop.mtu)
 		return false;

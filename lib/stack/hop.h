@@ -10,11 +10,17 @@ static inline bool tw_hop_current(const struct tw_stack *stack, const struct tw_
 	return hop->version == tw_load(tw_board(stack)->hop_version);
 }
 
+static inline bool tw_hop_serves(const struct tw_stack *stack, const struct tw_hop *hop,
+				 __be16 port)
+{
+	return tw_hop_current(stack, hop) && (!hop->only_to || hop->only_to == port);
+}
+
 /* Brings sock->hop up to date for a socket that always sends to `tuple.remote`. */
 void tw_hop_refresh(struct tw_sock *sock);
 
 /* Makes sock->hop the one for `to`. */
-void tw_hop_choose(struct tw_sock *sock, struct tw_addr to);
+void tw_hop_choose(struct tw_sock *sock, struct tw_addr to, __be16 port);
 
 /* The socket's options have changed, and its routes may have with them. */
 void tw_hop_forget(struct tw_sock *sock);

@@ -18,10 +18,10 @@ enum outcome {
 };
 
 static TW_COLD struct tw_sock *reflection_owner(struct tw_stack *stack, int protocol,
-						struct tw_tuple tuple)
+						struct tw_tuple tuple, const struct tw_frame *frame)
 {
 	struct tw_tuple ours = tw_tuple_reversed(&tuple);
-	struct tw_sock *sock = tw_table_find(stack, protocol, &ours);
+	struct tw_sock *sock = tw_table_find(stack, protocol, &ours, frame);
 
 	return sock && sock->has_ate ? sock : NULL;
 }
@@ -54,17 +54,20 @@ TW_INLINE struct tw_sock *addressee(struct tw_stack *stack, const struct tw_fram
 	struct tw_sock *sock;
 
 	if (memcmp(frame->slots->data, port->mac, sizeof(port->mac)) != 0 ||
-	    (frame->vlan && !tw_board_port_has(port, frame->vlan, tuple->local)))
+	    (frame->vlan && !tw_board_port_on(port, frame->vlan)))
 		return NULL;
-	if (tw_unlikely(protocol == TW_PROTO_ICMP))
-		sock = tw_table_find(stack, TW_PROTO_TCP, tuple);
-	else
-		sock = tw_table_find(stack, protocol, tuple)
-			       ?: tw_table_find_bound(stack, protocol, tuple, frame);
-	/* An error may quote anything, even a listener's zeros. */
-	if (!sock || (protocol == TW_PROTO_ICMP && sock->role != TW_ROLE_CONNECTION))
+	if (tw_unlikely(protocol == TW_PROTO_ICMP)) {
+		sock = tw_table_find(stack, TW_PROTO_TCP, tuple, frame);
+		/* An error may quote anything, even a listener's zeros. */
+		return sock && sock->role == TW_ROLE_CONNECTION ? sock : NULL;
+	}
+	sock = tw_table_find(stack, protocol, tuple, frame)
+		       ?: tw_table_find_bound(stack, protocol, tuple, frame);
+	/* What is in the backlog was claimed in its time, and Linux has not had it. */
+	if (sock && protocol == TW_PROTO_UDP && frame->ring &&
+	    (tw_sock_notices(sock) & TW_NOTICE_UNCLAIMED))
 		return NULL;
-	return tw_sock_hears(sock, frame) ? sock : NULL;
+	return sock;
 }
 
 TW_INLINE enum outcome take(struct tw_stack *stack, struct tw_frame *frame, struct tw_poll *poll)
@@ -78,7 +81,7 @@ TW_INLINE enum outcome take(struct tw_stack *stack, struct tw_frame *frame, stru
 		return NOT_OURS;
 	frame->vlan = tw_frame_vlan(data);
 	if (tw_unlikely(tw_frame_is_reflection(stack, frame))) {
-		sock = reflection_owner(stack, protocol, tuple);
+		sock = reflection_owner(stack, protocol, tuple, frame);
 	} else if (protocol == TW_PROTO_UDP && tw_frame_is_for_group(data)) {
 		return take_for_group(stack, frame, &tuple, poll);
 	} else {

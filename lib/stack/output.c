@@ -19,30 +19,6 @@ static void repay(struct tw_stack *stack, unsigned int port)
 	tw_call(stack, TW_CALL_REPAY);
 }
 
-/* Room for two records, so that one can be written while the other leaves. */
-static void borrow(struct tw_stack *stack, unsigned int port, uint32_t record_bytes)
-{
-	struct tw_sender *sender = &stack->senders[port];
-	struct tw_call *call = &stack->arena.call;
-	size_t pages = (2UL * record_bytes + TW_PAGE_BYTES - 1) / TW_PAGE_BYTES;
-	long error;
-
-	if (stack->now < sender->borrow_at)
-		return;
-	if (sender->tx.bytes)
-		repay(stack, port);
-	call->port = port;
-	call->bytes = tw_max(pages * TW_PAGE_BYTES, USUAL_LOAN);
-	error = tw_call(stack, TW_CALL_BORROW);
-	if (!error) {
-		tw_tx_init(&sender->tx, &tw_board(stack)->port[port], &call->loan);
-		return;
-	}
-	if (error == -EEXIST)
-		repay(stack, port); /* a holder of the lock died before it could note the loan */
-	sender->borrow_at = stack->now + BORROW_AGAIN_US;
-}
-
 /* A port that is stuck costs one wait, not one for each frame. */
 static bool await_room(struct tw_stack *stack, unsigned int port, uint32_t bytes)
 {
@@ -61,6 +37,34 @@ static bool await_room(struct tw_stack *stack, unsigned int port, uint32_t bytes
 	}
 	sender->stalled_since = 0;
 	return true;
+}
+
+/* Room for two records, so that one can be written while the other leaves. */
+static void borrow(struct tw_stack *stack, unsigned int port, uint32_t record_bytes)
+{
+	struct tw_sender *sender = &stack->senders[port];
+	struct tw_call *call = &stack->arena.call;
+	size_t pages = (2UL * record_bytes + TW_PAGE_BYTES - 1) / TW_PAGE_BYTES;
+	long error;
+
+	if (stack->now < sender->borrow_at)
+		return;
+	if (sender->tx.bytes) {
+		/* The next loan may be of the same pages. */
+		if (!await_room(stack, port, sender->tx.bytes))
+			return;
+		repay(stack, port);
+	}
+	call->port = port;
+	call->bytes = tw_max(pages * TW_PAGE_BYTES, USUAL_LOAN);
+	error = tw_call(stack, TW_CALL_BORROW);
+	if (!error) {
+		tw_tx_init(&sender->tx, &tw_board(stack)->port[port], &call->loan);
+		return;
+	}
+	if (error == -EEXIST)
+		repay(stack, port); /* a holder of the lock died before it could note the loan */
+	sender->borrow_at = stack->now + BORROW_AGAIN_US;
 }
 
 static TW_COLD bool make_room(struct tw_stack *stack, unsigned int port, uint32_t bytes)

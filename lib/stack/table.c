@@ -40,9 +40,9 @@ struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,
 
 	if (!tw_board_port_has(&tw_board(stack)->port[frame->port], frame->vlan, tuple->local))
 		return NULL;
-	sock = tw_table_find(stack, protocol, &key);
+	sock = tw_table_find(stack, protocol, &key, frame);
 	if (sock)
 		return sock;
 	key.local = (struct tw_addr){ 0 };
-	return tw_table_find(stack, protocol, &key);
+	return tw_table_find(stack, protocol, &key, frame);
 }

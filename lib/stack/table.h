@@ -22,6 +22,14 @@ static inline uint32_t tw_table_bucket(const struct tw_stack *stack, const struc
 	return (words + tuple->local.v4) * stack->table_key >> (64 - TW_TABLE_BITS);
 }
 
+static inline bool tw_sock_hears(const struct tw_sock *sock, const struct tw_frame *frame)
+{
+	uint32_t ports = tw_load(sock->shared.ports) & tw_load(tw_stack_of(sock)->arena.ports_here);
+
+	return (ports >> frame->port & 1) &&
+	       tw_vlan_allowed(sock->shared.options.only_vlan, frame->vlan);
+}
+
 static inline bool tw_sock_matches(const struct tw_sock *sock, int protocol,
 				   const struct tw_tuple *tuple)
 {
@@ -29,24 +37,17 @@ static inline bool tw_sock_matches(const struct tw_sock *sock, int protocol,
 }
 
 static inline struct tw_sock *tw_table_find(const struct tw_stack *stack, int protocol,
-					    const struct tw_tuple *tuple)
+					    const struct tw_tuple *tuple,
+					    const struct tw_frame *frame)
 {
 	for (uint16_t index = stack->table[tw_table_bucket(stack, tuple)]; index;) {
 		struct tw_sock *sock = tw_sock_at(stack, index);
 
-		if (tw_sock_matches(sock, protocol, tuple))
+		if (tw_sock_matches(sock, protocol, tuple) && tw_sock_hears(sock, frame))
 			return sock;
 		index = sock->next;
 	}
 	return NULL;
-}
-
-static inline bool tw_sock_hears(const struct tw_sock *sock, const struct tw_frame *frame)
-{
-	uint32_t ports = tw_load(sock->shared.ports) & tw_load(tw_stack_of(sock)->arena.ports_here);
-
-	return (ports >> frame->port & 1) &&
-	       tw_vlan_allowed(sock->shared.options.only_vlan, frame->vlan);
 }
 
 #endif

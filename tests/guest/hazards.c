@@ -183,6 +183,20 @@ static void ate_disconnect_and_connect(void)
 	}
 }
 
+static void name_of_loopback_client(void)
+{
+	struct sockaddr_in name = { .sin_family = AF_INET, .sin_port = peer.sin_port };
+	int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
+	socklen_t bytes = sizeof(name);
+
+	CHECK(!bind(listener, (struct sockaddr *)&name, bytes) && !listen(listener, 1));
+	name.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	CHECK(!connect(client, (struct sockaddr *)&name, bytes));
+	name.sin_addr.s_addr = 0;
+	CHECK(accept(listener, (struct sockaddr *)&name, &bytes) >= 0);
+	CHECK(name.sin_addr.s_addr == htonl(INADDR_LOOPBACK));
+}
+
 int main(int argc, char **argv)
 {
 	/* clang-format off */
@@ -194,7 +208,7 @@ int main(int argc, char **argv)
 		HAZARD(edge_after_sendfile), HAZARD(call_from_fork_handler),
 		HAZARD(cancel_without_waiting), HAZARD(warm_sends_nothing), HAZARD(raw_epoll_wait),
 		HAZARD(set_closed_under_waiter), HAZARD(low_water_mark),
-		HAZARD(ate_disconnect_and_connect),
+		HAZARD(ate_disconnect_and_connect), HAZARD(name_of_loopback_client),
 	};
 	/* clang-format on */
 

@@ -20,4 +20,4 @@ def test_hazard(guest, name):
     wait_for_linux_port(guest.peer, "tcp", port)
     opened_by_linux = guest.snmp()["Tcp"]["ActiveOpens"]
     guest.run(f"tickwire run hazards {name} {PEER} {port}")
-    assert guest.snmp()["Tcp"]["ActiveOpens"] == opened_by_linux
+    assert guest.snmp()["Tcp"]["ActiveOpens"] - opened_by_linux == ("loopback" in name)

@@ -86,6 +86,6 @@ void sim_linux_see(struct node *node, const uint8_t *frame, size_t bytes)
 
 	if (!tw_parse(frame + FORGE_LINK, bytes - FORGE_LINK, &packet) &&
 	    packet.tuple.local_port != tw_be16(SIM_PORT) &&
-	    !tw_table_find(node->stack, TW_PROTO_TCP, &packet.tuple))
+	    !tw_table_find(node->stack, TW_PROTO_TCP, &packet.tuple, &(struct tw_frame){ 0 }))
 		answer_stray(node, &packet);
 }

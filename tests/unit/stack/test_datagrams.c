@@ -125,12 +125,39 @@ TEST(a_tag_counts_only_where_the_port_has_the_address)
 	assert_int_equal(rig_recv(to, heard, sizeof(heard)), -EAGAIN);
 }
 
+TEST(of_two_sockets_with_one_name_the_one_on_the_frames_device_gets_it)
+{
+	struct tw_handle here = rig_bind(&far, 53), elsewhere = rig_bind(&far, 53);
+
+	elsewhere.sock->shared.ports = 2;
+	inject(far.addr, 0);
+	expect(here, 1);
+}
+
+TEST(a_withdrawn_claim_keeps_only_what_the_driver_had_saved)
+{
+	struct tw_handle to = rig_bind(&far, 53);
+
+	far.driver_first = true;
+	inject(far.addr, 0);
+	to.sock->shared.notices |= TW_NOTICE_UNCLAIMED;
+	tw_sock_defer(to.sock);
+	tw_stack_settle(far.stack);
+	far.driver_first = false;
+	inject(far.addr, 0);
+	rig_settle();
+	expect(to, 1);
+	assert_int_equal(far.stack->counters.datagrams_in, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		ENTRY(every_length_arrives_awaited_or_queued),
 		ENTRY(a_full_queue_counts_what_it_drops),
 		ENTRY(each_member_gets_one_copy_and_all_get_broadcasts),
+		ENTRY(of_two_sockets_with_one_name_the_one_on_the_frames_device_gets_it),
+		ENTRY(a_withdrawn_claim_keeps_only_what_the_driver_had_saved),
 		ENTRY(a_tag_counts_only_where_the_port_has_the_address),
 	};
 

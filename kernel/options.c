@@ -105,7 +105,8 @@ static void tw_options_read_tcp(struct tw_options *options, const struct sock *s
 			  (READ_ONCE(sysctls->sysctl_tcp_timestamps) ? TW_OPTION_TIMESTAMPS : 0) |
 			  (READ_ONCE(sysctls->sysctl_tcp_sack) ? TW_OPTION_SACK : 0) |
 			  (ecn == 1 ? TW_OPTION_ECN_ASK : 0) | (ecn ? TW_OPTION_ECN_ACCEPT : 0) |
-			  (READ_ONCE(sysctls->sysctl_tcp_syncookies) ? TW_OPTION_COOKIES : 0);
+			  (READ_ONCE(sysctls->sysctl_tcp_syncookies) ? TW_OPTION_COOKIES : 0) |
+			  (READ_ONCE(sysctls->sysctl_tcp_window_scaling) ? 0 : TW_OPTION_UNSCALED);
 	options->max_segment = tp->rx_opt.user_mss;
 	options->user_timeout = READ_ONCE(inet_csk(sk)->icsk_user_timeout);
 	options->keep_idle = keepalive_time_when(tp) / HZ;

@@ -59,12 +59,13 @@ enum tw_kind {
 #define TW_OPTION_RCVBUF    0x20
 #define TW_OPTION_LINUX_TX  0x40 /* UDP options that only Linux honours are set: send through it */
 #define TW_OPTION_RENO	    0x80 /* TCP_CONGESTION; any other algorithm gets CUBIC */
-/* From the namespace's sysctls: tcp_timestamps, tcp_sack, tcp_ecn and tcp_syncookies. */
+/* From the namespace's tcp_timestamps, tcp_sack, tcp_ecn, tcp_syncookies and tcp_window_scaling. */
 #define TW_OPTION_TIMESTAMPS 0x100
 #define TW_OPTION_SACK	     0x200
 #define TW_OPTION_ECN_ASK    0x400
 #define TW_OPTION_ECN_ACCEPT 0x800
 #define TW_OPTION_COOKIES    0x1000
+#define TW_OPTION_UNSCALED   0x2000
 
 /* A copy of the kernel socket's options, which stay the authority. */
 struct tw_options {

@@ -43,6 +43,7 @@ static struct tw_tcp_config opening_config_of(const struct tw_sock *sock)
 	config.ts_offset = tw_tcp_ts_offset(&stack->key, &sock->tuple);
 	config.timestamps = flags & TW_OPTION_TIMESTAMPS;
 	config.sack = flags & TW_OPTION_SACK;
+	config.unscaled = flags & TW_OPTION_UNSCALED;
 	config.ecn = flags & (sock->embryo ? TW_OPTION_ECN_ACCEPT : TW_OPTION_ECN_ASK);
 	return config;
 }

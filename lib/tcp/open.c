@@ -69,7 +69,7 @@ static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	memset(tcp, 0, sizeof(*tcp));
 	tcp->state = state;
 	tcp->delegated = config->delegated;
-	tcp->scaling = true;
+	tcp->scaling = !config->unscaled;
 	tcp->sack = config->sack;
 	/* An engine's headers have neither options nor ECN bits. */
 	tcp->timestamps = config->timestamps && !config->delegated;
@@ -99,7 +99,7 @@ static void take_options(struct tw_tcp *tcp, const struct tw_tcp_options *option
 	tw_tcp_choose_mss(tcp);
 	tcp->rcv_mss = tw_min32(tcp->mss, TW_TCP_DEFAULT_MSS);
 
-	tcp->scaling = options->present & TW_TCP_HAS_WINDOW_SCALE; /* both or neither */
+	tcp->scaling = tcp->scaling && (options->present & TW_TCP_HAS_WINDOW_SCALE);
 	if (tcp->scaling) {
 		tcp->snd_scale = tw_min32(options->window_scale, TW_TCP_MAX_SCALE);
 		tcp->rcv_scale = TW_TCP_WINDOW_SCALE;

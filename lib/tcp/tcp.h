@@ -59,7 +59,8 @@ struct tw_tcp_config {
 	bool delegated; /* somebody else, such as ATE, sends all new data: no timestamps or ECN */
 	bool timestamps;
 	bool sack;
-	bool ecn; /* ask for it when connecting, or agree to it when accepting */
+	bool unscaled; /* neither offer window scaling nor agree to it */
+	bool ecn;      /* ask for it when connecting, or agree to it when accepting */
 };
 
 /* Opening. Connect and accept overwrite *tcp, which must be closed. */

@@ -9,13 +9,14 @@ from collections.abc import Callable
 
 from tickwire_vm.host import BUILD, CHECKOUT, VmError
 
-from . import calibration, turnaround
+from . import calibration, goodput, turnaround
 from .report import Report
 
 RESULTS = BUILD / "bench"
 BENCHMARKS: dict[str, Callable[[], Report]] = {
     "calibration": calibration.run,
     "turnaround": turnaround.run,
+    "goodput": goodput.run,
 }
 
 

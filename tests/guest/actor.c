@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -139,6 +140,22 @@ static long do_getsockopt(void)
 	return getsockopt(arg[0], arg[1], arg[2], &value, &(socklen_t){ sizeof(value) }) ?: value;
 }
 
+/* fd cubic */
+static long do_congestion(void)
+{
+	const char *name = arg[1] ? "cubic" : "reno";
+
+	return setsockopt(arg[0], IPPROTO_TCP, TCP_CONGESTION, name, strlen(name));
+}
+
+/* fd name group interface, and a source if the option takes one */
+static long do_membership(void)
+{
+	uint32_t request[] = { htonl(arg[2]), htonl(arg[3]), htonl(arg[4]) };
+
+	return setsockopt(arg[0], IPPROTO_IP, arg[1], request, (arg[4] ? 3 : 2) * sizeof(*request));
+}
+
 /* fd name ms */
 static long do_timeout(void)
 {
@@ -203,6 +220,34 @@ static long do_read(void)
 	while (done < arg[2] && (count = read(arg[0], buffer, next_size(done, arg[2]))) > 0)
 		done += verified(count, arg[1] + done);
 	return count < 0 ? -1 : done;
+}
+
+/* fd offset length: sends that part of the stream, and meanwhile reads the part one byte later */
+static long do_exchange(void)
+{
+	long sent = 0, got = 0, total = arg[2];
+
+	while (sent < total || got < total) {
+		struct pollfd fd = { arg[0], (sent < total) * POLLOUT | (got < total) * POLLIN, 0 };
+		long count;
+
+		if (poll(&fd, 1, -1) < 0)
+			return -1;
+		if (fd.revents & POLLOUT) {
+			count = send(fd.fd, pattern(arg[1] + sent), next_size(sent, total),
+				     MSG_DONTWAIT | MSG_NOSIGNAL);
+			if (count < 0)
+				return -1;
+			sent += count;
+		}
+		if (fd.revents & ~POLLOUT) {
+			count = recv(fd.fd, buffer, next_size(got, total), MSG_DONTWAIT);
+			if (count <= 0)
+				return count ?: got;
+			got += verified(count, arg[1] + 1 + got);
+		}
+	}
+	return got;
 }
 
 /* gives both ends */
@@ -311,7 +356,7 @@ static const struct verb {
 	VERB(close), VERB(setfl), VERB(setsockopt), VERB(getsockopt), VERB(timeout),
 	VERB(send), VERB(recv), VERB(sendto), VERB(recvfrom), VERB(write), VERB(read),
 	VERB(pipe), VERB(poll), VERB(select), VERB(epoll_create), VERB(epoll_ctl), VERB(epoll_wait),
-	VERB(ticks), VERB(cat),
+	VERB(ticks), VERB(cat), VERB(congestion), VERB(membership), VERB(exchange),
 };
 /* clang-format on */
 

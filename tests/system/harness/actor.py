@@ -6,6 +6,7 @@ import ipaddress
 import os
 import socket
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from . import traffic
@@ -19,7 +20,8 @@ SO_EXA_ATE = 3
 # Where a number has two names, the one that socket calls document.
 ERRORS = errno.errorcode | {errno.EOPNOTSUPP: "EOPNOTSUPP", errno.EAGAIN: "EAGAIN"}
 
-Argument = int | Address
+# A string is an address without a port.
+Argument = int | str | Address
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,11 @@ class Answer:
 
 
 class Actor:
-    def __init__(self, guest: Guest, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, guest: Guest, env: Mapping[str, str] | None = None, *, preload: bool = True
+    ) -> None:
         self.guest = guest
-        self.process = guest.spawn("tickwire run actor", env=env)
+        self.process = guest.spawn("tickwire run actor" if preload else "actor", env=env)
 
     def begin(self, verb: str, *arguments: Argument) -> None:
         """Starts a call that the test has yet to bring to its end."""
@@ -41,6 +45,8 @@ class Actor:
         for argument in arguments:
             if isinstance(argument, tuple):
                 words += [str(int(ipaddress.IPv4Address(argument[0]))), str(argument[1])]
+            elif isinstance(argument, str):
+                words.append(str(int(ipaddress.IPv4Address(argument))))
             else:
                 words.append(str(int(argument)))
         self.process.stdin.write(" ".join(words) + "\n")
@@ -82,11 +88,11 @@ class Actor:
         return fd
 
     def connected(
-        self, fd: int | None = None, *, peer_buffer: int | None = None
+        self, fd: int | None = None, *, peer_buffer: int | None = None, to: str = traffic.PEER
     ) -> tuple[int, socket.socket]:
         """Returns both ends of a new connection to the peer."""
         fd = self.tcp() if fd is None else fd
-        with traffic.listen(self.guest, peer_buffer) as listener:
+        with traffic.listen(self.guest, peer_buffer, to) as listener:
             self.call("connect", fd, listener.getsockname())
             return fd, listener.accept()[0]
 
@@ -100,6 +106,21 @@ class Actor:
         fd, port = self.bound(socket.SOCK_STREAM, address)
         self.call("listen", fd)
         return fd, port
+
+    def accepted(self, address: str = traffic.GUEST) -> tuple[int, socket.socket]:
+        """Returns both ends of a new connection from the peer. The listener stays open."""
+        listener, port = self.listening(address)
+        peer = traffic.dial(self.guest, port, address)
+        return self.call("accept", listener), peer
+
+    def exchange(self, fd: int, peer: socket.socket, length: int, offset: int = 0) -> None:
+        """Passes that many bytes each way at the same time, and checks them."""
+        self.begin("exchange", fd, offset, length)
+        with ThreadPoolExecutor(1) as pool:
+            sending = pool.submit(traffic.send, peer, offset + 1, length)
+            traffic.expect(peer, offset, length)
+            sending.result()
+        assert self.end() == length
 
     def talk(self, fd: int, peer: socket.socket) -> None:
         """Passes bytes both ways, and checks them."""

@@ -19,7 +19,7 @@ class LinuxWatch:
 
     def __init__(self, guest: Guest) -> None:
         self._guest = guest
-        wait_until(self._earlier_tests_are_silent)
+        wait_until(lambda: far_end_is_silent(guest))
         self._start = self._counters()
 
     def moved(self) -> dict[str, int]:
@@ -30,16 +30,16 @@ class LinuxWatch:
     def _counters(self) -> dict[str, int]:
         snmp = self._guest.snmp()
         return {
-            # A segment whose port the cable has corrupted is no stack's, so Linux discards it.
-            "InSegs": snmp["Tcp"]["InSegs"] - snmp["Tcp"]["InCsumErrors"],
+            "InSegs": snmp["Tcp"]["InSegs"],
             "OutSegs": snmp["Tcp"]["OutSegs"],
             "InDatagrams": snmp["Udp"]["InDatagrams"],
             "OutDatagrams": snmp["Udp"]["OutDatagrams"],
         }
 
-    def _earlier_tests_are_silent(self) -> bool:
-        rows = self._guest.peer.run("cat /proc/net/tcp").stdout.splitlines()[1:]
-        return all(row.split()[3] in SILENT_STATES for row in rows)
+
+def far_end_is_silent(guest: Guest) -> bool:
+    rows = guest.peer.run("cat /proc/net/tcp").stdout.splitlines()[1:]
+    return all(row.split()[3] in SILENT_STATES for row in rows)
 
 
 def stacks(guest: Guest) -> list[dict[str, Any]]:
@@ -65,6 +65,16 @@ def keeper_stopped(guest: Guest, process: Process) -> Iterator[None]:
 def socket_of(guest: Guest, process: Process) -> dict[str, Any]:
     (only,) = stack_of(guest, process)["sockets"]
     return only
+
+
+def connection_of(guest: Guest, process: Process) -> dict[str, Any]:
+    """The `tcp` object of the only connection, whatever other sockets there are."""
+    (only,) = (sock["tcp"] for sock in stack_of(guest, process)["sockets"] if "tcp" in sock)
+    return only
+
+
+def counters_of(guest: Guest, process: Process) -> dict[str, int]:
+    return stack_of(guest, process)["counters"]
 
 
 def wait_for_port(guest: Guest, port: int) -> None:

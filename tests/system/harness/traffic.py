@@ -52,16 +52,22 @@ def dial(guest: Guest, port: int, address: str = GUEST) -> socket.socket:
     return sock
 
 
-def resolve_neighbours(guest: Guest) -> None:
+def resolve_neighbours(guest: Guest, address: str = GUEST) -> None:
     """Until ARP has answered, the library leaves datagrams to Linux, which can queue them."""
-    guest.peer.run(f"ping -c 1 {GUEST}")
+    guest.peer.run(f"ping -c 1 {address}")
 
 
-def datagram_socket(guest: Guest) -> socket.socket:
-    resolve_neighbours(guest)
+def datagram_socket(guest: Guest, address: str = PEER, neighbour: str = GUEST) -> socket.socket:
+    resolve_neighbours(guest, neighbour)
     sock = guest.peer.socket(type=socket.SOCK_DGRAM)
-    sock.bind((PEER, guest.unused_port()))
+    sock.bind((address, guest.unused_port()))
     return sock
+
+
+def send(sock: socket.socket, offset: int, length: int) -> None:
+    """Writes that part of the test stream, in pieces that each get the socket's whole time-out."""
+    for done in range(0, length, PERIOD):
+        sock.sendall(pattern(offset + done, min(PERIOD, length - done)))
 
 
 def receive(sock: socket.socket, length: int | None = None) -> bytes:

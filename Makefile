@@ -14,6 +14,8 @@ all: $(PRODUCTS)
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 # `make test-system PYTEST_FLAGS='--machine 6.1 -k ate'` runs a part.
 PYTEST := /usr/bin/python3 -m pytest
+# Guests that run at once. Each machine's tests stay with one worker, so that it boots once.
+GUESTS ?= $(if $(filter 1,$(shell nproc)),1,2)
 
 # Sub-makes, because the build files look for tools that `deps` may only just have installed.
 .PHONY: test test-system soak emulator
@@ -23,7 +25,7 @@ test: deps
 	@$(MAKE) --no-print-directory test-system
 
 test-system: all guest-programs emulator
-	$(PYTEST) $(PYTEST_FLAGS)
+	$(PYTEST) --numprocesses $(GUESTS) --dist loadgroup $(PYTEST_FLAGS)
 
 soak: deps-packages
 	@TICKWIRE_SOAK=1 $(MAKE) --no-print-directory $(PARALLEL) test-unit

@@ -3,11 +3,13 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
 from harness import Guest
+from harness.network import Network
+from harness.traffic import TWO_MACHINES
 from tickwire_vm.kernel import SERIES
 from tickwire_vm.options import Options
 
@@ -21,22 +23,15 @@ FAILED = pytest.StashKey[bool]()
 UNBOOTABLE: set[str] = set()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption(
-        "--machine",
-        action="append",
-        choices=MACHINES,
-        help="run the tests of the `guest` fixture on this machine only; may be repeated",
-    )
-
-
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "machine" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("machines")
         wanted = marker.args if marker else MACHINES
         if unknown := set(wanted) - set(MACHINES):
             pytest.fail(f"no machine {unknown}: choose from {list(MACHINES)}", pytrace=False)
-        metafunc.parametrize("machine", list(wanted))
+        metafunc.parametrize(
+            "machine", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in wanted]
+        )
 
 
 def _machine_of(item: pytest.Item) -> str | None:
@@ -45,8 +40,11 @@ def _machine_of(item: pytest.Item) -> str | None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Groups the tests by machine, so that each boots once."""
-    order = [*(config.getoption("machine") or MACHINES), None]
+    """Groups the tests by machine, so that each boots once.
+
+    The busiest machines come first, so that parallel workers end at about the same time.
+    """
+    order = [*(config.getoption("machine") or dict.fromkeys([*TWO_MACHINES, *MACHINES])), None]
     config.hook.pytest_deselected(items=[item for item in items if _machine_of(item) not in order])
     chosen = (item for item in items if _machine_of(item) in order)
     items[:] = sorted(chosen, key=lambda item: order.index(_machine_of(item)))
@@ -57,6 +55,20 @@ def pytest_runtest_makereport(item: pytest.Item) -> Iterator[None]:
     outcome = yield
     if outcome.get_result().failed:
         item.stash[FAILED] = True
+
+
+def pytest_unconfigure(config: pytest.Config) -> None:
+    """Ends with a line of one form, whereas pytest's own leaves out what is zero."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if not reporter or not reporter.stats or hasattr(config, "workerinput"):
+        return
+
+    def tests(*outcomes: str) -> set[str]:
+        return {report.nodeid for name in outcomes for report in reporter.stats.get(name, ())}
+
+    failed = tests("failed", "error")
+    passed, skipped = tests("passed") - failed, tests("skipped")
+    reporter.write_line(f"{len(passed)} passed, {len(failed)} failed, {len(skipped)} skipped")
 
 
 def _end_test(guest: Guest, item: pytest.Item) -> None:
@@ -96,6 +108,15 @@ def guest(
         UNBOOTABLE.remove(machine)
     yield _running[0]
     _end_test(_running[0], request.node)
+
+
+@pytest.fixture
+def network(guest: Guest, request: pytest.FixtureRequest) -> Iterator[Network]:
+    """Changes the shared guest's network for one test."""
+    with closing(Network(guest)) as changes:
+        yield changes
+        if not request.node.stash.get(FAILED, False):
+            changes.restore()
 
 
 @pytest.fixture

@@ -2,19 +2,22 @@
 """UDP between the library and Linux."""
 
 import ipaddress
+import select
 import signal
 import socket
 from contextlib import nullcontext
 
 import pytest
 
-from harness import scaled, wait_until
+from harness import packets, relay, scaled, wait_until
 from harness.actor import Actor
-from harness.evidence import LinuxWatch, keeper_stopped, socket_of, stack_of, stacks
+from harness.evidence import LinuxWatch, counters_of, keeper_stopped, socket_of, stack_of, stacks
 from harness.traffic import GUEST, PEER, TWO_MACHINES, datagram_socket, pattern, waiting
 from harness.wire import lap_ring
 
 pytestmark = pytest.mark.machines(*TWO_MACHINES)
+
+one_machine = pytest.mark.machines(*scaled(["6.1"], TWO_MACHINES))
 
 LARGEST = 1472
 BURST = 20
@@ -169,4 +172,105 @@ def test_datagrams_outlive_a_lap_of_the_ring_while_the_program_is_stopped(guest,
         assert [actor.call("recv", fd, i, 2000) for i in range(BURST)] == [1000] * BURST
 
     assert actor.error("recv", fd, 0, 2000, socket.MSG_DONTWAIT) == "EAGAIN"
+    assert linux.moved() == {}
+
+
+@one_machine
+def test_datagrams_from_empty_to_the_largest_pass_both_ways(guest):
+    linux = LinuxWatch(guest)
+    actor, fd, peer = pair(guest)
+    whole, fragmented = [0, 1, LARGEST], [LARGEST + 1, 2952, 2953, 9000, 32768, 65507]
+    for size in whole + fragmented:
+        peer.send(pattern(size, size))
+        assert actor.call("recv", fd, size, 65536) == size
+        assert actor.call("sendto", fd, size + 1, size, peer.getsockname()) == size
+        assert peer.recv(65536) == pattern(size + 1, size)
+
+    counters = counters_of(guest, actor.process)
+    assert counters["datagrams_in"] == counters["datagrams_out"] == len(whole)
+    assert linux.moved() == {"InDatagrams": len(fragmented), "OutDatagrams": len(fragmented)}
+
+
+@one_machine
+def test_port_unreachable_is_told_once_and_only_to_a_connected_socket(guest):
+    actor, fd, peer = pair(guest)
+    closed = (PEER, guest.unused_port())
+    actor.call("sendto", fd, 0, 10, closed)
+    # The far end has refused by the time that it has the next datagram.
+    actor.call("sendto", fd, 0, 10, peer.getsockname())
+    peer.send(peer.recv(100))
+    assert actor.call("recv", fd, 0, 100) == 10
+
+    actor.call("connect", fd, closed)
+    actor.call("send", fd, 0, 10)
+    assert actor.ask("poll", -1, select.POLLIN, fd).values == [select.POLLERR]
+    assert actor.error("send", fd, 0, 10) == "ECONNREFUSED"
+    assert actor.call("getsockopt", fd, socket.SOL_SOCKET, socket.SO_ERROR) == 0
+    assert counters_of(guest, actor.process)["datagrams_out"] == 3
+
+
+@one_machine
+def test_a_full_receive_queue_counts_what_it_drops(guest):
+    linux, sent = LinuxWatch(guest), 100
+    actor, fd, peer = pair(guest)
+    actor.call("setsockopt", fd, socket.SOL_SOCKET, socket.SO_RCVBUF, 8192)
+    for i in range(sent):
+        peer.send(pattern(i, 1000))
+
+    def kept():
+        counters = counters_of(guest, actor.process)
+        settled = counters["datagrams_in"] + counters["drop_udp_queue_full"] == sent
+        return settled and counters["datagrams_in"]
+
+    count = wait_until(kept)
+    # Linux doubles the size that is asked for, and lets one datagram cross the limit.
+    assert 8 <= count <= 17
+    assert [actor.call("recv", fd, i, 2000) for i in range(count)] == [1000] * count
+    peer.send(pattern(0, 10))
+    assert actor.call("recv", fd, 0, 2000) == 10
+    assert linux.moved() == {}
+
+
+@one_machine
+def test_fragmentation_needed_lowers_the_path_mtu(guest, network):
+    router, actor = network.relay(), Actor(guest)
+    peer = datagram_socket(guest, relay.PEER, relay.GUEST)
+    fd = actor.call("socket", socket.SOCK_DGRAM)
+    actor.call("connect", fd, peer.getsockname())
+    actor.call("send", fd, 0, 1400)
+    assert peer.recv(2000) == pattern(0, 1400)
+    frame = router.frames_from_guest[-1]
+    router.answer(frame, packets.fragmentation_needed(frame[14:], relay.PEER, 1000))
+    assert actor.error("recv", fd, 0, 10) == "EMSGSIZE"
+
+    router.frames_from_guest.clear()
+    for size in 1400, 972:
+        actor.call("send", fd, 0, size)
+        assert peer.recv(2000) == pattern(0, size)
+    assert max(map(len, router.frames_from_guest)) == 14 + 1000
+    assert counters_of(guest, actor.process)["datagrams_out"] == 2
+
+
+@one_machine
+def test_a_redirect_changes_the_gateway(guest, network):
+    router, actor, distant, better = network.relay(), Actor(guest), "10.10.7.7", "10.10.2.103"
+    addresses = f"ip address {{0}} {distant}/32 dev lo && ip address {{0}} {better}/32 dev peer1"
+    network.change(guest.peer, addresses.format("add"), addresses.format("delete"))
+    # Linux follows a redirect only to a neighbour that it already knows.
+    guest.run(f"ip route add {distant} via {relay.PEER} && ping -c 1 {better}")
+    peer = datagram_socket(guest, distant, relay.GUEST)
+    fd = actor.call("socket", socket.SOCK_DGRAM)
+    actor.call("connect", fd, peer.getsockname())
+
+    def passes_the_router():
+        router.frames_from_guest.clear()
+        actor.call("send", fd, 0, 100)
+        assert peer.recv(2000) == pattern(0, 100)
+        return [f for f in router.frames_from_guest if packets.packet_in(f, socket.IPPROTO_UDP)]
+
+    (frame,) = passes_the_router()
+    router.answer(frame, packets.redirect(frame[14:], relay.PEER, better))
+    wait_until(lambda: not passes_the_router(), 10)
+    linux = LinuxWatch(guest)
+    assert not passes_the_router()
     assert linux.moved() == {}

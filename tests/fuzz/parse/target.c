@@ -70,6 +70,7 @@ static void check_flow(const uint8_t *frame, size_t bytes, size_t link,
 		require(protocol == packet->protocol && tw_tuple_equal(&tuple, &packet->tuple));
 }
 
+/* `a` was built from `b`. */
 static void check_same_segment(const struct tw_segment *a, const struct tw_segment *b)
 {
 	require(a->seq == b->seq && a->ack == b->ack && a->window == b->window);
@@ -78,7 +79,10 @@ static void check_same_segment(const struct tw_segment *a, const struct tw_segme
 	require(a->options.window_scale == b->options.window_scale);
 	require(a->options.ts_value == b->options.ts_value);
 	require(a->options.ts_echo == b->options.ts_echo);
-	require(a->options.block_count == b->options.block_count);
+	/* SACK blocks that came packed tight need not all fit once the options are aligned. */
+	require(a->options.block_count == b->options.block_count ||
+		(a->options.block_count < b->options.block_count &&
+		 tw_tcp_headers_length(a) + sizeof(*a->options.blocks) > TW_TCP_HEADERS_MAX));
 	require(!memcmp(a->options.blocks, b->options.blocks,
 			a->options.block_count * sizeof(*a->options.blocks)));
 }
@@ -93,9 +97,7 @@ static void check_round_trip(const struct tw_packet *packet)
 	uint64_t sum;
 	uint8_t *out;
 
-	/* Options that came packed tight need not fit once they are aligned. */
-	if (headers > TW_TCP_HEADERS_MAX)
-		return;
+	require(headers <= TW_TCP_HEADERS_MAX);
 	out = malloc(headers + payload.length);
 	require(out);
 	sum = tw_copy_sum(out + headers, payload.data, payload.length);

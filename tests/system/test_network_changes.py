@@ -18,7 +18,8 @@ pytestmark = pytest.mark.machines(*scaled(["6.12-iommu"], TWO_MACHINES))
 # An address of the far end for which it answers no ARP, so only a gateway leads there.
 DISTANT = "10.10.7.7"
 VLAN = 5
-BULK = scaled(100_000, 5_000_000)
+# A Tap holds no more than the host lets a socket buffer.
+BULK = 100_000
 PIECE = 10_000
 
 
@@ -39,14 +40,18 @@ class Live:
     @contextmanager
     def cut_off(self):
         """Both ends write, and nothing leaves the guest until the block has mended the path."""
+        before = self._resent_by_peer()
         assert self.actor.call("write", self.fd, 3, PIECE) == PIECE
         self.peer.sendall(pattern(4, PIECE))
         self._length += PIECE
-        wait_until(lambda: connection_of(self._guest, self.actor.process)["retransmits"])
+        wait_until(lambda: self._resent_by_peer() > before + 1)
         assert waiting(self.peer) == []
         yield
         expect(self.peer, 3, PIECE)
         assert self.actor.call("read", self.fd, 4, PIECE) == PIECE
+
+    def _resent_by_peer(self):
+        return self._guest.peer.snmp()["Tcp"]["RetransSegs"]
 
     def _exchange(self):
         self.actor.exchange(self.fd, self.peer, BULK, self._length)

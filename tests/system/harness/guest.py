@@ -2,6 +2,7 @@
 """A booted machine, as a test sees it."""
 
 import itertools
+import re
 import socket
 from collections.abc import Mapping
 from pathlib import Path
@@ -113,6 +114,23 @@ class RestoredCard:
             self._card.set(*self._before.popitem())
 
 
+def _boot(options: Options, shared: Path, again: bool = True) -> Machine:
+    machine = Machine(options, shared)
+    try:
+        machine.start()
+        machine.wait_booted(BOOT_TIMEOUT)
+    except BaseException as error:
+        machine.close()
+        console = "\n".join(machine.console.lines)
+        if isinstance(error, AgentGoneError | TimeoutError):
+            error.add_note(console)
+        # Linux patching its own code on two emulated processors, with nothing of ours loaded.
+        if again and re.search(r"\bint3: ", console) and "tickwire:" not in console:
+            return _boot(options, shared, again=False)
+        raise
+    return machine
+
+
 class Guest(Runner):
     """`shared` is a directory that guest, far ends and test can all read and change."""
 
@@ -122,15 +140,7 @@ class Guest(Runner):
         self.reusable = True
         self._lost = False
         self._ports = itertools.count(20000)
-        self._machine = machine = Machine(options, shared)
-        try:
-            machine.start()
-            machine.wait_booted(BOOT_TIMEOUT)
-        except BaseException as error:
-            machine.close()
-            if isinstance(error, AgentGoneError | TimeoutError):
-                error.add_note("\n".join(machine.console.lines))
-            raise
+        self._machine = machine = _boot(options, shared)
         super().__init__(machine.agent)
         self.card = RestoredCard(machine.card)
         peers = {end: Peer(end) for end in dict.fromkeys(machine.far_ends)}

@@ -153,7 +153,9 @@ void tw_rack_conclude(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	} else if (recovery->phase == TW_TCP_PHASE_TIMEOUT) {
 		/* Such an ACK can cover much that arrived long ago (RFC 3465 2.3). */
 		tw_congestion_grow(tcp, tw_min32(delivery->bytes, 2 * tcp->mss), io->now);
-	} else if (!was_fast && tw_congestion_in_use(tcp)) {
+	} else if (!was_fast && (delivery->acked || tcp->rack.reordering) &&
+		   tw_congestion_in_use(tcp)) {
+		/* A SACK alone is bad news, unless the path is known to reorder. */
 		tw_congestion_grow(tcp, delivery->bytes, io->now);
 	}
 }

@@ -6,8 +6,9 @@
 
 #include "pattern.h"
 
-#define CHUNKS	   300
-#define MAX_OUTPUT 256
+#define CHUNKS	      300
+#define MAX_OUTPUT    256
+#define OWN_TS_OFFSET 0x12345678
 
 struct tw_tcp tcp;
 struct tw_tcp_io io;
@@ -31,6 +32,11 @@ static void record(void *context, const struct tw_segment *segment)
 					    segment->payload[i].length));
 		position += segment->payload[i].length;
 	}
+	if (tw_tcp_state(&tcp) != TW_TCP_CLOSED && !(segment->flags & RST)) {
+		assert_int_equal(!!(segment->options.present & TW_TCP_HAS_TIMESTAMPS),
+				 stats().timestamps);
+		assert_int_equal(segment->options.ts_value, stats().timestamps ? own_ts() : 0);
+	}
 	assert_true(emitted - taken < MAX_OUTPUT);
 	output[emitted++ % MAX_OUTPUT] = *segment;
 }
@@ -46,7 +52,7 @@ int script_begin(void **state)
 	tcp = (struct tw_tcp){ 0 };
 	rx = (struct tw_stream){ 0 };
 	counters = (struct tw_tcp_counters){ 0 };
-	config = (struct tw_tcp_config){ .isn = OWN_ISN, .mss = MSS };
+	config = (struct tw_tcp_config){ .isn = OWN_ISN, .ts_offset = OWN_TS_OFFSET, .mss = MSS };
 	io = (struct tw_tcp_io){ SECONDS(5000), &pool, &rx, &counters, record, NULL };
 	emitted = taken = 0;
 	window_now = 60000;
@@ -66,20 +72,32 @@ int script_end(void **state)
 
 struct tw_segment peer_segment(struct line line)
 {
+	struct tw_segment segment;
+
 	if (line.win)
 		window_now = line.win == SHUT ? 0 : line.win;
-	return (struct tw_segment){
+	segment = (struct tw_segment){
 		.seq = PEER_ISN + line.seq,
 		.ack = OWN_ISN + line.ack,
 		.window = window_now,
 		.flags = line.flags,
+		.ecn = line.ecn,
 		.options = { .present = (line.mss ? TW_TCP_HAS_MSS : 0) |
-					(line.scale ? TW_TCP_HAS_WINDOW_SCALE : 0),
+					(line.scale ? TW_TCP_HAS_WINDOW_SCALE : 0) |
+					(line.permits ? TW_TCP_HAS_SACK_PERMITTED : 0) |
+					(line.ts ? TW_TCP_HAS_TIMESTAMPS : 0),
+			     .ts_value = line.ts,
+			     .ts_echo = line.echo,
 			     .window_scale = line.scale == SHUT ? 0 : line.scale,
 			     .mss = line.mss == SHUT ? 0 : line.mss },
 		.length = line.len,
 		.payload = { { pattern_at(line.seq + PATTERN_PERIOD - 1), line.len } },
 	};
+	for (size_t i = 0; i < TW_TCP_MAX_BLOCKS && line.sack[2 * i + 1]; i++)
+		segment.options.blocks[segment.options.block_count++] =
+			(struct tw_seq_range){ OWN_ISN + line.sack[2 * i],
+					       OWN_ISN + line.sack[2 * i + 1] };
+	return segment;
 }
 
 bool feed_line(struct line line, const char *file, int number)
@@ -92,7 +110,7 @@ bool feed_line(struct line line, const char *file, int number)
 
 static struct line line_of(const struct tw_segment *segment)
 {
-	return (struct line){
+	struct line line = {
 		.flags = segment->flags,
 		.seq = segment->seq - OWN_ISN,
 		.ack = segment->flags & ACK ? segment->ack - PEER_ISN : 0,
@@ -100,22 +118,39 @@ static struct line line_of(const struct tw_segment *segment)
 		.win = segment->window ? segment->window : SHUT,
 		.mss = segment->options.mss,
 		.scale = segment->options.window_scale,
+		.permits = segment->options.present & TW_TCP_HAS_SACK_PERMITTED,
+		.ecn = segment->ecn,
+		.echo = segment->options.ts_echo,
 	};
+
+	for (size_t i = 0; i < segment->options.block_count; i++) {
+		line.sack[2 * i] = segment->options.blocks[i].start - PEER_ISN;
+		line.sack[2 * i + 1] = segment->options.blocks[i].end - PEER_ISN;
+	}
+	return line;
+}
+
+static void describe(char *text, size_t size, const struct line *line)
+{
+	int at = snprintf(
+		text, size,
+		"flags %#x seq %u ack %u len %u win %d mss %d scale %d permits %d ecn %d echo %u",
+		line->flags, line->seq, line->ack, line->len, line->win, line->mss, line->scale,
+		line->permits, line->ecn, line->echo);
+
+	for (size_t i = 0; i < TW_TCP_MAX_BLOCKS && line->sack[2 * i + 1]; i++)
+		at += snprintf(text + at, size - at, " %u-%u", line->sack[2 * i],
+			       line->sack[2 * i + 1]);
 }
 
 static void compare(const struct line *got, const struct line *wanted, const char *file, int number)
 {
-	char text[2][128] = { "nothing", "nothing" };
+	char text[2][256] = { "nothing", "nothing" };
 
-	for (int i = 0; i < 2; i++) {
-		const struct line *line = i ? wanted : got;
-
-		if (line)
-			(void)snprintf(text[i], sizeof(text[i]),
-				       "flags %#x seq %u ack %u len %u win %d mss %d scale %d",
-				       line->flags, line->seq, line->ack, line->len, line->win,
-				       line->mss, line->scale);
-	}
+	if (got)
+		describe(text[0], sizeof(text[0]), got);
+	if (wanted)
+		describe(text[1], sizeof(text[1]), wanted);
 	_assert_string_equal(text[0], text[1], file, number);
 }
 
@@ -130,6 +165,8 @@ struct tw_segment expect_line(struct line line, const char *file, int number)
 	got = line_of(&segment);
 	if (!line.win)
 		line.win = got.win;
+	if (!line.echo)
+		line.echo = got.echo;
 	compare(&got, &line, file, number);
 	return segment;
 }
@@ -177,6 +214,30 @@ void establish(int peer_window)
 	expect(ACK, .seq = 1, .ack = 1);
 	expect_state("ESTABLISHED");
 	tw_tcp_set_quickack(&tcp, &io, false);
+}
+
+void negotiate(void)
+{
+	struct line syn_ack = LINE(SYN | ACK, .ack = 1, .permits = config.sack);
+
+	if (config.timestamps && !config.delegated) {
+		config.mss += sizeof(struct tw_tcp_stamps);
+		syn_ack.ts = PEER_TS;
+	}
+	syn_ack.mss = (int)config.mss;
+	syn_ack.flags |= config.ecn ? ECE : 0;
+	tw_tcp_connect(&tcp, &io, &config);
+	assert_int_equal(discard_output(), 1);
+	io.now += RTT;
+	feed_line(syn_ack, __FILE__, __LINE__);
+	tw_tcp_flush(&tcp, &io);
+	expect(ACK, .seq = 1, .ack = 1);
+	tw_tcp_set_quickack(&tcp, &io, false);
+}
+
+uint32_t own_ts(void)
+{
+	return (uint32_t)(io.now / 1024) + OWN_TS_OFFSET;
 }
 
 void accept_syn(struct line syn)

@@ -23,6 +23,8 @@
 #define RST TW_TCP_RST
 #define PSH TW_TCP_PSH
 #define ACK TW_TCP_ACK
+#define ECE TW_TCP_ECE
+#define CWR TW_TCP_CWR
 
 #define OWN_ISN	 0xfffffa00U
 #define PEER_ISN 0x7ffffa00U
@@ -35,9 +37,14 @@
 struct line {
 	uint8_t flags;
 	uint32_t seq, ack, len;
-	int win;   /* 0: the peer's is as before, and ours is not checked */
-	int mss;   /* 0: no such option */
-	int scale; /* likewise */
+	int win;       /* 0: the peer's is as before, and ours is not checked */
+	int mss;       /* 0: no such option */
+	int scale;     /* likewise */
+	bool permits;  /* SACK */
+	uint8_t ecn;   /* the IP header's bits */
+	uint32_t ts;   /* the peer's TSval; 0: no such option. Ours is always checked. */
+	uint32_t echo; /* TSecr; 0: ours is not checked */
+	uint32_t sack[2 * TW_TCP_MAX_BLOCKS]; /* starts and ends */
 };
 
 extern struct tw_tcp tcp;
@@ -64,7 +71,9 @@ struct tw_segment peer_segment(struct line line);
 /* The next timer is exactly that far off; runs it. */
 #define expire_after(delay) expire_line(delay, __FILE__, __LINE__)
 #define expect_state(name)  assert_string_equal(tw_tcp_state_name(tw_tcp_state(&tcp)), name)
-#define expect_no_timer()   assert_int_equal(tw_tcp_deadline(&tcp), TW_TCP_NEVER)
+/* The next timer is the time-out; runs it. */
+#define time_out()	  expire_after(stats().rto)
+#define expect_no_timer() assert_int_equal(tw_tcp_deadline(&tcp), TW_TCP_NEVER)
 
 bool feed_line(struct line line, const char *file, int number);
 struct tw_segment expect_line(struct line line, const char *file, int number);
@@ -81,6 +90,15 @@ size_t discard_output(void);
  */
 #define RTO (MS(200) + 1)
 void establish(int peer_window);
+/*
+ * The same with a round trip of RTT, to a peer that agrees to whatever `config` asks for. Its
+ * timestamps start at PEER_TS, and a full segment has MSS bytes with them too.
+ */
+#define RTT	MS(10)
+#define PEER_TS 0xffffff00U
+void negotiate(void);
+/* What a segment of ours would bear now. */
+uint32_t own_ts(void);
 void accept_syn(struct line syn);
 
 /* Our next `length` bytes, to pass to the core. */

@@ -226,6 +226,48 @@ TEST(segments_outside_the_window_are_answered) /* 3.10.7.4, 3.8.4 */
 	assert_int_equal(tw_pool_used(&pool), 0);
 }
 
+static uint32_t expect_quick_acks(uint32_t seq, uint32_t ack)
+{
+	for (int i = 0; i < 16; i++, seq++) {
+		inject(ACK, .seq = seq, .ack = ack, .len = 1);
+		expect(ACK, .seq = ack, .ack = seq + 1);
+	}
+	inject(ACK, .seq = seq, .ack = ack, .len = 1);
+	expire_after(MS(40));
+	expect(ACK, .seq = ack, .ack = seq + 1);
+	return seq + 1;
+}
+
+TEST(acks_are_quick_after_a_start_a_pause_and_a_loss)
+{
+	uint32_t seq;
+
+	accept_syn(LINE(SYN));
+	discard_output();
+	seq = expect_quick_acks(1, 1);
+	io.now += SECONDS(1);
+	seq = expect_quick_acks(seq, 1);
+	inject(ACK, .seq = 1, .ack = 1, .len = 1);
+	expect(ACK, .seq = 1, .ack = seq);
+	expect_quick_acks(seq, 1);
+}
+
+TEST(prompt_answers_end_quick_acks_and_the_option_restores_them)
+{
+	accept_syn(LINE(SYN));
+	discard_output();
+	inject(ACK, .seq = 1, .ack = 1, .len = 1);
+	expect(ACK, .seq = 1, .ack = 2);
+	send_bytes(1);
+	discard_output();
+	inject(ACK, .seq = 2, .ack = 2, .len = 1);
+	expect_nothing();
+	tw_tcp_set_quickack(&tcp, &io, true);
+	tw_tcp_flush(&tcp, &io);
+	expect(ACK, .seq = 2, .ack = 3);
+	expect_quick_acks(3, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -244,6 +286,8 @@ int main(void)
 		SCRIPT(syn_is_challenged_but_not_too_often),
 		SCRIPT(data_with_an_impossible_ack_is_dropped),
 		SCRIPT(segments_outside_the_window_are_answered),
+		SCRIPT(acks_are_quick_after_a_start_a_pause_and_a_loss),
+		SCRIPT(prompt_answers_end_quick_acks_and_the_option_restores_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -196,6 +196,24 @@ TEST(a_lower_mtu_resends_at_once) /* RFC 1191 6.4 */
 	assert_int_equal(stats().mss, MSS);
 }
 
+TEST(msg_more_holds_a_short_segment_until_a_write_without_it)
+{
+	config.nodelay = true;
+	establish(0);
+	tw_tcp_set_more(&tcp, true);
+	send_bytes(1200);
+	expect_full(1, 1);
+	assert_false(tw_tcp_may_send(&tcp, 1));
+	tw_tcp_set_more(&tcp, false);
+	send_bytes(5);
+	expect(ACK | PSH, .seq = 1001, .ack = 1, .len = 205);
+	inject(ACK, .seq = 1, .ack = 1206);
+	tw_tcp_set_more(&tcp, true);
+	send_bytes(5);
+	expire_after(MS(200));
+	expect(ACK | PSH, .seq = 1206, .ack = 1, .len = 5);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -214,6 +232,7 @@ int main(void)
 		SCRIPT(the_buffer_is_writable_when_a_third_is_free),
 		SCRIPT(a_write_takes_what_the_pool_has),
 		SCRIPT(a_lower_mtu_resends_at_once),
+		SCRIPT(msg_more_holds_a_short_segment_until_a_write_without_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

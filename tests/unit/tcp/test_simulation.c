@@ -25,7 +25,8 @@
 
 struct frame {
 	uint64_t arrival;
-	size_t length;
+	size_t length; /* 0 for an ICMP error */
+	struct tw_icmp icmp;
 	uint8_t bytes[TW_TCP_HEADERS_MAX + MAX_MSS];
 };
 
@@ -38,6 +39,7 @@ struct end {
 	struct end *peer;
 	uint64_t salt; /* where its bytes start in the pattern */
 	uint64_t total, written, read;
+	uint64_t last_read;
 	uint64_t next_turn; /* of its program */
 	uint32_t longest_write, longest_pause;
 	bool listening, fast, shut;
@@ -47,7 +49,9 @@ struct end {
 
 static struct end ends[2];
 static struct {
-	uint32_t loss, reorder, duplicate, corrupt; /* percent */
+	uint32_t loss, reorder, duplicate, corrupt, mark; /* percent */
+	uint32_t mtu;
+	bool silent; /* about packets that are too big */
 	uint32_t delay;
 } cable;
 static unsigned long seed, first_seed = 1, seed_count = 600;
@@ -74,50 +78,91 @@ static uint64_t least(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
-static void put_on_cable(struct end *to, const struct tw_segment *segment)
+static struct tw_tcp_stats stats_of(const struct end *end)
 {
-	static const struct tw_tuple tuple = { { 0x0100000a }, { 0x0200000a }, 1, 2 };
-	size_t headers = tw_tcp_headers_length(segment), at = to->frame_count;
+	struct tw_tcp_stats result;
+
+	tw_tcp_stats(&end->tcp, &result);
+	return result;
+}
+
+/* A frame on its way to `to`, for the caller to fill in. NULL if it is lost. */
+static struct frame *launch(struct end *to)
+{
+	size_t at = to->frame_count;
 	struct frame *frame;
 
 	if (chance(cable.loss) || at == MAX_FRAMES)
-		return;
-	frame = malloc(sizeof(*frame));
+		return NULL;
+	frame = calloc(1, sizeof(*frame));
 	if (!frame)
 		abort();
-	tw_build_tcp(frame->bytes, segment, &tuple, 64, 0,
-		     tw_segment_copy_sum(frame->bytes + headers, segment));
-	frame->length = headers + segment->length;
 	frame->arrival = now + cable.delay + (chance(cable.reorder) ? below(3UL * cable.delay) : 0);
-	if (chance(cable.corrupt))
-		frame->bytes[below(frame->length)] ^= 1 << below(8);
 	for (; at && to->frames[at - 1]->arrival <= frame->arrival; at--)
 		to->frames[at] = to->frames[at - 1];
 	to->frames[at] = frame;
 	to->frame_count++;
+	return frame;
+}
+
+static void report_too_big(struct end *to, const struct tw_segment *segment)
+{
+	struct frame *frame = launch(to);
+
+	if (frame)
+		frame->icmp = (struct tw_icmp){ TW_ICMP_UNREACHABLE, TW_ICMP_TOO_BIG, cable.mtu,
+						segment->seq };
+}
+
+static void put_on_cable(struct end *to, const struct tw_segment *segment)
+{
+	static const struct tw_tuple tuple = { { 0x0100000a }, { 0x0200000a }, 1, 2 };
+	size_t headers = tw_tcp_headers_length(segment);
+	struct frame *frame = launch(to);
+
+	if (!frame)
+		return;
+	tw_build_tcp(frame->bytes, segment, &tuple, 64, 0,
+		     tw_segment_copy_sum(frame->bytes + headers, segment));
+	frame->length = headers + segment->length;
+	if (chance(cable.corrupt))
+		frame->bytes[below(frame->length)] ^= 1 << below(8);
 }
 
 static void emit(void *context, const struct tw_segment *segment)
 {
 	struct end *end = context;
+	struct tw_segment copy = *segment;
+	size_t bytes = tw_tcp_headers_length(segment) + segment->length;
 
-	require(segment->length <= least(end->config.mss, end->peer->config.mss));
-	put_on_cable(end->peer, segment);
+	require(bytes - TW_TCP_HEADERS_MIN <= least(end->config.mss, end->peer->config.mss));
+	if (bytes > cable.mtu) {
+		if (!cable.silent)
+			report_too_big(end, segment);
+		return;
+	}
+	if (copy.ecn && chance(cable.mark))
+		copy.ecn = TW_IP_CE;
+	put_on_cable(end->peer, &copy);
 	if (chance(cable.duplicate))
-		put_on_cable(end->peer, segment);
+		put_on_cable(end->peer, &copy);
 }
 
 static void deliver(struct end *end, const uint8_t *data, size_t length)
 {
 	require(pattern_matches(data, end->peer->salt + end->read, length));
 	end->read += length;
+	if (length)
+		end->last_read = now;
 }
 
 static bool receive_fast(struct end *end, const struct frame *frame, const struct tw_span *payload)
 {
 	const struct tw_tcp_header *header = (const void *)(frame->bytes + 20);
 
-	if (!end->fast || !tw_tcp_predicted(&end->tcp, header, frame->length - TW_TCP_HEADERS_MIN))
+	if (!end->fast || (frame->bytes[1] & TW_IP_ECN_MASK) == TW_IP_CE ||
+	    !tw_tcp_predicted(&end->tcp, header,
+			      frame->length - 20 - tw_tcp_fast_header_length(&end->tcp)))
 		return false;
 	if (!tw_stream_length(&end->rx) && chance(70))
 		deliver(end, payload->data, payload->length);
@@ -131,6 +176,10 @@ static void receive(struct end *end, const struct frame *frame)
 {
 	struct tw_packet packet;
 
+	if (!frame->length) {
+		tw_tcp_input_icmp(&end->tcp, &end->io, &frame->icmp);
+		return;
+	}
 	if (tw_parse(frame->bytes, frame->length, &packet) != TW_PARSED)
 		return;
 	if (end->listening) {
@@ -146,12 +195,20 @@ static void receive(struct end *end, const struct frame *frame)
 static void send_around(struct end *end, uint32_t length, uint32_t ack, uint16_t window)
 {
 	const uint8_t *data = pattern_at(end->salt + end->written);
+	struct tw_tcp_stamps stamps = tw_tcp_fast_stamps(&end->tcp, now);
+	struct tw_tcp_options options = {
+		.present = tw_tcp_fast_stamped(&end->tcp) ? TW_TCP_HAS_TIMESTAMPS : 0,
+		.ts_value = tw_be32(stamps.value),
+		.ts_echo = tw_be32(stamps.echo),
+	};
 	uint32_t first = 1 + below(length);
 
 	emit(end, &(struct tw_segment){ .seq = tw_be32(tw_tcp_fast_seq(&end->tcp)),
 					.ack = ack,
 					.window = window,
 					.flags = ACK | PSH,
+					.ecn = tw_tcp_fast_ecn(&end->tcp),
+					.options = options,
 					.length = length,
 					.payload = { { data, length } } });
 	require(!tw_tcp_sent(&end->tcp, &end->io, data, first, !end->config.delegated));
@@ -162,7 +219,7 @@ static void send_around(struct end *end, uint32_t length, uint32_t ack, uint16_t
 /* Now and then it ignores the limit, as user logic may. */
 static void run_engine(struct end *end, uint64_t wanted)
 {
-	uint32_t mss = least(end->config.mss, end->peer->config.mss);
+	uint32_t mss = stats_of(end).mss;
 	uint16_t window = tw_tcp_advertise(&end->tcp, &end->io);
 
 	while (wanted && tw_tcp_can_send(&end->tcp)) {
@@ -189,6 +246,7 @@ static void write_some(struct end *end)
 		send_around(end, length, tw_be32(tw_tcp_fast_ack(&end->tcp)),
 			    tw_be16(tw_tcp_fast_window(&end->tcp)));
 	} else {
+		tw_tcp_set_more(&end->tcp, chance(5));
 		done = tw_tcp_write(&end->tcp, &end->io, pattern_at(end->salt + end->written),
 				    length);
 		require(done > 0 || done == -EAGAIN);
@@ -248,6 +306,9 @@ static void step(struct end *end)
 	if (tw_tcp_wants_flush(&end->tcp))
 		tw_tcp_flush(&end->tcp, &end->io);
 	require(!tw_tcp_wants_flush(&end->tcp) && tw_tcp_deadline(&end->tcp) > now);
+	if (tw_tcp_state(&end->tcp) != TW_TCP_CLOSED) /* a FIN may be among them */
+		require(stats_of(end).sacked + (uint64_t)stats_of(end).lost <=
+			stats_of(end).in_flight + 1);
 }
 
 static uint64_t next_event(const struct end *end)
@@ -282,9 +343,14 @@ static void prepare(struct end *end, struct end *peer)
 	end->config.nodelay = chance(50);
 	end->config.cork = chance(10);
 	end->config.delegated = chance(25);
+	end->config.timestamps = chance(70);
+	end->config.ts_offset = ONE_OF(0, 1U << 31) - below(1000);
+	end->config.sack = chance(85);
+	end->config.ecn = chance(60);
+	end->config.cubic = chance(60);
 }
 
-static void simulate(void)
+static void draw(void)
 {
 	random_word = seed * 0x9e3779b97f4a7c15;
 	now = 0;
@@ -293,8 +359,15 @@ static void simulate(void)
 	cable.duplicate = ONE_OF(0, 1, 10);
 	cable.corrupt = ONE_OF(0, 1);
 	cable.delay = ONE_OF(5, 500, 150000);
+	cable.mark = ONE_OF(0, 5);
+	cable.mtu = ONE_OF(1500, 1500, 1500, 1100, 576);
+	cable.silent = chance(30);
 	prepare(&ends[0], &ends[1]);
 	prepare(&ends[1], &ends[0]);
+}
+
+static void simulate(void)
+{
 	tw_tcp_connect(&ends[0].tcp, &ends[0].io, &ends[0].config);
 	ends[1].listening = chance(85);
 	if (!ends[1].listening)
@@ -328,6 +401,13 @@ static bool conclude(struct end *end, bool failed)
 	return end->read == end->peer->total;
 }
 
+static void clear_cable(void)
+{
+	for (struct end *end = ends; end < ends + 2; end++)
+		while (end->frame_count)
+			free(end->frames[--end->frame_count]);
+}
+
 TEST(every_byte_arrives_and_every_chunk_returns)
 {
 	unsigned long incomplete = 0;
@@ -335,27 +415,63 @@ TEST(every_byte_arrives_and_every_chunk_returns)
 	for (seed = first_seed; seed < first_seed + seed_count; seed++) {
 		bool failed, complete = true;
 
+		draw();
 		simulate();
 		failed = tw_tcp_error(&ends[0].tcp) || tw_tcp_error(&ends[1].tcp);
 		now = 0;
 		for (struct end *end = ends; end < ends + 2; end++)
 			complete &= conclude(end, failed);
 		incomplete += !complete;
-		for (struct end *end = ends; end < ends + 2; end++)
-			while (end->frame_count)
-				free(end->frames[--end->frame_count]);
+		clear_cable();
 	}
 	assert_in_range(incomplete, 0, 1 + seed_count / 50);
 	assert_int_equal(totals.unknown_bytes, 0);
 	if (seed_count >= 100) /* or the seeds are too tame to prove much */
 		assert_true(totals.segments_predicted && totals.fast_recoveries &&
-			    totals.timeouts && totals.window_probes && totals.drop_beyond_window);
+			    totals.timeouts && totals.window_probes && totals.drop_beyond_window &&
+			    totals.tail_probes && totals.resends_lost && totals.recoveries_undone &&
+			    totals.drop_paws && totals.ecn_reductions &&
+			    totals.path_mtu_reductions && totals.black_holes);
+}
+
+/* Sends 8 MB one way with 1 ms round trips, and returns the segments that each of them carried. */
+static double goodput(uint32_t loss, uint32_t reorder, bool timestamps)
+{
+	const uint64_t total = 8000000;
+
+	seed = 1;
+	draw();
+	cable = (__typeof__(cable)){ .loss = loss, .reorder = reorder, .mtu = 1500, .delay = 500 };
+	totals = (struct tw_tcp_counters){ 0 };
+	for (struct end *end = ends; end < ends + 2; end++) {
+		end->config = (struct tw_tcp_config){
+			.mss = MAX_MSS, .timestamps = timestamps, .sack = true, .cubic = true
+		};
+		end->total = end == ends ? total : 0;
+		end->longest_write = 100000;
+		end->longest_pause = 10;
+	}
+	simulate();
+	require(conclude(&ends[0], false) && conclude(&ends[1], false));
+	clear_cable();
+	return (double)total / MAX_MSS / ((double)ends[1].last_read / (2 * cable.delay));
+}
+
+/* The floors are a little under what it does, so that slower recovery fails. */
+TEST(goodput_holds_up_with_timestamps_and_without)
+{
+	for (int timestamps = 0; timestamps < 2; timestamps++) {
+		assert_true(goodput(1, 0, timestamps) > 9);
+		assert_int_equal(totals.timeouts + totals.dsacks_in + totals.recoveries_undone, 0);
+		assert_true(goodput(3, 3, timestamps) > 4.5);
+	}
 }
 
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_byte_arrives_and_every_chunk_returns),
+		cmocka_unit_test(goodput_holds_up_with_timestamps_and_without),
 	};
 
 	if (argc > 1) {

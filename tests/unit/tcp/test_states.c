@@ -5,18 +5,21 @@
 #define WINDOW	 2000
 #define COUNT(a) (sizeof(a) / sizeof(*(a)))
 
+static bool with_options;
+
 /* From ESTABLISHED on, with 10 bytes in flight until the state requires them acknowledged. */
 static void reach(enum tw_tcp_state wanted)
 {
 	bool peer_first = wanted == TW_TCP_CLOSE_WAIT || wanted == TW_TCP_LAST_ACK;
 
 	config.receive_limit = WINDOW;
+	config.timestamps = config.sack = config.ecn = with_options;
 	if (wanted == TW_TCP_SYN_SENT) {
 		tw_tcp_connect(&tcp, &io, &config);
 	} else if (wanted == TW_TCP_SYN_RECEIVED) {
-		accept_syn(LINE(SYN));
+		accept_syn(LINE(SYN | ECE | CWR, .permits = true, .ts = PEER_TS));
 	} else {
-		establish(0);
+		negotiate();
 		send_bytes(10);
 		discard_output();
 		if (peer_first)
@@ -38,7 +41,7 @@ static void try_segment(enum tw_tcp_state from, uint8_t flags, int seq, int ack,
 {
 	bool exact_reset = (flags & RST) && !seq && from != TW_TCP_TIME_WAIT;
 	bool believable = !(flags & (RST | SYN)) && (flags & ACK) && ack <= 0;
-	struct line line = LINE(flags, .len = len);
+	struct line line = LINE(flags, .len = len, .ts = PEER_TS, .sack = { 5, 8 });
 	uint32_t unread;
 	bool kept;
 
@@ -46,6 +49,7 @@ static void try_segment(enum tw_tcp_state from, uint8_t flags, int seq, int ack,
 	reach(from);
 	line.seq = (from == TW_TCP_SYN_SENT ? 0 : tw_tcp_ack_number(&tcp) - PEER_ISN) + seq;
 	line.ack = tw_tcp_next_seq(&tcp) - OWN_ISN + ack;
+	io.now += RTT;
 	kept = feed_line(line, __FILE__, __LINE__);
 	tw_tcp_flush(&tcp, &io);
 	assert_in_range(discard_output(), 0, 1);
@@ -63,7 +67,7 @@ static void try_segment(enum tw_tcp_state from, uint8_t flags, int seq, int ack,
 	script_end(NULL);
 }
 
-TEST(no_single_segment_does_harm)
+static void try_all(void)
 {
 	static const int seqs[] = { INT32_MIN, -11, -10, -1, 0, 1, WINDOW - 1, WINDOW, WINDOW + 1 };
 	static const int acks[] = { -11, -10, -1, 0, 1, INT32_MAX };
@@ -76,9 +80,23 @@ TEST(no_single_segment_does_harm)
 						    acks[i / COUNT(seqs)], len);
 }
 
+TEST(no_single_segment_does_harm)
+{
+	try_all();
+}
+
+TEST(nor_does_any_with_timestamps_sack_and_ecn)
+{
+	with_options = true;
+	try_all();
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(no_single_segment_does_harm) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_single_segment_does_harm),
+		cmocka_unit_test(nor_does_any_with_timestamps_sack_and_ecn),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

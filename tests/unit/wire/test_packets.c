@@ -160,6 +160,9 @@ static void odd_tcp_options_stay_in_bounds(void **state) /* RFC 9293 3.1 */
 		{ { 99, 4, 0, 0, 2, 4, 1, 0 }, TW_TCP_HAS_MSS },	 /* an unknown kind */
 		{ { 2, 5, 1, 0, 0, 3, 3, 1 }, TW_TCP_HAS_WINDOW_SCALE }, /* the wrong length */
 		{ { 3, 4, 1, 0, 1, 1, 1, 1 }, 0 },
+		{ { 4, 3, 0, 5, 5, 0, 0, 0 }, 0 },
+		{ { 8, 8, 0, 0, 0, 0, 0, 0 }, 0 },
+		{ { 4, 2, 5, 2, 8, 10, 0, 0 }, TW_TCP_HAS_SACK_PERMITTED },
 		{ { 99, 0, 1, 1, 2, 4, 1, 0 }, 0 },
 		{ { 99, 1, 1, 1, 2, 4, 1, 0 }, 0 },
 		{ { 0, 2, 1, 1, 2, 4, 1, 0 }, 0 }, /* after the end of the list */
@@ -176,6 +179,101 @@ static void odd_tcp_options_stay_in_bounds(void **state) /* RFC 9293 3.1 */
 		seal();
 		assert_int_equal(verdict(size), TW_PARSED);
 		assert_int_equal(packet.tcp.options.present, cases[i].present);
+		assert_int_equal(packet.tcp.options.block_count, 0);
+	}
+}
+
+static void timestamps_and_blocks_go_there_and_back(void **state) /* RFC 7323 3.2, RFC 2018 3 */
+{
+	static const uint8_t wanted[] = { 1, 1, 8, 10, 1, 2, 3, 4, 5, 6, 7, 8,
+					  1, 1, 5, 26, 0, 0, 0, 9, 0, 0, 1, 0 };
+	struct tw_tcp_options options = {
+		.present = TW_TCP_HAS_TIMESTAMPS,
+		.ts_value = 0x01020304,
+		.ts_echo = 0x05060708,
+		.block_count = 4,
+		.blocks = { { 9, 256 }, { 3, 4 }, { 5, 6 }, { 7, 8 } },
+	};
+
+	(void)state;
+	make_tcp(options);
+	assert_memory_equal(bytes + 40, wanted, sizeof(wanted));
+	assert_sealed();
+	assert_int_equal(verdict(size), TW_PARSED);
+	assert_int_equal(packet.tcp.options.ts_value, options.ts_value);
+	assert_int_equal(packet.tcp.options.ts_echo, options.ts_echo);
+	assert_int_equal(packet.tcp.options.block_count, 3);
+
+	options.present = TW_TCP_HAS_SACK_PERMITTED;
+	make_tcp(options);
+	assert_int_equal(verdict(size), TW_PARSED);
+	assert_int_equal(packet.tcp.options.present, TW_TCP_HAS_SACK_PERMITTED);
+	assert_memory_equal(packet.tcp.options.blocks, options.blocks, sizeof(options.blocks));
+}
+
+static void seal_icmp(void)
+{
+	put16(2, size);
+	seal_ip();
+	put16(22, 0);
+	put16(22, ~reference_sum(0, bytes + 20, size - 20));
+}
+
+/* A router's "fragmentation needed", which quotes no more than it must. */
+static void make_icmp(void)
+{
+	static const uint8_t outer[] = { 0x45, 0, 0,  0,  0, 0,	 0, 0, 64, 1, 0, 0, 10, 10,
+					 0,    1, 10, 10, 0, 50, 3, 4, 0,  0, 0, 0, 5,	0 };
+
+	make_plain_tcp();
+	size = 28;
+	insert(0, outer, sizeof(outer));
+	seal_icmp();
+}
+
+static void an_icmp_error_names_the_quoted_connection(void **state) /* RFC 792, RFC 1191 4 */
+{
+	(void)state;
+	make_icmp();
+	assert_int_equal(verdict(size), TW_PARSED);
+	assert_int_equal(packet.protocol, TW_PROTO_ICMP);
+	assert_true(tw_tuple_equal(&packet.tuple, &tuple));
+	assert_int_equal(packet.icmp.type, TW_ICMP_UNREACHABLE);
+	assert_int_equal(packet.icmp.code, TW_ICMP_TOO_BIG);
+	assert_int_equal(packet.icmp.mtu, 1280);
+	assert_int_equal(packet.icmp.seq, 0x01020304);
+	bytes[size - 1] ^= 1;
+	assert_int_equal(verdict(size), TW_REFUSED_ICMP_CHECKSUM);
+	while (--size >= 20) {
+		seal_icmp();
+		assert_int_equal(verdict(size), TW_REFUSED_ICMP_QUOTE);
+	}
+}
+
+static void only_errors_about_our_segments_are_taken(void **state) /* RFC 9293 3.9.2.2 */
+{
+	static const struct {
+		size_t at;
+		uint8_t value;
+		const char *reason;
+	} cases[] = {
+		{ 20, 11, "parsed" },
+		{ 20, 12, "parsed" },
+		{ 20, 4, "icmp_unknown_type" }, /* Source Quench */
+		{ 28, 0x65, "icmp_bad_quote" },
+		{ 28, 0x44, "icmp_bad_quote" },
+		{ 28, 0x46, "icmp_bad_quote" },
+		{ 35, 1, "icmp_bad_quote" }, /* a later fragment */
+		{ 37, TW_PROTO_UDP, "icmp_bad_quote" },
+		{ 43, 51, "icmp_bad_quote" }, /* from another host */
+	};
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		make_icmp();
+		bytes[cases[i].at] = cases[i].value;
+		seal_icmp();
+		assert_string_equal(tw_refusal_name(verdict(size)), cases[i].reason);
 	}
 }
 
@@ -295,6 +393,9 @@ int main(void)
 		cmocka_unit_test(tcp_is_parsed_and_padding_is_not_data),
 		cmocka_unit_test(ip_options_are_skipped),
 		cmocka_unit_test(odd_tcp_options_stay_in_bounds),
+		cmocka_unit_test(timestamps_and_blocks_go_there_and_back),
+		cmocka_unit_test(an_icmp_error_names_the_quoted_connection),
+		cmocka_unit_test(only_errors_about_our_segments_are_taken),
 		cmocka_unit_test(each_refusal_has_its_reason),
 		cmocka_unit_test(every_flipped_bit_is_refused),
 		cmocka_unit_test(every_truncation_is_refused),

@@ -92,7 +92,9 @@ static enum tw_refusal parse_tcp(const uint8_t *start, size_t bytes, struct tw_p
 		return TW_REFUSED_TCP_HEADER_LENGTH;
 	if (!sums_up(packet, start, bytes))
 		return TW_REFUSED_TCP_CHECKSUM;
-	if (is_group(packet->tuple.local) || tw_addr_is_any(packet->tuple.remote))
+	/* A segment from the wire that bears our own address would have us talk to ourselves. */
+	if (is_group(packet->tuple.local) || tw_addr_is_any(packet->tuple.remote) ||
+	    tw_addr_equal(packet->tuple.remote, packet->tuple.local))
 		return TW_REFUSED_IP_ADDRESS; /* RFC 9293 3.9.2.3 */
 
 	packet->tuple.remote_port = tcp->source_port;

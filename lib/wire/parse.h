@@ -15,7 +15,7 @@
 	X(IP_CHECKSUM, ip_bad_checksum)                                                            \
 	X(IP_FRAGMENT, ip_fragment)                                                                \
 	X(IP_PROTOCOL, ip_unknown_protocol)                                                        \
-	X(IP_ADDRESS, ip_bad_address) /* from a group or loopback, or TCP to a group */            \
+	X(IP_ADDRESS, ip_bad_address) /* from a group or loopback, or TCP to a group or itself */  \
 	X(TCP_HEADER_LENGTH, tcp_bad_header_length)                                                \
 	X(TCP_CHECKSUM, tcp_bad_checksum)                                                          \
 	X(ICMP_CHECKSUM, icmp_bad_checksum)                                                        \

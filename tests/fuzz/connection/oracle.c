@@ -104,6 +104,10 @@ void oracle_inject(uint8_t *frame, size_t bytes)
 			note_said(flow_of(packet.tuple), &packet.tcp);
 	}
 	rig_receive(&host, frame, bytes);
+	/* The rig has no driver that would make up for a lapped ring, or drop from a full backlog.
+	 */
+	if (host.position - host.stack->arena.cursor[0] > TW_RING_SLOTS / 2)
+		rig_settle();
 }
 
 static void note_heard(struct flow *flow, const struct tw_segment *segment, const uint8_t *frame)

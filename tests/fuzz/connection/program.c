@@ -16,7 +16,7 @@ static void take_options(struct tw_options *options)
 			       TW_OPTION_ECN_ACCEPT | TW_OPTION_COOKIES;
 	uint32_t which = take(1);
 
-	options->flags = (take(2) ^ usual) & (2 * TW_OPTION_COOKIES - 1);
+	options->flags = (take(2) ^ usual) & (2 * TW_OPTION_UNSCALED - 1);
 	/* The least and the most are those that Linux lets a program set. */
 	options->sndbuf = which & 1 ? 4608 + take_size(1 << 23) : 4608;
 	options->rcvbuf = which & 2 ? 2304 + take_size(1 << 23) : 2304;

@@ -18,7 +18,7 @@ static uint32_t draw_flags(void)
 		{ TW_OPTION_RCVBUF, 0.3 },     { TW_OPTION_RENO, 0.5 },
 		{ TW_OPTION_TIMESTAMPS, 0.7 }, { TW_OPTION_SACK, 0.7 },
 		{ TW_OPTION_ECN_ASK, 0.6 },    { TW_OPTION_ECN_ACCEPT, 0.7 },
-		{ TW_OPTION_COOKIES, 0.5 },
+		{ TW_OPTION_COOKIES, 0.5 },    { TW_OPTION_UNSCALED, 0.15 },
 	};
 	uint32_t flags = 0;
 

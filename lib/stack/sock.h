@@ -30,7 +30,7 @@ void tw_sock_publish(struct tw_sock *sock, uint32_t state);
 void tw_sock_announce(struct tw_sock *sock);
 
 /* Has the next tw_stack_settle() bring the socket up to date. */
-static inline void tw_sock_defer(struct tw_sock *sock)
+TW_INLINE void tw_sock_defer(struct tw_sock *sock)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
 

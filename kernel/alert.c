@@ -18,9 +18,14 @@ static void tw_alert_call_keeper(struct tw_stack *stack)
 		wake_up(&stack->keeper_wait);
 }
 
+/* While a live process holds the lock, however long its call takes, the keeper could only wait. */
 static bool tw_alert_attended(const struct tw_stack *stack, u64 now)
 {
-	return READ_ONCE(stack->arena->attended_until) > now;
+	const struct tw_arena *arena = stack->arena;
+
+	if (READ_ONCE(arena->attention) & TW_ATTEND_LOCK)
+		return false;
+	return READ_ONCE(arena->attended_until) > now || READ_ONCE(arena->lock);
 }
 
 static void tw_alert_look_by(struct tw_stack *stack, u64 when, u64 now)

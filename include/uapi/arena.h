@@ -8,7 +8,7 @@
  * set; nobody, if the stack is attended; the keeper. Unless it woke the keeper, it looks again
  * within TW_TICK_US. At each look it wakes the keeper if the stack is not attended and either wants
  * attention or has passed its deadline. It looks every TW_TICK_US while the stack is attended, and
- * otherwise at the deadline.
+ * otherwise at the deadline. A stack also counts as attended while a live process holds its lock.
  */
 #ifndef TW_UAPI_ARENA_H
 #define TW_UAPI_ARENA_H

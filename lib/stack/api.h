@@ -74,7 +74,7 @@ void tw_stack_poll(struct tw_stack *stack);
 void tw_stack_catch_up(struct tw_stack *stack);
 /* The calling thread is going to sleep, so the keeper is to take over at once. */
 void tw_stack_leave(struct tw_stack *stack);
-/* The keeper's turn: works until there is nothing left to do. */
+/* The keeper's turn: works until there is nothing left to do, or the program is back. */
 void tw_stack_keep(struct tw_stack *stack);
 
 /* The calling thread is about to run the stack, so the keeper need not. */

@@ -49,6 +49,9 @@ void tw_stack_settle(struct tw_stack *stack)
 		tw_sock_defer(first);
 	}
 	update_deferred(stack);
+	/* A large burst can outlast the attendance that its call began with. */
+	if (!stack->keeping)
+		tw_stack_attend(stack);
 	first = tw_timer_first(stack);
 	tw_store(stack->arena.deadline, first ? first->timer_at : TW_NEVER);
 }
@@ -135,10 +138,17 @@ void tw_stack_leave(struct tw_stack *stack)
 /* Other people's frames are no reason to run: the driver says when there is one of ours. */
 void tw_stack_keep(struct tw_stack *stack)
 {
+	uint64_t now;
+
 	do {
 		tw_lock(stack);
 		tw_stack_set_time(stack, tw_stack_clock(stack));
+		stack->keeping = true;
 		tw_stack_run_all(stack);
+		stack->keeping = false;
 		tw_unlock(stack);
-	} while (tw_load(stack->arena.attention) || tw_stack_overdue(stack, tw_stack_clock(stack)));
+		now = tw_stack_clock(stack);
+		/* If the program is back, the unlock has made sure that the module looks again. */
+	} while (tw_load(stack->arena.attended_until) <= now &&
+		 (tw_load(stack->arena.attention) || tw_stack_overdue(stack, now)));
 }

@@ -171,6 +171,7 @@ struct tw_stack {
 	uint32_t first_free;
 	uint32_t timer_count;
 	uint32_t serials;
+	bool keeping; /* the lock's holder is the keeper */
 	bool keyed;
 	struct tw_siphash_key key;
 

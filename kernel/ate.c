@@ -24,7 +24,9 @@ int tw_ate_take(struct tw_endpoint *ep, struct tw_port *port, int id)
 	spin_lock_bh(&port->card->lock);
 	owner = port->ate_owner[id];
 	if (owner) {
-		err = tw_endpoint_notices(owner) & TW_NOTICE_RELEASED ? -EAGAIN : -EBUSY;
+		u32 ending = TW_NOTICE_RELEASED | TW_NOTICE_TX_SHUT;
+
+		err = tw_endpoint_notices(owner) & ending ? -EAGAIN : -EBUSY;
 	} else {
 		port->ate_owner[id] = ep;
 		ep->ate_port = port;

@@ -49,6 +49,7 @@ static int tw_queue_add(struct tw_endpoint *ep, struct iov_iter *from)
 	return bytes;
 }
 
+/* An engine keeps the boundaries of writes, so it gets one piece at a time. */
 u32 tw_queue_pull(struct tw_endpoint *ep, u8 *to, u32 bytes)
 {
 	struct tw_piece *piece, *next;
@@ -67,6 +68,8 @@ u32 tw_queue_pull(struct tw_endpoint *ep, u8 *to, u32 bytes)
 		list_del(&piece->link);
 		kfree(piece);
 		WRITE_ONCE(ep->queued_pieces, ep->queued_pieces - 1);
+		if (READ_ONCE(ep->ate_port))
+			break;
 	}
 	WRITE_ONCE(ep->queued_bytes, ep->queued_bytes - pulled);
 	emptied = pulled && list_empty(&ep->queue);

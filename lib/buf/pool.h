@@ -9,6 +9,7 @@
 #ifndef TW_BUF_POOL_H
 #define TW_BUF_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "uapi/layout.h"
@@ -51,6 +52,13 @@ static inline void tw_pool_give(const struct tw_pool *pool, uint16_t chunk)
 static inline uint32_t tw_pool_used(const struct tw_pool *pool)
 {
 	return pool->state->high_water - pool->state->free_count;
+}
+
+/* Whether so many can be taken. */
+static inline bool tw_pool_has(const struct tw_pool *pool, uint32_t count)
+{
+	return pool->state->high_water < pool->chunks - count ||
+	       tw_pool_used(pool) < pool->chunks - count;
 }
 
 /*

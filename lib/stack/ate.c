@@ -55,6 +55,9 @@ size_t tw_ate_room(const struct tw_sock *sock)
 {
 	size_t room = tw_tcp_send_room(&sock->tcp);
 
+	/* Payloads have been discarded, and later ones would follow a gap. */
+	if (tw_ate_of(sock)->phase == TW_ATE_STOPPING)
+		return 0;
 	return room - tw_min(room, tw_ate_staged(sock));
 }
 
@@ -205,13 +208,14 @@ void tw_ate_reflection(struct tw_sock *sock, const struct tw_segment *segment)
 	tw_stack_of(sock)->counters.ate_reflections++;
 	if (segment->seq != tw_tcp_next_seq(&sock->tcp))
 		skip_to(sock, &io, segment->seq);
-	tw_tcp_sent(&sock->tcp, &io.tcp, payload->data, payload->length, false);
 	if (is_oldest_rung(ate, &io.pool, payload)) {
 		ate->host_bytes += payload->length;
 		unstage(ate, &io, 1, payload->length);
 	} else {
 		ate->logic_bytes += payload->length;
 	}
+	/* Last, so that it can have a chunk that the staged copy has given back. */
+	tw_tcp_sent(&sock->tcp, &io.tcp, payload->data, payload->length, false);
 }
 
 /* A reflection precedes its ACK in the ring, so an ACK from the future means that one was lost. */
@@ -340,10 +344,14 @@ static bool stopped(struct tw_sock *sock, const struct tw_conn_io *io)
 	if (io->tcp.now - ate->read_at >= STILL_US) {
 		ate->last_seq = tw_engine_next_seq(&ate->engine, port_of(sock));
 		ate->read_at = io->tcp.now;
-		if (ate->last_seq == before && io->tcp.now - ate->progress_at >= REFLECTION_US)
-			skip_to(sock, io, before);
 		if (ate->last_seq == before && tw_tcp_next_seq(&sock->tcp) == before)
 			return true;
+		/* A port that has restarted or gone reads as any number at all. */
+		if (io->tcp.now - ate->progress_at >= REFLECTION_US) {
+			if (port_runs(sock))
+				skip_to(sock, io, ate->last_seq);
+			return true;
+		}
 	}
 	tw_sock_wake_by(sock, ate->read_at + STILL_US);
 	return false;

@@ -192,6 +192,19 @@ static size_t queue_bytes(struct tw_sock *sock, const struct tw_conn_io *io, str
 }
 
 /*
+ * For an engine the module hands over one write at a time. It is staged whole, whatever the room,
+ * so that logic's payloads cannot land inside it.
+ */
+static void take_pulled(struct tw_sock *sock, const struct tw_conn_io *io, size_t bytes)
+{
+	struct tw_cursor data = { (char *)tw_stack_of(sock)->arena.scratch, bytes, bytes, NULL };
+
+	while (sock->has_ate && data.left && tw_ate_stage(sock, io, &data) > 0)
+		;
+	queue_bytes(sock, io, &data);
+}
+
+/*
  * Takes over what was written through the kernel. Once pulled, bytes have nowhere else to wait, so
  * no more are pulled than the buffer and the pool are sure to take.
  */
@@ -204,11 +217,12 @@ static void pull(struct tw_sock *sock, const struct tw_conn_io *io)
 	       send_room(sock)) {
 		long bytes;
 
-		if (tw_pool_used(&io->pool) + chunks_needed >= io->pool.chunks) {
+		if (!tw_pool_has(&io->pool, chunks_needed)) {
 			tw_sock_wake_by(sock, io->tcp.now + STARVED_US);
 			return;
 		}
-		arena->call.bytes = tw_min(send_room(sock), TW_SCRATCH_BYTES);
+		arena->call.bytes = sock->has_ate ? TW_SCRATCH_BYTES
+						  : tw_min(send_room(sock), TW_SCRATCH_BYTES);
 		bytes = tw_call_about(sock, TW_CALL_PULL);
 		if (bytes <= 0)
 			return;
@@ -216,8 +230,7 @@ static void pull(struct tw_sock *sock, const struct tw_conn_io *io)
 		sock->readiness &= ~(POLLOUT | POLLWRNORM);
 		sock->pulled_at = io->tcp.now;
 		tw_tcp_set_more(&sock->tcp, false);
-		queue_bytes(sock, io,
-			    &(struct tw_cursor){ (char *)arena->scratch, bytes, bytes, NULL });
+		take_pulled(sock, io, bytes);
 	}
 }
 
@@ -377,7 +390,7 @@ void tw_conn_update(struct tw_sock *sock)
 	if (sock->embryo && tw_tcp_was_established(&sock->tcp) && !is_over(sock)) {
 		tw_sock_publish(sock, state_of(sock));
 		if (!tw_listener_arrive(sock))
-			tw_tcp_abort(&sock->tcp, &io.tcp, 0);
+			tw_sock_wake_by(sock, io.tcp.now + STARVED_US);
 	}
 	if (tw_unlikely(is_over(sock))) {
 		update_over(sock, &io);

@@ -120,10 +120,12 @@ bool tw_conn_send_now(struct tw_sock *sock, const void *data, size_t bytes)
 	struct tw_stack *stack = tw_stack_of(sock);
 	struct tw_tx *tx = &stack->senders[sock->hop.port].tx;
 	uint8_t *port = tw_port(stack, sock->hop.port);
+	struct tw_pool pool = tw_pool_of(stack);
 
+	/* The copy for retransmission comes after the doorbell, and may straddle two chunks. */
 	if (sock->template.hop_version != tw_load(tw_board(stack)->hop_version) ||
 	    tw_sock_notices(sock) || !tw_tcp_may_send(&sock->tcp, bytes) ||
-	    record_bytes(sock, bytes) > tx->room)
+	    record_bytes(sock, bytes) > tx->room || !tw_pool_has(&pool, 2))
 		return false;
 	tw_sock_touch(sock);
 	if (tw_tcp_fast_stamped(&sock->tcp))

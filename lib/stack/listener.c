@@ -106,10 +106,8 @@ bool tw_listener_arrive(struct tw_sock *child)
 	struct tw_arrival arrival = { child->index, child->tuple };
 	struct tw_pool pool = tw_pool_of(stack);
 
-	if (tw_stream_append(&pool, &listener->shared.rx, &arrival, sizeof(arrival))) {
-		stack->counters.drop_listen_queue_full++;
+	if (tw_stream_append(&pool, &listener->shared.rx, &arrival, sizeof(arrival)))
 		return false;
-	}
 	tw_listener_lose(child);
 	listener->news |= TW_NEWS_DATA;
 	tw_sock_announce(listener);

@@ -21,6 +21,7 @@
 #include <sys/param.h>
 #include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -168,6 +169,22 @@ static long do_timeout(void)
 static long do_send(void)
 {
 	return send(arg[0], pattern(arg[1]), MIN(arg[2], MOST_BYTES), arg[3] | MSG_NOSIGNAL);
+}
+
+/* fd offset length count: so many writes that pass the library by, as stdio's do */
+static long do_raw_writes(void)
+{
+	for (long i = 0; i < arg[3]; i++)
+		if (syscall(SYS_write, arg[0], pattern(arg[1] + i * arg[2]), arg[2]) != arg[2])
+			return -1;
+	return arg[3];
+}
+
+/* fd: its close will reset the connection */
+static long do_abortive(void)
+{
+	return setsockopt(arg[0], SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
+			  sizeof(struct linger));
 }
 
 /* fd offset length flags */
@@ -357,6 +374,7 @@ static const struct verb {
 	VERB(send), VERB(recv), VERB(sendto), VERB(recvfrom), VERB(write), VERB(read),
 	VERB(pipe), VERB(poll), VERB(select), VERB(epoll_create), VERB(epoll_ctl), VERB(epoll_wait),
 	VERB(ticks), VERB(cat), VERB(congestion), VERB(membership), VERB(exchange),
+	VERB(raw_writes), VERB(abortive),
 };
 /* clang-format on */
 

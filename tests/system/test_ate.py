@@ -291,6 +291,45 @@ def test_an_id_can_be_used_again_right_after_close(guest):
 
 
 @two_machines
+def test_an_id_can_be_used_again_right_after_shutdown(guest):
+    actor, fd, old = ate_connection(guest)
+    listener, new = listen(guest), actor.tcp(ate=0)
+    actor.begin("shutdown", fd, socket.SHUT_WR)
+    actor.begin("connect", new, listener.getsockname())
+    assert [actor.end(), actor.end()] == [0, 0]
+    assert receive(old) == b""
+    order = Trigger(guest).fire()
+    assert receive(listener.accept()[0], RECORD) == order
+
+
+@two_machines
+def test_writes_through_the_kernel_keep_their_boundaries(guest):
+    tap = Tap(guest)
+    actor, fd, peer = ate_connection(guest)
+    with keeper_stopped(guest, actor.process):
+        assert actor.call("raw_writes", fd, 0, 1000, 20) == 20
+    expect(peer, 0, 20_000)
+    assert {len(segment.payload) for segment in tap.from_guest()} == {0, 1000}
+
+
+@two_machines
+def test_an_abortive_close_leaves_no_gap(guest):
+    actor = Actor(guest)
+    fd = actor.tcp(ate=0)
+    actor.call("setsockopt", fd, socket.SOL_SOCKET, socket.SO_SNDBUF, 16384)
+    fd, peer = actor.connected(fd)
+    tap = Tap(guest)
+    actor.call("abortive", fd)
+    with keeper_stopped(guest, actor.process):
+        assert actor.call("raw_writes", fd, 0, 1000, 120) == 120
+        actor.call("close", fd)
+    wait_until(lambda: any(segment.flags & RST for segment in tap.from_guest()))
+    payloads = {segment.seq: segment.payload for segment in tap.from_guest() if segment.payload}
+    sent = b"".join(payloads.values())
+    assert sent == pattern(0, len(sent))
+
+
+@two_machines
 def test_a_killed_owners_connection_ends_in_order(guest):
     tap, trigger = Tap(guest), Trigger(guest)
     actor, _, peer = ate_connection(guest)

@@ -150,6 +150,39 @@ TEST(a_full_queue_makes_clients_wait)
 	assert_true(clients[2].sock->shared.state & TW_STATE_CONNECTED);
 }
 
+/* Returns the pool as it was. */
+static uint32_t exhaust_pool(struct tw_stack *stack)
+{
+	uint32_t high_water = stack->pool.high_water;
+
+	assert_int_equal(stack->pool.free_count, high_water);
+	stack->pool.free_count = 0;
+	stack->pool.high_water = TW_MAX_CHUNKS - 1;
+	return high_water;
+}
+
+TEST(a_handshake_outlasts_an_empty_pool)
+{
+	uint32_t chunks = exhaust_pool(far.stack);
+	struct tw_handle client = rig_connect(&near, 1, PORT);
+
+	rig_pass(100000);
+	assert_null(rig_accept(listener).sock);
+	far.stack->pool.high_water = far.stack->pool.free_count = chunks;
+	rig_pass(100000);
+	pair_say(client, rig_accept(listener), "worth the wait");
+}
+
+TEST(nothing_is_sent_that_cannot_be_kept)
+{
+	struct connection c = pair_connect();
+	uint32_t chunks = exhaust_pool(near.stack);
+
+	assert_int_equal(rig_send(c.client, "early", 5), -EAGAIN);
+	near.stack->pool.high_water = near.stack->pool.free_count = chunks;
+	pair_say(c.client, c.server, "later");
+}
+
 TEST(many_connections_leave_nothing_behind)
 {
 	static struct connection all[5000];
@@ -212,6 +245,8 @@ int main(void)
 		ENTRY(time_wait_goes_to_the_module),
 		ENTRY(a_closed_listener_resets_what_it_had_not_handed_over),
 		ENTRY(a_full_queue_makes_clients_wait),
+		ENTRY(a_handshake_outlasts_an_empty_pool),
+		ENTRY(nothing_is_sent_that_cannot_be_kept),
 		ENTRY(many_connections_leave_nothing_behind),
 		ENTRY(a_death_in_the_lock_costs_one_connection),
 	};

@@ -32,7 +32,8 @@ static int tw_arrival_pop(struct tw_endpoint *listener, struct tw_arrival *arriv
 	return err;
 }
 
-static bool tw_arrival_fits(const struct tw_endpoint *listener, const struct tw_tuple *tuple)
+/* Whether a connection with that tuple could have come to the listener. */
+bool tw_listener_hears(const struct tw_endpoint *listener, const struct tw_tuple *tuple)
 {
 	if (tuple->local_port != listener->tuple.local_port || tw_addr_is_any(tuple->remote) ||
 	    !tuple->remote_port)
@@ -93,7 +94,7 @@ static int tw_accept_arrival(struct tw_endpoint *listener, const struct tw_arriv
 	struct tw_socket *ts;
 	int err;
 
-	if (!tw_arrival_fits(listener, &arrival->tuple))
+	if (!tw_listener_hears(listener, &arrival->tuple))
 		return -ECONNABORTED;
 	ts = tw_socket_alloc();
 	if (!ts)
@@ -117,6 +118,7 @@ static int tw_accept_from_stack(struct tw_endpoint *listener, struct socket *new
 	err = tw_arrival_pop(listener, &arrival);
 	if (!err) {
 		err = tw_accept_arrival(listener, &arrival, newsock);
+		tw_flows_unreserve(stack, arrival.socket);
 		if (err)
 			tw_slot_disown(stack, arrival.socket);
 		tw_endpoint_raise(listener, TW_EVENT_READ);

@@ -8,7 +8,7 @@
 
 #include "socket.h"
 
-/* Whether it is an IPv4 TCP or UDP socket of a program's, that nothing else has taken over. */
+/* Whether it is a program's TCP or UDP socket that can carry IPv4, and nothing has taken over. */
 static bool tw_adoptable(struct socket *sock)
 {
 	struct tw_socket *ts = tw_socket_if_adopted(sock);
@@ -17,6 +17,11 @@ static bool tw_adoptable(struct socket *sock)
 
 	if (!sock->file || sk->sk_kern_sock)
 		return false;
+	/* Linux does not export IPv6's tables. */
+	if (sk->sk_family == AF_INET6)
+		return ops->family == PF_INET6 && sk->sk_prot == sk->sk_prot_creator &&
+		       (sk_is_tcp(sk) ||
+			(sk->sk_type == SOCK_DGRAM && sk->sk_protocol == IPPROTO_UDP));
 	return (ops == &inet_stream_ops && sk->sk_prot == &tcp_prot) ||
 	       (ops == &inet_dgram_ops && sk->sk_prot == &udp_prot);
 }
@@ -92,7 +97,7 @@ static int tw_adopt_datagram(struct tw_endpoint *ep, const struct tw_adopt *requ
 
 static int tw_adopt_flow(struct tw_endpoint *ep, const struct tw_adopt *request, int ate_id)
 {
-	if (ep->sk->sk_protocol != tw_endpoint_protocol(ep) ||
+	if (ep->sk->sk_protocol != tw_endpoint_protocol(ep) || tw_sock_is_ipv6(ep->sk) ||
 	    !net_eq(sock_net(ep->sk), ep->stack->net) || !tw_bound_within(ep) ||
 	    tw_has_blocked_reader(ep->sk->sk_socket))
 		return -EMEDIUMTYPE;

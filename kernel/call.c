@@ -11,6 +11,8 @@ static int tw_call_locked(struct tw_endpoint *ep, enum tw_call_op op, const stru
 		return -ENOENT;
 	if (op == TW_CALL_FINISH)
 		return tw_endpoint_finish(ep, &call->time_wait);
+	if (op == TW_CALL_RESERVE)
+		return tw_flows_reserve(ep, call->child, &call->tuple);
 	if (op == TW_CALL_CLOSED)
 		tw_endpoint_close(ep, &call->time_wait);
 	else
@@ -49,9 +51,15 @@ static int tw_call_socket(struct tw_stack *stack, enum tw_call_op op, struct tw_
 	struct tw_endpoint *ep = tw_endpoint_find(stack, call->socket);
 	int result;
 
-	/* A connection that accept() failed to take has a slot to finish with, but no endpoint. */
+	/* A connection that was never accepted has a slot to finish with, but no endpoint. */
+	if (!ep && op == TW_CALL_FINISH) {
+		mutex_lock(&stack->mutex);
+		tw_flows_unreserve(stack, call->socket);
+		mutex_unlock(&stack->mutex);
+		return 0;
+	}
 	if (!ep)
-		return op == TW_CALL_FINISH ? 0 : -ENOENT;
+		return -ENOENT;
 	result = tw_call_endpoint(ep, op, call);
 	tw_endpoint_put(ep);
 	return result;
@@ -112,6 +120,7 @@ static int tw_call_with_arguments(struct tw_stack *stack, enum tw_call_op op)
 	case TW_CALL_CLOSED:
 	case TW_CALL_FINISH:
 	case TW_CALL_ATE_FREE:
+	case TW_CALL_RESERVE:
 	case TW_CALL_HOP:
 	case TW_CALL_SEND:
 		return tw_call_socket(stack, op, &call);

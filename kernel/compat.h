@@ -31,6 +31,12 @@ static inline unsigned long inet_cmsg_flags(const struct inet_sock *inet)
 #define inet_test_bit(name, sk) (inet_sk(sk)->tw_inet_##name)
 #endif
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 7, 0)
+#define tw_inet6_recverr(sk) (inet6_sk(sk)->recverr)
+#else
+#define tw_inet6_recverr(sk) inet6_test_bit(RECVERR6, sk)
+#endif
+
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
 #define tw_udp_table(net) (&udp_table)
 #else

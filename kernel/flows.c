@@ -8,24 +8,13 @@
 #include <linux/etherdevice.h>
 #include <linux/siphash.h>
 
-#include "socket.h"
+#include "claims.h"
 
 #define TW_FLOW_BUCKETS 16384
 
-struct tw_claim {
-	struct hlist_node link;
-	struct tw_tuple tuple;
-	u8 protocol;
-	bool withdrawn; /* TW_NOTICE_UNCLAIMED: it stays only to be weighed against others */
-	struct tw_endpoint *ep;
-	struct rcu_head rcu;
-	struct tw_groups groups[]; /* one, for UDP */
-};
-
-static DEFINE_MUTEX(tw_flows_lock);
 static struct hlist_head *tw_flow_buckets;
 static hsiphash_key_t tw_flow_key;
-static unsigned int tw_claim_count;
+unsigned int tw_claim_count;
 
 static struct hlist_head *tw_connection_bucket(const struct tw_tuple *tuple)
 {
@@ -37,14 +26,14 @@ static struct hlist_head *tw_connection_bucket(const struct tw_tuple *tuple)
 }
 
 /* A remote sender chooses nothing that is hashed here, so no key is needed. */
-static struct hlist_head *tw_port_bucket(__be16 local_port)
+struct hlist_head *tw_port_bucket(__be16 local_port)
 {
 	return &tw_flow_buckets[ntohs(local_port) % TW_FLOW_BUCKETS];
 }
 
-static struct hlist_head *tw_claim_bucket(const struct tw_claim *claim)
+struct hlist_head *tw_claim_bucket(const struct tw_claim *claim)
 {
-	if (claim->ep->kind == TW_KIND_STREAM)
+	if (claim->connection)
 		return tw_connection_bucket(&claim->tuple);
 	return tw_port_bucket(claim->tuple.local_port);
 }
@@ -62,10 +51,17 @@ static struct tw_endpoint *tw_match_connection(const struct tw_port *port, u16 v
 	struct tw_claim *claim;
 
 	hlist_for_each_entry_rcu(claim, tw_connection_bucket(tuple), link)
-		if (tw_tuple_equal(&claim->tuple, tuple) && claim->ep->kind == TW_KIND_STREAM &&
+		if (tw_tuple_equal(&claim->tuple, tuple) && claim->connection &&
 		    tw_claim_hears(claim, port, vlan))
 			return claim->ep;
 	return NULL;
+}
+
+/* While a group's shares are changing, no member's may take the frame. It is still the group's. */
+static int tw_claim_rank(const struct tw_claim *claim, const struct tw_tuple *tuple)
+{
+	return 2 * !tw_addr_is_any(claim->tuple.local) +
+	       tw_share_takes(READ_ONCE(claim->share), tuple);
 }
 
 static struct tw_endpoint *tw_match_port(const struct tw_port *port, u16 vlan, u8 protocol,
@@ -83,8 +79,9 @@ static struct tw_endpoint *tw_match_port(const struct tw_port *port, u16 vlan, u
 			if (tw_tuple_equal(claimed, tuple))
 				return claim->ep;
 		} else if (tw_addr_equal(claimed->local, tuple->local) ||
-			   (!best && tw_addr_is_any(claimed->local))) {
-			best = claim;
+			   tw_addr_is_any(claimed->local)) {
+			if (!best || tw_claim_rank(claim, tuple) > tw_claim_rank(best, tuple))
+				best = claim;
 		}
 	}
 	return best && tw_board_port_has(port->board, vlan, tuple->local) ? best->ep : NULL;
@@ -184,161 +181,6 @@ bool tw_flows_group_covered(const struct sock *sk, const struct tw_port *port, u
 			return tw_is_group_frame(port->board, vlan, tuple->local) &&
 			       tw_claim_covers(claim, port, vlan, tuple);
 	return false;
-}
-
-/* Under the stack's mutex, for a UDP socket. */
-bool tw_flows_groups_changed(const struct tw_endpoint *ep)
-{
-	struct tw_groups groups;
-
-	tw_groups_read(ep, &groups);
-	return ep->claim && memcmp(&groups, ep->claim->groups, sizeof(groups));
-}
-
-static bool tw_claim_on_port(const struct tw_claim *claim, const struct tw_claim *like)
-{
-	return claim->tuple.local_port == like->tuple.local_port &&
-	       claim->ep->kind == like->ep->kind &&
-	       net_eq(claim->ep->stack->net, like->ep->stack->net);
-}
-
-static bool tw_addrs_overlap(struct tw_addr a, struct tw_addr b)
-{
-	return tw_addr_is_any(a) || tw_addr_is_any(b) || tw_addr_equal(a, b);
-}
-
-/* Whether some frame could match both. */
-static bool tw_claims_overlap(const struct tw_claim *a, const struct tw_claim *b)
-{
-	if (a == b || !tw_claim_on_port(a, b) ||
-	    !(READ_ONCE(a->ep->ports) & READ_ONCE(b->ep->ports)))
-		return false;
-	if (tw_addr_is_any(a->tuple.remote) || tw_addr_is_any(b->tuple.remote))
-		return tw_addrs_overlap(a->tuple.local, b->tuple.local);
-	return tw_tuple_equal(&a->tuple, &b->tuple);
-}
-
-/* One stack can tell its own UDP sockets apart, unless they are bound alike. */
-static bool tw_claim_contested(const struct tw_claim *claim)
-{
-	const struct tw_claim *other;
-
-	hlist_for_each_entry(other, tw_port_bucket(claim->tuple.local_port), link)
-		if (tw_claims_overlap(claim, other) &&
-		    (claim->protocol == TW_PROTO_TCP || claim->ep->stack != other->ep->stack ||
-		     tw_tuple_equal(&claim->tuple, &other->tuple)))
-			return true;
-	return false;
-}
-
-/*
- * Decides whether the UDP claims on the port of `changed` stand. It is all or none: one that stood
- * alone could take datagrams that Linux would have given to another.
- */
-static void tw_flows_arbitrate(const struct tw_claim *changed)
-{
-	struct hlist_head *bucket = tw_port_bucket(changed->tuple.local_port);
-	struct tw_claim *claim;
-	bool withdraw = false;
-
-	if (changed->protocol != TW_PROTO_UDP)
-		return;
-	hlist_for_each_entry(claim, bucket, link)
-		if (!withdraw && tw_claim_on_port(claim, changed))
-			withdraw = READ_ONCE(claim->ep->linux_rx) || tw_claim_contested(claim);
-	hlist_for_each_entry(claim, bucket, link) {
-		if (!tw_claim_on_port(claim, changed))
-			continue;
-		/* Linux must not get what the stack has already read ahead of the driver. */
-		if (withdraw && !claim->withdrawn) {
-			tw_endpoint_notice(claim->ep, TW_NOTICE_UNCLAIMED, true);
-			tw_backlog_catch_up(claim->ep->stack);
-		}
-		WRITE_ONCE(claim->withdrawn, withdraw);
-		tw_endpoint_notice(claim->ep, TW_NOTICE_UNCLAIMED, withdraw);
-	}
-}
-
-static struct tw_claim *tw_claim_alloc(struct tw_endpoint *ep)
-{
-	bool datagram = ep->kind == TW_KIND_DATAGRAM;
-	struct tw_claim *claim = kzalloc(struct_size(claim, groups, datagram), GFP_KERNEL_ACCOUNT);
-
-	if (!claim)
-		return NULL;
-	if (datagram)
-		tw_groups_read(ep, claim->groups);
-	claim->tuple = ep->tuple;
-	claim->protocol = tw_endpoint_protocol(ep);
-	claim->ep = ep;
-	return claim;
-}
-
-/* Makes `claim`, which may be NULL, the endpoint's only one. */
-static void tw_flows_replace(struct tw_endpoint *ep, struct tw_claim *claim)
-{
-	struct tw_claim *old = ep->claim;
-
-	lockdep_assert_held(&tw_flows_lock);
-	ep->claim = claim;
-	WRITE_ONCE(tw_claim_count, tw_claim_count + !!claim - !!old);
-	if (claim)
-		claim->withdrawn = old ? old->withdrawn : claim->protocol == TW_PROTO_UDP;
-	/* In one step, so that the driver finds the flow claimed exactly once throughout. */
-	if (claim && old && tw_claim_bucket(claim) == tw_claim_bucket(old)) {
-		hlist_replace_rcu(&old->link, &claim->link);
-	} else {
-		if (claim)
-			hlist_add_head_rcu(&claim->link, tw_claim_bucket(claim));
-		if (old)
-			hlist_del_rcu(&old->link);
-	}
-	/* After the claim: a new member may miss a datagram, but must not get one twice. */
-	if (ep->kind == TW_KIND_DATAGRAM) {
-		tw_groups_hook(ep->sk, claim && claim->groups->listening);
-		tw_groups_publish(ep, claim ? claim->groups : NULL);
-	}
-	if (claim)
-		tw_flows_arbitrate(claim);
-	if (old) {
-		tw_flows_arbitrate(old);
-		kfree_rcu(old, rcu);
-	}
-}
-
-/* Claims ep->tuple. Linux's own tables have already kept connections from sharing one. */
-int tw_flows_claim(struct tw_endpoint *ep)
-{
-	struct tw_claim *claim = tw_claim_alloc(ep);
-	int err = 0;
-
-	if (!claim)
-		return -ENOMEM;
-	mutex_lock(&tw_flows_lock);
-	if (ep->kind == TW_KIND_LISTENER && tw_claim_contested(claim))
-		err = -EMEDIUMTYPE;
-	else
-		tw_flows_replace(ep, claim);
-	mutex_unlock(&tw_flows_lock);
-	if (err)
-		kfree(claim);
-	return err;
-}
-
-void tw_flows_unclaim(struct tw_endpoint *ep)
-{
-	mutex_lock(&tw_flows_lock);
-	tw_flows_replace(ep, NULL);
-	mutex_unlock(&tw_flows_lock);
-}
-
-/* After a change to a UDP socket's tuple, ports or options. Disconnecting can cost it its port. */
-void tw_flows_reclaim(struct tw_endpoint *ep)
-{
-	if (ep->tuple.local_port && !tw_flows_claim(ep))
-		return;
-	tw_flows_unclaim(ep);
-	tw_endpoint_notice(ep, TW_NOTICE_UNCLAIMED, true);
 }
 
 int tw_flows_init(void)

@@ -19,6 +19,8 @@ static int tw_groups_screen(struct sock *sk, struct sk_buff *skb)
 	struct tw_port *port;
 	u16 vlan;
 
+	if (skb->protocol != htons(ETH_P_IP))
+		return 1;
 	/* Copies that were looped back or reassembled never lay in a ring. */
 	if ((skb->pkt_type != PACKET_MULTICAST && skb->pkt_type != PACKET_BROADCAST) ||
 	    IPCB(skb)->frag_max_size || !skb->dev)

@@ -53,7 +53,7 @@ static bool tw_udp_needs_linux_tx(const struct sock *sk)
 	const struct inet_sock *inet = inet_sk(sk);
 	u8 discovery = READ_ONCE(inet->pmtudisc);
 
-	return udp_test_bit(CORK, sk) || READ_ONCE(udp_sk(sk)->pending) ||
+	return tw_sock_is_ipv6(sk) || udp_test_bit(CORK, sk) || READ_ONCE(udp_sk(sk)->pending) ||
 	       READ_ONCE(udp_sk(sk)->gso_size) || sk->sk_no_check_tx ||
 	       sock_flag(sk, SOCK_TXTIME) ||
 	       (READ_ONCE(sk->sk_tsflags) & SOF_TIMESTAMPING_TX_RECORD_MASK) ||
@@ -61,12 +61,21 @@ static bool tw_udp_needs_linux_tx(const struct sock *sk)
 	       (discovery != IP_PMTUDISC_WANT && discovery != IP_PMTUDISC_DO);
 }
 
+static bool tw_udp6_needs_linux_rx(const struct sock *sk)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	if (sk->sk_family == AF_INET6)
+		return tw_sock_is_ipv6(sk) || inet6_sk(sk)->rxopt.all || tw_inet6_recverr(sk);
+#endif
+	return false;
+}
+
 /* Control messages, filters and the like. */
 static bool tw_udp_needs_linux_rx(const struct sock *sk)
 {
-	return inet_cmsg_flags(inet_sk(sk)) || sock_flag(sk, SOCK_TIMESTAMP) ||
-	       sock_flag(sk, SOCK_RCVTSTAMP) || sock_flag(sk, SOCK_RXQ_OVFL) ||
-	       sock_flag(sk, SOCK_RCVMARK) ||
+	return tw_udp6_needs_linux_rx(sk) || inet_cmsg_flags(inet_sk(sk)) ||
+	       sock_flag(sk, SOCK_TIMESTAMP) || sock_flag(sk, SOCK_RCVTSTAMP) ||
+	       sock_flag(sk, SOCK_RXQ_OVFL) || sock_flag(sk, SOCK_RCVMARK) ||
 	       (READ_ONCE(sk->sk_tsflags) &
 		(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_RX_HARDWARE)) ||
 	       rcu_access_pointer(sk->sk_filter) || tw_groups_hook_taken(sk) ||
@@ -77,6 +86,10 @@ static u32 tw_options_flags(const struct sock *sk)
 {
 	u32 flags = 0;
 
+	if (sk->sk_family == AF_INET6)
+		flags |= TW_OPTION_INET6;
+	if (sk->sk_reuseport)
+		flags |= TW_OPTION_REUSEPORT;
 	if (sock_flag(sk, SOCK_KEEPOPEN))
 		flags |= TW_OPTION_KEEPALIVE;
 	if (sock_flag(sk, SOCK_LINGER) && !READ_ONCE(sk->sk_lingertime))
@@ -100,6 +113,7 @@ static void tw_options_read_tcp(struct tw_options *options, const struct sock *s
 	const struct tcp_congestion_ops *congestion = READ_ONCE(inet_csk(sk)->icsk_ca_ops);
 	const struct tcp_sock *tp = tcp_sk(sk);
 	u8 ecn = READ_ONCE(sysctls->sysctl_tcp_ecn);
+	u8 deferrals = READ_ONCE(inet_csk(sk)->icsk_accept_queue.rskq_defer_accept);
 
 	options->flags |= (congestion && !strcmp(congestion->name, "reno") ? TW_OPTION_RENO : 0) |
 			  (READ_ONCE(sysctls->sysctl_tcp_timestamps) ? TW_OPTION_TIMESTAMPS : 0) |
@@ -107,6 +121,8 @@ static void tw_options_read_tcp(struct tw_options *options, const struct sock *s
 			  (ecn == 1 ? TW_OPTION_ECN_ASK : 0) | (ecn ? TW_OPTION_ECN_ACCEPT : 0) |
 			  (READ_ONCE(sysctls->sysctl_tcp_syncookies) ? TW_OPTION_COOKIES : 0) |
 			  (READ_ONCE(sysctls->sysctl_tcp_window_scaling) ? 0 : TW_OPTION_UNSCALED);
+	/* Linux counts in SYN-ACKs, which it repeats after 1, 2, 4 ... seconds. */
+	options->defer_accept = BIT(min_t(u8, deferrals, 8)) - 1;
 	options->max_segment = tp->rx_opt.user_mss;
 	options->user_timeout = READ_ONCE(inet_csk(sk)->icsk_user_timeout);
 	options->keep_idle = keepalive_time_when(tp) / HZ;
@@ -205,6 +221,7 @@ void tw_options_inherit(struct sock *child, const struct sock *listener)
 					   KERNEL_SOCKPTR(congestion), strlen(congestion));
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		sock_valbool_flag(child, flags[i], sock_flag(listener, flags[i]));
+	child->sk_ipv6only = listener->sk_ipv6only;
 	child->sk_reuse = listener->sk_reuse;
 	child->sk_reuseport = listener->sk_reuseport;
 	child->sk_bound_dev_if = listener->sk_bound_dev_if;
@@ -316,6 +333,9 @@ int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t val
 	if (level == TW_SOL_EXASOCK)
 		return tw_vendor_set(ts, name, value, bytes);
 	if (level == SOL_TCP && sock->type == SOCK_STREAM && tw_tcp_option_refused(ts, name))
+		return -EOPNOTSUPP;
+	/* It would put another table of operations in place of ours. */
+	if (level == SOL_IPV6 && name == IPV6_ADDRFORM)
 		return -EOPNOTSUPP;
 	err = ts->linux_ops->setsockopt(sock, level, name, value, bytes);
 	if (err)

@@ -25,6 +25,10 @@ static int tw_socket_woken(wait_queue_entry_t *entry, unsigned int mode, int syn
 	ep = rcu_dereference(ts->endpoint);
 	if (ep)
 		tw_endpoint_review(ep);
+	/* Only Linux's own notice of data has this bit. Each is an edge, though no notice changes.
+	 */
+	if (ep && (key_to_poll(key) & EPOLLPRI) && tw_endpoint_shadowed(ep))
+		tw_endpoint_raise(ep, TW_EVENT_NOTICE);
 	if ((!ep || !tw_endpoint_shadowed(ep)) && wq_has_sleeper(&ts->shadowed))
 		__wake_up(&ts->shadowed, mode, 0, key);
 	rcu_read_unlock();

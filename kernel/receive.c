@@ -5,6 +5,7 @@
  */
 #include <linux/uio.h>
 #include <net/inet_sock.h>
+#include <net/ipv6.h>
 
 #include "socket.h"
 
@@ -169,14 +170,22 @@ static int tw_receive_stream(struct tw_socket *ts, struct tw_endpoint *ep, struc
 	return copied ?: result;
 }
 
-static void tw_receive_name(struct msghdr *msg, const struct tw_datagram *datagram)
+static void tw_receive_name(const struct sock *sk, struct msghdr *msg,
+			    const struct tw_datagram *datagram)
 {
+	struct sockaddr_in6 *mapped = msg->msg_name;
 	struct sockaddr_in *from = msg->msg_name;
 
 	if (!from)
 		return;
-	*from = (struct sockaddr_in){ AF_INET, datagram->from_port, { datagram->from.v4 } };
-	msg->msg_namelen = sizeof(*from);
+	if (sk->sk_family == AF_INET6) {
+		*mapped = (struct sockaddr_in6){ AF_INET6, datagram->from_port };
+		ipv6_addr_set_v4mapped(datagram->from.v4, &mapped->sin6_addr);
+		msg->msg_namelen = sizeof(*mapped);
+	} else {
+		*from = (struct sockaddr_in){ AF_INET, datagram->from_port, { datagram->from.v4 } };
+		msg->msg_namelen = sizeof(*from);
+	}
 }
 
 static int tw_receive_record(struct tw_endpoint *ep, struct msghdr *msg, size_t bytes, int flags)
@@ -197,7 +206,7 @@ static int tw_receive_record(struct tw_endpoint *ep, struct msghdr *msg, size_t 
 				flags & MSG_PEEK ? 0 : sizeof(datagram) + datagram.bytes, err);
 	if (err)
 		return err;
-	tw_receive_name(msg, &datagram);
+	tw_receive_name(ep->sk, msg, &datagram);
 	if (bytes < datagram.bytes)
 		msg->msg_flags |= MSG_TRUNC;
 	return flags & MSG_TRUNC ? datagram.bytes : bytes;

@@ -4,6 +4,8 @@
 #include <asm/ioctls.h>
 #include <linux/module.h>
 #include <linux/sockios.h>
+#include <net/ipv6.h>
+#include <net/transp_v6.h>
 
 #include "compat.h"
 #include "socket.h"
@@ -31,6 +33,19 @@ struct tw_tuple tw_sock_tuple(const struct sock *sk)
 		.remote_port = READ_ONCE(inet->inet_dport),
 		.local_port = READ_ONCE(inet->inet_sport),
 	};
+}
+
+/* Whether it has a true IPv6 name, at either end. Otherwise it can carry IPv4. */
+bool tw_sock_is_ipv6(const struct sock *sk)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	if (sk->sk_family == AF_INET6)
+		return ipv6_only_sock(sk) ||
+		       READ_ONCE(inet_sk(sk)->inet_rcv_saddr) == LOOPBACK4_IPV6 ||
+		       (READ_ONCE(inet_sk(sk)->inet_dport) &&
+			!ipv6_addr_v4mapped(&sk->sk_v6_daddr));
+#endif
+	return false;
 }
 
 /* The socket is about to be freed, but its sock must keep the port until the stack has finished. */
@@ -65,6 +80,27 @@ static void tw_socket_part(struct tw_socket *ts, struct tw_endpoint *ep)
 	mutex_unlock(&ep->stack->mutex);
 }
 
+/* Once the stack has finished with the slot, what it holds is somebody else's. */
+static bool tw_endpoint_owes_peer(struct tw_endpoint *ep)
+{
+	return READ_ONCE(ep->seated) && !READ_ONCE(ep->closed) &&
+	       (READ_ONCE(ep->queued_bytes) || READ_ONCE(ep->shared->unacked));
+}
+
+/* SO_LINGER: close() waits until the peer has everything. The stack tells nobody when that is. */
+static void tw_endpoint_linger(struct tw_endpoint *ep)
+{
+	struct sock *sk = ep->sk;
+	unsigned long start = jiffies, limit = READ_ONCE(sk->sk_lingertime);
+
+	if (ep->kind != TW_KIND_STREAM || !sock_flag(sk, SOCK_LINGER) || !limit ||
+	    (current->flags & (PF_EXITING | PF_KTHREAD)))
+		return;
+	tw_alert_unattended(ep->stack);
+	while (tw_endpoint_owes_peer(ep) && jiffies - start < limit && !signal_pending(current))
+		schedule_timeout_interruptible(1);
+}
+
 static int tw_socket_release(struct socket *sock)
 {
 	struct tw_endpoint *ep;
@@ -78,6 +114,7 @@ static int tw_socket_release(struct socket *sock)
 	ep = tw_socket_endpoint(ts);
 	if (ep) {
 		tw_socket_part(ts, ep);
+		tw_endpoint_linger(ep);
 		tw_endpoint_put(ep);
 	}
 	ts->linux_ops->release(sock);
@@ -136,9 +173,12 @@ static int tw_endpoint_queue_length(struct tw_endpoint *ep, unsigned int command
 static int tw_socket_ioctl(struct socket *sock, unsigned int command, unsigned long argument)
 {
 	struct tw_socket *ts = tw_socket(sock);
-	struct tw_endpoint *ep = tw_socket_endpoint(ts);
 	int length = -ENOIOCTLCMD;
+	struct tw_endpoint *ep;
 
+	if (command == TW_IOC_SLEEP)
+		return tw_socket_sleep(ts, (const void __user *)argument);
+	ep = tw_socket_endpoint(ts);
 	if (ep) {
 		length = tw_endpoint_queue_length(ep, command);
 		tw_endpoint_put(ep);

@@ -91,6 +91,7 @@ void tw_socket_adopt(struct tw_socket *ts, struct socket *sock);
 struct tw_socket *tw_socket_if_adopted(struct socket *sock);
 struct tw_endpoint *tw_socket_endpoint(struct tw_socket *ts);
 struct tw_tuple tw_sock_tuple(const struct sock *sk);
+bool tw_sock_is_ipv6(const struct sock *sk);
 
 /* endpoint.c */
 struct tw_shared_socket *tw_slot_vacant(struct tw_stack *stack, u32 slot);
@@ -148,7 +149,11 @@ void tw_connection_let_go(struct sock *sk, const struct tw_time_wait *time_wait)
 int tw_socket_connect(struct socket *sock, struct sockaddr *address, int bytes, int flags);
 int tw_socket_shutdown(struct socket *sock, int how);
 
+/* sleep.c */
+int tw_socket_sleep(struct tw_socket *ts, const struct tw_sleep_request __user *argument);
+
 /* accept.c */
+bool tw_listener_hears(const struct tw_endpoint *listener, const struct tw_tuple *tuple);
 int tw_socket_listen(struct socket *sock, int backlog);
 int tw_socket_accept(struct socket *sock, struct socket *newsock, int flags);
 

@@ -97,6 +97,7 @@ static void tw_stack_init(struct tw_stack *stack)
 	atomic_set(&stack->users, 1);
 	mutex_init(&stack->mutex);
 	xa_init_flags(&stack->endpoints, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&stack->reservations, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&stack->pages, XA_FLAGS_ACCOUNT);
 	spin_lock_init(&stack->backlog_lock);
 	spin_lock_init(&stack->tokens_lock);

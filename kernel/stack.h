@@ -43,9 +43,10 @@ struct tw_stack {
 	wait_queue_head_t keeper_wait;
 	struct tw_watch __rcu *watches[TW_MAX_SETS];
 
-	struct mutex mutex;	 /* guards `dead`, and each step in an endpoint's life */
-	struct xarray endpoints; /* by slot */
-	struct xarray pages;	 /* the rest of the arena; none is freed before the stack is */
+	struct mutex mutex;	    /* guards `dead`, and each step in an endpoint's life */
+	struct xarray endpoints;    /* by slot */
+	struct xarray reservations; /* claims, by the slot of the connection; see TW_CALL_RESERVE */
+	struct xarray pages;	    /* the rest of the arena; none is freed before the stack is */
 	struct tw_loan loans[TW_MAX_PORTS]; /* each guarded by its card's lock */
 
 	spinlock_t tokens_lock;
@@ -177,10 +178,14 @@ enum tw_verdict tw_flows_offer(struct tw_port *port, const struct tw_frame *fram
 bool tw_flows_has_connection(const struct tw_port *port, u16 vlan, const struct tw_tuple *tuple);
 bool tw_flows_group_covered(const struct sock *sk, const struct tw_port *port, u16 vlan,
 			    const struct tw_tuple *tuple);
+
+/* claims.c */
 bool tw_flows_groups_changed(const struct tw_endpoint *ep);
 int tw_flows_claim(struct tw_endpoint *ep);
 void tw_flows_unclaim(struct tw_endpoint *ep);
 void tw_flows_reclaim(struct tw_endpoint *ep);
+int tw_flows_reserve(struct tw_endpoint *listener, u32 slot, const struct tw_tuple *tuple);
+void tw_flows_unreserve(struct tw_stack *stack, u32 slot);
 
 /* screen.c */
 bool tw_screen(struct sk_buff *skb);

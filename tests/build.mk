@@ -30,8 +30,12 @@ $(GUEST_PROGRAMS): LINK_LIBS := -pthread
 $(GUEST_PROGRAMS): $(B)/%: $(B)/obj/%.o
 	$(link)
 
+$(B)/tests/guest/socket-cases: LINK_LIBS := -pthread
+$(B)/tests/guest/socket-cases: $(call objects,$(wildcard tests/guest/cases/*.c))
+	$(link)
+
 .PHONY: test-unit guest-programs
-guest-programs: $(GUEST_PROGRAMS)
+guest-programs: $(GUEST_PROGRAMS) $(B)/tests/guest/socket-cases
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do echo "== $$test"; $$test; done

@@ -45,6 +45,12 @@ enum tw_call_op {
 	TW_CALL_FINISH,
 	/* The engine has stopped sending for `socket`: shuts the gate and frees its ATE id. */
 	TW_CALL_ATE_FREE,
+	/*
+	 * Claims `tuple` for the listener `socket`, until its child in slot `child` is accepted or
+	 * finished with. EEXIST if it is claimed already. So a connection stays with the listener
+	 * that answered it, whoever joins or leaves its SO_REUSEPORT group.
+	 */
+	TW_CALL_RESERVE,
 
 	/* Fills in `hop` for packets of `socket` from hop.source (or any) to `to` and `to_port`. */
 	TW_CALL_HOP,
@@ -122,6 +128,8 @@ struct tw_time_wait {
 
 struct tw_call {
 	__u32 socket;
+	__u32 child;
+	struct tw_tuple tuple;
 	__u32 set;
 	__u32 port;
 	__u32 bytes;

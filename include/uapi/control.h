@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The ways into the module that start from a descriptor: the device, and any IPv4 socket. */
+/* The ways into the module that start from a descriptor: the device, and any IP socket. */
 #ifndef TW_UAPI_CONTROL_H
 #define TW_UAPI_CONTROL_H
 
@@ -81,6 +81,25 @@ struct tw_identity {
 	__u32 socket;
 	__u32 generation;
 };
+
+struct tw_sleep_request {
+	__u64 timeout; /* microseconds, or TW_NEVER */
+	__u64 signals; /* the address of the thread's count of signal handlers */
+	__u32 signals_before;
+	__u32 events; /* as for poll() */
+	__s32 fd;
+	struct tw_identity identity;
+};
+
+/*
+ * On an adopted socket: sleeps as a TW_POLL_SLEEPER, and returns 0 when it is worth trying again.
+ * EINTR: a signal came, or the count had moved already. ETIME. EAGAIN: O_NONBLOCK is set. ESTALE:
+ * it is not that socket.
+ *
+ * A blocked call stays with its socket, even if `fd` is closed meanwhile. It then sleeps until the
+ * events come, and returns one more than a new close-on-exec descriptor, on which to finish.
+ */
+#define TW_IOC_SLEEP _IOW(0xB7, 0xE4, struct tw_sleep_request)
 
 /* The vendor's options, which the module answers on an adopted socket. */
 #define TW_SOL_EXASOCK	   0x200

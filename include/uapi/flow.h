@@ -13,6 +13,7 @@
  *     must have the frame's destination address there (tw_board_port_has).
  *  5. The port must be in that socket's `ports` and in its stack's `ports_here`, and the VLAN must
  *     be one that the socket allows (tw_vlan_allowed).
+ *  6. Of listeners with the same name, the frame is for the one whose share takes it.
  */
 #ifndef TW_UAPI_FLOW_H
 #define TW_UAPI_FLOW_H
@@ -61,6 +62,22 @@ static inline struct tw_tuple tw_tuple_reversed(const struct tw_tuple *tuple)
 {
 	return (struct tw_tuple){ tuple->local, tuple->remote, tuple->local_port,
 				  tuple->remote_port };
+}
+
+/* The share of listener `place` in a group of `last` + 1. That of a lone listener is 0. */
+#define TW_SHARE(place, last) ((__u32)(last) << 16 | (place))
+
+static inline int tw_share_takes(__u32 share, const struct tw_tuple *tuple)
+{
+	__u32 addr;
+	__u16 port;
+	__u64 hash;
+
+	__builtin_memcpy(&addr, &tuple->remote, sizeof(addr));
+	__builtin_memcpy(&port, &tuple->remote_port, sizeof(port));
+	hash = ((__u64)addr << 16 | port) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL >> 32;
+	return hash * ((share >> 16) + 1) >> 32 == (share & 0xffff);
 }
 
 #define TW_LINK_BYTES 14

@@ -66,6 +66,8 @@ enum tw_kind {
 #define TW_OPTION_ECN_ACCEPT 0x800
 #define TW_OPTION_COOKIES    0x1000
 #define TW_OPTION_UNSCALED   0x2000
+#define TW_OPTION_INET6	     0x4000 /* its names are IPv4-mapped IPv6 addresses */
+#define TW_OPTION_REUSEPORT  0x8000
 
 /* A copy of the kernel socket's options, which stay the authority. */
 struct tw_options {
@@ -85,8 +87,9 @@ struct tw_options {
 	__u8 ttl;
 	__u8 tos;
 	__u8 multicast_ttl;
-	__u16 only_vlan; /* see tw_vlan_allowed() */
-	__u32 routing;	 /* a hash of the other options that decide a next hop */
+	__u8 defer_accept; /* TCP_DEFER_ACCEPT, in seconds */
+	__u16 only_vlan;   /* see tw_vlan_allowed() */
+	__u32 routing;	   /* a hash of the other options that decide a next hop */
 };
 
 struct tw_shared_socket {
@@ -107,6 +110,7 @@ struct tw_shared_socket {
 	__s32 error;   /* an errno from the stack; the module swaps it into sk_err */
 	__u32 unacked; /* the stack's: bytes written and not acknowledged, for SIOCOUTQ */
 	__u32 ports;   /* mask of the ports that it receives from */
+	__u32 share;   /* of a listener: see tw_share_takes() */
 	struct tw_tuple tuple;
 	struct tw_options options;
 	struct tw_stream rx;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "preload/adopt.h"
 
-#include <netinet/in.h>
 #include <time.h>
 
 #include "preload/fd.h"
+#include "preload/name.h"
 #include "preload/process.h"
 #include "stack/syscall.h"
 
@@ -21,32 +21,25 @@ static int int_option(int fd, int name)
 	return value;
 }
 
-static bool is_ipv4(int fd, int protocol)
+static bool is_of(int fd, int protocol)
 {
-	return int_option(fd, SO_PROTOCOL) == protocol && int_option(fd, SO_DOMAIN) == AF_INET &&
-	       int_option(fd, SO_TYPE) != SOCK_RAW;
+	return int_option(fd, SO_PROTOCOL) == protocol && int_option(fd, SO_TYPE) != SOCK_RAW;
 }
 
 /* A program that only uses loopback should never cost a stack. */
-static bool may_use_card(const struct sockaddr_in *address, socklen_t bytes)
+static bool may_use_card(struct tw_name name)
 {
-	return address && bytes >= sizeof(*address) && address->sin_family == AF_INET &&
-	       ntohl(address->sin_addr.s_addr) >> 24 != IN_LOOPBACKNET;
+	return name.family && ntohl(name.addr.v4) >> 24 != IN_LOOPBACKNET;
 }
 
-static int adopt(int fd, enum tw_adopt_op op, const struct sockaddr_in *to,
-		 struct tw_handle *handle)
+static int adopt(int fd, enum tw_adopt_op op, struct tw_name to, struct tw_handle *handle)
 {
 	struct tw_stack *stack = tw_process_stack();
-	struct tw_adopt request = { .op = op };
+	struct tw_adopt request = { .op = op, .to = to.addr, .to_port = to.port };
 	int error;
 
 	if (!stack)
 		return TW_ASK_KERNEL;
-	if (to) {
-		request.to.v4 = to->sin_addr.s_addr;
-		request.to_port = to->sin_port;
-	}
 	error = tw_adopt(stack, fd, &request, handle);
 	if (!error && handle->sock)
 		tw_fd_set_socket(fd, *handle);
@@ -55,12 +48,14 @@ static int adopt(int fd, enum tw_adopt_op op, const struct sockaddr_in *to,
 
 static bool bound_for_card(int fd, int protocol)
 {
-	struct sockaddr_in local = { 0 };
+	struct sockaddr_in6 local = { 0 };
 	socklen_t bytes = sizeof(local);
+	struct tw_name name;
 
-	return !tw_syscall(SYS_getsockname, fd, (long)&local, (long)&bytes) &&
-	       may_use_card(&local, bytes) && local.sin_port && is_ipv4(fd, protocol) &&
-	       !tw_fd_identify(fd).sock;
+	if (tw_syscall(SYS_getsockname, fd, (long)&local, (long)&bytes))
+		return false;
+	name = tw_name_read(&local, tw_min(bytes, (socklen_t)sizeof(local)), true);
+	return may_use_card(name) && name.port && is_of(fd, protocol) && !tw_fd_identify(fd).sock;
 }
 
 static void adopt_by_local_name(int fd, int protocol, enum tw_adopt_op op)
@@ -68,7 +63,7 @@ static void adopt_by_local_name(int fd, int protocol, enum tw_adopt_op op)
 	struct tw_handle handle;
 
 	if (bound_for_card(fd, protocol))
-		adopt(fd, op, NULL, &handle);
+		adopt(fd, op, (struct tw_name){ 0 }, &handle);
 }
 
 void tw_adopt_bound(int fd)
@@ -89,21 +84,24 @@ void tw_adopt_listener(int fd)
 
 struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t bytes)
 {
+	struct tw_name name = tw_name_read(to, bytes, false);
 	struct tw_handle handle = tw_fd_identify(fd);
 
-	if (!handle.sock && may_use_card((const struct sockaddr_in *)to, bytes))
-		adopt(fd, TW_ADOPT_DATAGRAM, (const struct sockaddr_in *)to, &handle);
+	if (!handle.sock && may_use_card(name))
+		adopt(fd, TW_ADOPT_DATAGRAM, name, &handle);
 	return handle;
 }
 
 int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,
 			struct tw_handle *handle)
 {
-	if (!may_use_card((const struct sockaddr_in *)to, bytes) || !is_ipv4(fd, IPPROTO_TCP) ||
-	    tw_fd_identify(fd).sock)
+	struct tw_name name = tw_name_read(to, bytes, false);
+
+	if (!may_use_card(name) || !is_of(fd, IPPROTO_TCP) ||
+	    int_option(fd, SO_DOMAIN) != name.family || tw_fd_identify(fd).sock)
 		return TW_ASK_KERNEL;
 	for (int pauses = 0; pauses < ID_PAUSES; pauses++) {
-		int error = adopt(fd, TW_ADOPT_CONNECT, (const struct sockaddr_in *)to, handle);
+		int error = adopt(fd, TW_ADOPT_CONNECT, name, handle);
 
 		if (error != -EAGAIN)
 			return error;
@@ -114,8 +112,9 @@ int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,
 
 void tw_adopt_for_options(int fd)
 {
+	int domain = int_option(fd, SO_DOMAIN);
 	struct tw_handle handle;
 
-	if (int_option(fd, SO_DOMAIN) == AF_INET)
-		adopt(fd, TW_ADOPT_OPTIONS, NULL, &handle);
+	if (domain == AF_INET || domain == AF_INET6)
+		adopt(fd, TW_ADOPT_OPTIONS, (struct tw_name){ 0 }, &handle);
 }

@@ -105,14 +105,6 @@ TW_EXPORT int dup3(int from, int to, int flags)
 	return duplicated(REAL(dup3)(from, to, flags), from);
 }
 
-static void note_nonblocking(int fd, bool nonblocking)
-{
-	struct tw_handle handle = tw_fd_socket(fd);
-
-	if (handle.sock)
-		tw_store(handle.sock->shared.nonblocking, nonblocking);
-}
-
 /* Like libc, these pass on one word whether or not the command has an argument. */
 TW_EXPORT int fcntl(int fd, int command, ...)
 {
@@ -128,33 +120,11 @@ TW_EXPORT int fcntl(int fd, int command, ...)
 	if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
 		return duplicated(result, fd);
 	if (command == F_SETFL && !result)
-		note_nonblocking(fd, argument & O_NONBLOCK);
+		tw_fd_note_nonblocking(fd, argument & O_NONBLOCK);
 	return result;
 }
 
 TW_EXPORT int fcntl64(int fd, int command, ...) __attribute__((alias("fcntl")));
-
-TW_EXPORT int ioctl(int fd, unsigned long request, ...)
-{
-	va_list more;
-	void *argument;
-	int result;
-
-	va_start(more, request);
-	argument = va_arg(more, void *);
-	va_end(more);
-
-	if (request == FIONREAD || request == TIOCOUTQ) {
-		struct tw_handle handle = tw_fd_socket(fd);
-
-		if (handle.sock)
-			tw_stack_catch_up(tw_stack_of(handle.sock));
-	}
-	result = REAL(ioctl)(fd, request, argument);
-	if (request == FIONBIO && !result)
-		note_nonblocking(fd, *(int *)argument);
-	return result;
-}
 
 /* Some runtimes close, duplicate and wait by number. */
 TW_EXPORT long syscall(long number, ...)

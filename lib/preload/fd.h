@@ -46,6 +46,24 @@ static inline struct tw_handle tw_fd_socket(int fd)
 	return tw_fd_identify(fd);
 }
 
+/* Around a real call on `fd`: lets the module see all that has arrived, and acts on what it asks.
+ */
+static inline void tw_fd_catch_up(int fd)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+
+	if (handle.sock)
+		tw_stack_catch_up(tw_stack_of(handle.sock));
+}
+
+static inline void tw_fd_note_nonblocking(int fd, bool nonblocking)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+
+	if (handle.sock)
+		tw_store(handle.sock->shared.nonblocking, nonblocking);
+}
+
 static inline enum tw_fd_kind tw_fd_kind(int fd)
 {
 	return (unsigned int)fd < TW_MAX_FDS ? tw_load(tw_fds[fd].kind) : TW_FD_PLAIN;

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* read() and its relatives. Whatever is out of the ordinary goes to the real call. */
-#include <netinet/in.h>
-#include <string.h>
-
 #include "preload/fd.h"
-#include "preload/libc.h"
+#include "preload/kernel.h"
 #include "preload/message.h"
+#include "preload/name.h"
+#include "preload/transfer.h"
 #include "preload/wait.h"
 
 #define ORDINARY_FLAGS (MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
@@ -21,11 +20,13 @@ static ssize_t receive_rest(int fd, struct tw_handle handle, struct tw_message *
 
 		tw_wait_arm(wait);
 		bytes = tw_receive(handle, message);
-		if (bytes > 0)
-			total += bytes;
-		else if (bytes != -EAGAIN || !tw_message_may_wait(handle, message) ||
-			 tw_wait_socket(wait, fd, handle, POLLIN))
+		if (bytes == -EAGAIN && tw_message_may_wait(handle, message))
+			bytes = tw_wait_socket(wait, fd, handle, POLLIN);
+		if (bytes <= TW_LENT)
+			return total + (ssize_t)tw_kernel_rest(bytes, fd, message, false);
+		if (bytes < 0)
 			break;
+		total += bytes;
 	}
 	return total;
 }
@@ -52,7 +53,7 @@ static ssize_t receive(int fd, struct tw_handle handle, struct tw_message *messa
 
 	if (tw_unlikely(message->flags & MSG_WAITALL) && bytes > 0 && !tw_is_datagram(handle))
 		return receive_rest(fd, handle, message, &wait, bytes);
-	return bytes;
+	return tw_likely(bytes != -EBADF) ? bytes : tw_kernel_unless_closed(fd, handle);
 }
 
 static inline ssize_t receive_flat(int fd, struct tw_message *message, void *data, size_t bytes,
@@ -62,6 +63,7 @@ static inline ssize_t receive_flat(int fd, struct tw_message *message, void *dat
 
 	if (!handle.sock || !bytes || !tw_message_flat(message, data, bytes, flags))
 		return TW_ASK_KERNEL;
+	message->family = tw_family(handle);
 	return receive(fd, handle, message);
 }
 
@@ -72,22 +74,18 @@ static ssize_t receive_vector(int fd, struct tw_message *message, const struct i
 
 	if (!handle.sock || !tw_message_vector(message, parts, count, flags))
 		return TW_ASK_KERNEL;
+	message->family = tw_family(handle);
 	return receive(fd, handle, message);
 }
 
 /* A stream names no sender. */
 static void name_sender(const struct tw_message *message, void *name, socklen_t *bytes)
 {
-	struct sockaddr_in from = { AF_INET, message->port, { message->addr.v4 }, { 0 } };
-
-	if (!message->from_datagram)
-		*bytes = 0;
-	else if (tw_likely(*bytes >= sizeof(from)))
-		memcpy(name, &from, sizeof(from));
-	else
-		memcpy(name, &from, *bytes);
 	if (message->from_datagram)
-		*bytes = sizeof(from);
+		tw_name_write((struct tw_name){ message->addr, message->port, message->family },
+			      name, bytes);
+	else
+		*bytes = 0;
 }
 
 TW_EXPORT ssize_t read(int fd, void *data, size_t bytes)
@@ -95,7 +93,7 @@ TW_EXPORT ssize_t read(int fd, void *data, size_t bytes)
 	struct tw_message message;
 	ssize_t result = receive_flat(fd, &message, data, bytes, 0);
 
-	return result == TW_ASK_KERNEL ? REAL(read)(fd, data, bytes) : tw_result(result);
+	return TW_CONCLUDE(result, read, fd, data, bytes);
 }
 
 TW_EXPORT ssize_t readv(int fd, const struct iovec *parts, int count)
@@ -103,7 +101,7 @@ TW_EXPORT ssize_t readv(int fd, const struct iovec *parts, int count)
 	struct tw_message message;
 	ssize_t result = receive_vector(fd, &message, parts, count, 0);
 
-	return result == TW_ASK_KERNEL ? REAL(readv)(fd, parts, count) : tw_result(result);
+	return TW_CONCLUDE(result, readv, fd, parts, count);
 }
 
 TW_EXPORT ssize_t recv(int fd, void *data, size_t bytes, int flags)
@@ -111,7 +109,7 @@ TW_EXPORT ssize_t recv(int fd, void *data, size_t bytes, int flags)
 	struct tw_message message;
 	ssize_t result = receive_flat(fd, &message, data, bytes, flags);
 
-	return result == TW_ASK_KERNEL ? REAL(recv)(fd, data, bytes, flags) : tw_result(result);
+	return TW_CONCLUDE(result, recv, fd, data, bytes, flags);
 }
 
 TW_EXPORT ssize_t recvfrom(int fd, void *data, size_t bytes, int flags, __SOCKADDR_ARG from,
@@ -123,15 +121,12 @@ TW_EXPORT ssize_t recvfrom(int fd, void *data, size_t bytes, int flags, __SOCKAD
 
 	if (!name || (from_bytes && (int)*from_bytes >= 0))
 		result = receive_flat(fd, &message, data, bytes, flags);
-	if (result == TW_ASK_KERNEL)
-		return REAL(recvfrom)(fd, data, bytes, flags, from, from_bytes);
 	if (result >= 0 && name)
 		name_sender(&message, name, from_bytes);
-	return tw_result(result);
+	return TW_CONCLUDE(result, recvfrom, fd, data, bytes, flags, from, from_bytes);
 }
 
-/* Descriptors that come over a Unix socket may be accelerated sockets. */
-static void note_passed_descriptors(struct msghdr *header)
+void tw_note_received_descriptors(struct msghdr *header)
 {
 	for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
 		const int *fds = (const int *)CMSG_DATA(part);
@@ -150,18 +145,16 @@ TW_EXPORT ssize_t recvmsg(int fd, struct msghdr *header, int flags)
 
 	if (header && tw_fd_socket(fd).sock && (int)header->msg_namelen >= 0)
 		result = receive_vector(fd, &message, header->msg_iov, header->msg_iovlen, flags);
-	if (result == TW_ASK_KERNEL) {
-		result = REAL(recvmsg)(fd, header, flags);
+	if (result < 0) {
+		result = TW_CONCLUDE(result, recvmsg, fd, header, flags);
 		if (result >= 0 && header && header->msg_control)
-			note_passed_descriptors(header);
+			tw_note_received_descriptors(header);
 		return result;
 	}
-	if (result >= 0) {
-		if (header->msg_name)
-			name_sender(&message, header->msg_name, &header->msg_namelen);
-		header->msg_controllen = 0;
-		header->msg_flags = (flags & MSG_CMSG_CLOEXEC) |
-				    (message.from_datagram && message.truncated ? MSG_TRUNC : 0);
-	}
-	return tw_result(result);
+	if (header->msg_name)
+		name_sender(&message, header->msg_name, &header->msg_namelen);
+	header->msg_controllen = 0;
+	header->msg_flags = (flags & MSG_CMSG_CLOEXEC) |
+			    (message.from_datagram && message.truncated ? MSG_TRUNC : 0);
+	return result;
 }

@@ -3,20 +3,20 @@
  * write() and its relatives. Whatever is out of the ordinary goes to the real call, except with
  * MSG_EXA_WARM: Linux would ignore that flag, and send what was meant only as a rehearsal.
  */
-#include <netinet/in.h>
-
 #include "exasock/socket.h"
 #include "preload/adopt.h"
 #include "preload/fd.h"
-#include "preload/libc.h"
+#include "preload/kernel.h"
 #include "preload/message.h"
+#include "preload/name.h"
+#include "preload/transfer.h"
 #include "preload/wait.h"
 
 #define PLAIN_FLAGS    (MSG_DONTWAIT | MSG_NOSIGNAL)
 #define ORDINARY_FLAGS (PLAIN_FLAGS | MSG_MORE | MSG_EOR | MSG_CONFIRM)
 
 /* Once some bytes have gone, anything that stops the call makes it return their count. */
-static ssize_t transmit(int fd, struct tw_handle handle, struct tw_message *message)
+ssize_t tw_transmit(int fd, struct tw_handle handle, struct tw_message *message)
 {
 	struct tw_wait wait;
 	ssize_t total = 0, result;
@@ -40,7 +40,9 @@ static ssize_t transmit(int fd, struct tw_handle handle, struct tw_message *mess
 			break;
 		result = tw_wait_socket(&wait, fd, handle, POLLOUT);
 	} while (!result);
-	return total ?: result;
+	if (tw_unlikely(total && result <= TW_LENT))
+		return total + (ssize_t)tw_kernel_rest(result, fd, message, true);
+	return total ?: result != -EBADF ? result : tw_kernel_unless_closed(fd, handle);
 }
 
 static inline ssize_t transmit_flat(int fd, const void *data, size_t bytes, int flags)
@@ -55,42 +57,44 @@ static inline ssize_t transmit_flat(int fd, const void *data, size_t bytes, int 
 		return (ssize_t)bytes;
 	if (!tw_message_flat(&message, data, bytes, flags))
 		return TW_ASK_KERNEL;
-	return transmit(fd, handle, &message);
+	return tw_transmit(fd, handle, &message);
 }
 
 /* Linux ignores the address given for a connected stream. */
 static ssize_t transmit_to(int fd, struct tw_message *message, const void *name, socklen_t bytes)
 {
 	struct tw_handle handle = tw_fd_socket(fd);
-	const struct sockaddr_in *to = name;
 
-	if (!handle.sock && to && tw_fd_kind(fd) == TW_FD_NEW_UDP)
+	if (!handle.sock && name && tw_fd_kind(fd) == TW_FD_NEW_UDP)
 		handle = tw_adopt_sender(fd, name, bytes);
 	if (!handle.sock)
 		return TW_ASK_KERNEL;
-	if (to && tw_is_datagram(handle)) {
-		if (bytes < sizeof(*to) || to->sin_family != AF_INET || !to->sin_port)
+	if (name && tw_is_datagram(handle)) {
+		struct tw_name to = tw_name_read(name, bytes, false);
+
+		/* An AF_INET6 socket takes either form. */
+		if (!to.port || (to.family != AF_INET && to.family != tw_family(handle)))
 			return TW_ASK_KERNEL;
-		message->addr.v4 = to->sin_addr.s_addr;
-		message->port = to->sin_port;
+		message->addr = to.addr;
+		message->port = to.port;
 	}
-	return transmit(fd, handle, message);
+	return tw_transmit(fd, handle, message);
 }
 
 TW_EXPORT ssize_t write(int fd, const void *data, size_t bytes)
 {
 	ssize_t result = transmit_flat(fd, data, bytes, 0);
 
-	return result == TW_ASK_KERNEL ? REAL(write)(fd, data, bytes) : tw_result(result);
+	return TW_CONCLUDE(result, write, fd, data, bytes);
 }
 
 TW_EXPORT ssize_t send(int fd, const void *data, size_t bytes, int flags)
 {
 	ssize_t result = transmit_flat(fd, data, bytes, flags);
 
-	if (tw_likely(result != TW_ASK_KERNEL))
-		return tw_result(result);
-	return flags & MSG_EXA_WARM ? (ssize_t)bytes : REAL(send)(fd, data, bytes, flags);
+	if (result == TW_ASK_KERNEL && (flags & MSG_EXA_WARM))
+		return (ssize_t)bytes;
+	return TW_CONCLUDE(result, send, fd, data, bytes, flags);
 }
 
 TW_EXPORT ssize_t sendto(int fd, const void *data, size_t bytes, int flags, __CONST_SOCKADDR_ARG to,
@@ -104,10 +108,9 @@ TW_EXPORT ssize_t sendto(int fd, const void *data, size_t bytes, int flags, __CO
 		result = transmit_flat(fd, data, bytes, flags);
 	else if (tw_message_flat(&message, data, bytes, flags))
 		result = transmit_to(fd, &message, to.__sockaddr__, to_bytes);
-	if (tw_likely(result != TW_ASK_KERNEL))
-		return tw_result(result);
-	return flags & MSG_EXA_WARM ? (ssize_t)bytes
-				    : REAL(sendto)(fd, data, bytes, flags, to, to_bytes);
+	if (result == TW_ASK_KERNEL && (flags & MSG_EXA_WARM))
+		return (ssize_t)bytes;
+	return TW_CONCLUDE(result, sendto, fd, data, bytes, flags, to, to_bytes);
 }
 
 TW_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
@@ -117,7 +120,7 @@ TW_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 
 	if (tw_fd_socket(fd).sock && tw_message_vector(&message, parts, count, 0))
 		result = transmit_to(fd, &message, NULL, 0);
-	return result == TW_ASK_KERNEL ? REAL(writev)(fd, parts, count) : tw_result(result);
+	return TW_CONCLUDE(result, writev, fd, parts, count);
 }
 
 TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
@@ -134,5 +137,5 @@ TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
 	    tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags))
 		result = transmit_to(fd, &message, header->msg_namelen ? header->msg_name : NULL,
 				     header->msg_namelen);
-	return result == TW_ASK_KERNEL ? REAL(sendmsg)(fd, header, flags) : tw_result(result);
+	return TW_CONCLUDE(result, sendmsg, fd, header, flags);
 }

@@ -1,27 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Making, naming, connecting and configuring sockets. The kernel's socket stays the authority. */
+/* Making, naming, connecting and ending sockets. The kernel's socket stays the authority. */
 #include <netinet/in.h>
 
 #include "preload/adopt.h"
 #include "preload/fd.h"
-#include "preload/libc.h"
+#include "preload/kernel.h"
 #include "preload/process.h"
 #include "preload/wait.h"
-
-/* After a real call on `fd`: acts at once on what the module has asked of the stack. */
-static int followed_up(int fd, int result)
-{
-	struct tw_handle handle = tw_fd_socket(fd);
-
-	if (handle.sock)
-		tw_stack_catch_up(tw_stack_of(handle.sock));
-	return result;
-}
 
 TW_EXPORT int socket(int domain, int type, int protocol)
 {
 	int fd = REAL(socket)(domain, type, protocol);
-	bool udp = domain == AF_INET && (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_DGRAM &&
+	bool udp = (domain == AF_INET || domain == AF_INET6) &&
+		   (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_DGRAM &&
 		   (!protocol || protocol == IPPROTO_UDP);
 
 	tw_fd_set_kind(fd, udp ? TW_FD_NEW_UDP : TW_FD_PLAIN);
@@ -72,16 +63,16 @@ TW_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG to, socklen_t bytes)
 	int result = tw_adopt_connecting(fd, to.__sockaddr__, bytes, &handle);
 
 	if (result == TW_ASK_KERNEL) {
-		followed_up(fd, 0);
+		tw_fd_catch_up(fd);
 		result = REAL(connect)(fd, to, bytes);
 		if (!result)
 			tw_adopt_bound(fd);
-		return followed_up(fd, result);
+		tw_fd_catch_up(fd);
+		return result;
 	}
-	if (!result)
-		result = await_handshake(fd, handle);
 	/* The real call collects the outcome, as a second connect() does on Linux. */
-	return result ? (int)tw_result(result) : REAL(connect)(fd, to, bytes);
+	result = result ?: await_handshake(fd, handle) ?: TW_ASK_KERNEL;
+	return (int)TW_CONCLUDE(result, connect, fd, to, bytes);
 }
 
 /* Spins for a connection. Returns 0 when it is time for the real call, which can also sleep. */
@@ -120,7 +111,8 @@ TW_EXPORT int accept4(int fd, __SOCKADDR_ARG peer, socklen_t *bytes, int flags)
 	}
 	result = REAL(accept4)(fd, peer, bytes, flags);
 	tw_fd_set_kind(result, TW_FD_UNKNOWN);
-	return followed_up(fd, result);
+	tw_fd_catch_up(fd);
+	return result;
 }
 
 TW_EXPORT int accept(int fd, __SOCKADDR_ARG peer, socklen_t *bytes)
@@ -130,28 +122,10 @@ TW_EXPORT int accept(int fd, __SOCKADDR_ARG peer, socklen_t *bytes)
 
 TW_EXPORT int shutdown(int fd, int how)
 {
-	followed_up(fd, 0);
-	return followed_up(fd, REAL(shutdown)(fd, how));
-}
-
-TW_EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen_t bytes)
-{
 	int result;
 
-	if (level == TW_SOL_EXASOCK)
-		tw_adopt_for_options(fd);
-	followed_up(fd, 0);
-	result = REAL(setsockopt)(fd, level, name, value, bytes);
-	/* The kernel sets these without telling the module. */
-	if (!result && level == SOL_SOCKET && tw_fd_socket(fd).sock)
-		tw_refresh_options(fd);
-	return followed_up(fd, result);
-}
-
-TW_EXPORT int getsockopt(int fd, int level, int name, void *value, socklen_t *bytes)
-{
-	if (level == TW_SOL_EXASOCK)
-		tw_adopt_for_options(fd);
-	followed_up(fd, 0);
-	return REAL(getsockopt)(fd, level, name, value, bytes);
+	tw_fd_catch_up(fd);
+	result = REAL(shutdown)(fd, how);
+	tw_fd_catch_up(fd);
+	return result;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "preload/wait.h"
 
+#include "preload/kernel.h"
 #include "preload/libc.h"
 #include "preload/process.h"
 #include "stack/syscall.h"
@@ -73,27 +74,45 @@ void tw_wait_sleep_end(struct tw_wait *wait, const struct tw_sleep *sleep)
 	wait->spin_until = 0;
 }
 
+/* The way in which libc makes a cancellation point of a system call. */
+static long sleep_in_module(int fd, const struct tw_sleep_request *request)
+{
+	long result;
+	int type;
+
+	/* NOLINTNEXTLINE(cert-pos47-c,concurrency-thread-canceltype-asynchronous) */
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+	result = tw_syscall(SYS_ioctl, fd, TW_IOC_SLEEP, (long)request);
+	pthread_setcanceltype(type, NULL);
+	return result;
+}
+
 int tw_wait_socket_sleep(struct tw_wait *wait, int fd, struct tw_handle handle, short events)
 {
-	struct pollfd socket = { fd, (short)(events | TW_POLL_SLEEPER), 0 };
-	long status = tw_syscall(SYS_fcntl, fd, F_GETFL, 0);
-	struct tw_sleep sleep;
-	int saved = errno, result;
+	uint64_t now = tw_stack_clock(wait->stack);
+	struct tw_sleep_request request = {
+		.timeout = wait->deadline == TW_NEVER
+				   ? TW_NEVER
+				   : wait->deadline - tw_min(wait->deadline, now),
+		.signals = (uintptr_t)wait->signals,
+		.signals_before = wait->signals_before,
+		.events = events,
+		.fd = fd,
+		.identity = { wait->stack->arena.id, handle.sock->index, handle.generation },
+	};
+	long result;
 
-	if (status < 0)
-		return (int)status;
-	/* A program without the preload may have changed it. */
-	if (status & O_NONBLOCK) {
+	tw_stack_leave(wait->stack);
+	result = sleep_in_module(fd, &request);
+	wait->spin_until = 0;
+	if (result > 0)
+		return tw_kernel_lent((int)result - 1);
+	if (result == -EINTR)
+		return signalled(wait) ? -EINTR : 0;
+	/* A program without the preload has set O_NONBLOCK. */
+	if (result == -EAGAIN)
 		tw_store(handle.sock->shared.nonblocking, true);
-		return -EAGAIN;
-	}
-	result = tw_wait_sleep_begin(wait, &sleep);
-	if (result)
-		return result;
-	result = REAL(ppoll)(&socket, 1, sleep.timeout, &sleep.thread_mask);
-	tw_wait_sleep_end(wait, &sleep);
-	errno = saved;
-	if (result < 0 && signalled(wait))
-		return -EINTR;
-	return result ? 0 : -ETIME;
+	if (!result || result == -ETIME || result == -EAGAIN)
+		return (int)result;
+	return tw_kernel_unless_closed(fd, handle);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Spin, then sleep. A blocking call is a loop: tw_wait_arm(), try, and if there was nothing,
- * tw_wait_spin(). When that says so, the call sleeps in the kernel, between tw_wait_sleep_begin()
- * and tw_wait_sleep_end(). No lock is held across either kind of wait.
+ * tw_wait_spin(). When that says so, the call sleeps in the kernel: in the module if it is for one
+ * socket, and otherwise between tw_wait_sleep_begin() and tw_wait_sleep_end(). No lock is held
+ * across either kind of wait.
  */
 #ifndef TW_PRELOAD_WAIT_H
 #define TW_PRELOAD_WAIT_H
@@ -85,7 +86,10 @@ void tw_wait_sleep_end(struct tw_wait *wait, const struct tw_sleep *sleep);
 
 int tw_wait_socket_sleep(struct tw_wait *wait, int fd, struct tw_handle handle, short events);
 
-/* Waits until it is worth trying `fd` again. Returns 0, -EINTR, or -EAGAIN for a time-out. */
+/*
+ * Waits until it is worth trying `fd` again, and returns 0. Or returns -EINTR, -EAGAIN for a
+ * time-out, -EBADF, or one of the results that preload/kernel.h leaves to the kernel.
+ */
 static inline int tw_wait_socket(struct tw_wait *wait, int fd, struct tw_handle handle,
 				 short events)
 {

@@ -43,6 +43,17 @@ ssize_t tw_send(struct tw_handle handle, struct tw_message *message);
 /* The quickest way out for one TCP segment. False, with nothing sent, if tw_send() is needed. */
 bool tw_send_now(struct tw_handle handle, const void *data, size_t bytes);
 
+/* What getsockopt() and ioctl() should say, where the kernel's socket does not know. */
+struct tw_description {
+	struct tw_tcp_stats tcp;
+	enum tw_tcp_state state;
+	uint32_t mtu;
+	uint32_t arrivals; /* of a listener, which has none of the above */
+};
+
+/* False for a UDP socket, or one that has been released. */
+bool tw_describe(struct tw_handle handle, struct tw_description *description);
+
 /* Readiness. */
 
 /* With the poll events: only the kernel knows whether there are more. */

@@ -9,8 +9,7 @@
 #include "stack/timer.h"
 #include "wire/build.h"
 
-#define STARVED_US 10000
-#define ORPHAN_US  60000000
+#define ORPHAN_US 60000000
 
 static struct tw_tcp_config config_of(const struct tw_sock *sock)
 {
@@ -186,7 +185,7 @@ static size_t queue_bytes(struct tw_sock *sock, const struct tw_conn_io *io, str
 		taken = sock->has_ate ? tw_ate_stage(sock, io, data) : queue_span(sock, io, data);
 	if (taken == -ENOBUFS) {
 		sock->starved = true;
-		tw_sock_wake_by(sock, io->tcp.now + STARVED_US);
+		tw_sock_wake_by(sock, io->tcp.now + TW_STARVED_US);
 	}
 	return before - data->left;
 }
@@ -218,7 +217,7 @@ static void pull(struct tw_sock *sock, const struct tw_conn_io *io)
 		long bytes;
 
 		if (!tw_pool_has(&io->pool, chunks_needed)) {
-			tw_sock_wake_by(sock, io->tcp.now + STARVED_US);
+			tw_sock_wake_by(sock, io->tcp.now + TW_STARVED_US);
 			return;
 		}
 		arena->call.bytes = sock->has_ate ? TW_SCRATCH_BYTES
@@ -389,8 +388,7 @@ void tw_conn_update(struct tw_sock *sock)
 		run_core(sock, &io);
 	if (sock->embryo && tw_tcp_was_established(&sock->tcp) && !is_over(sock)) {
 		tw_sock_publish(sock, state_of(sock));
-		if (!tw_listener_arrive(sock))
-			tw_sock_wake_by(sock, io.tcp.now + STARVED_US);
+		tw_listener_arrive(sock);
 	}
 	if (tw_unlikely(is_over(sock))) {
 		update_over(sock, &io);

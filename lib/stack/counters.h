@@ -23,6 +23,7 @@
 	X(drop_frame_error) /* marked bad by the card */                                         \
 	X(drop_no_socket)                                                                        \
 	X(drop_listen_queue_full)                                                                \
+	X(drop_tuple_taken) /* by another listener of the same SO_REUSEPORT group */             \
 	X(drop_no_slot)                                                                          \
 	X(drop_udp_queue_full)                                                                   \
 	X(drop_udp_no_memory)                                                                    \

@@ -49,6 +49,24 @@ static struct tw_sock *conceive(struct tw_sock *listener, const struct tw_packet
 	return child;
 }
 
+/* False, with the child freed, if another listener of the group has the connection. */
+static bool reserve(struct tw_sock *listener, struct tw_sock *child)
+{
+	struct tw_stack *stack = tw_stack_of(listener);
+
+	if (!(listener->shared.options.flags & TW_OPTION_REUSEPORT))
+		return true;
+	stack->arena.call.child = child->index;
+	stack->arena.call.tuple = child->tuple;
+	child->reserved = true;
+	if (!tw_call_about(listener, TW_CALL_RESERVE))
+		return true;
+	stack->counters.drop_tuple_taken++;
+	tw_listener_lose(child);
+	tw_sock_free(child);
+	return false;
+}
+
 static void answer(struct tw_sock *listener, const struct tw_packet *packet)
 {
 	bool crowded = listener->embryos >= embryo_limit(listener);
@@ -58,7 +76,8 @@ static void answer(struct tw_sock *listener, const struct tw_packet *packet)
 	if (!child)
 		return;
 	if (!crowded) {
-		tw_conn_answer(child, &packet->tcp);
+		if (reserve(listener, child))
+			tw_conn_answer(child, &packet->tcp);
 		return;
 	}
 	listener->cookies_until = tw_stack_of(listener)->now + 2 * TW_TCP_COOKIE_PERIOD;
@@ -78,7 +97,7 @@ static bool redeem(struct tw_sock *listener, const struct tw_packet *packet)
 	    !tw_tcp_check_cookie(&stack->key, &packet->tuple, stack->now, &packet->tcp, &syn))
 		return false;
 	child = conceive(listener, packet, true);
-	if (child)
+	if (child && reserve(listener, child))
 		tw_conn_redeem(child, &syn, packet);
 	return true;
 }
@@ -99,19 +118,33 @@ void tw_listener_lose(struct tw_sock *child)
 	child->embryo = false;
 }
 
-bool tw_listener_arrive(struct tw_sock *child)
+/* TCP_DEFER_ACCEPT: a connection is kept back until it has something to say, or for a time. */
+static bool kept_back(struct tw_sock *child)
+{
+	uint64_t now = tw_stack_of(child)->now;
+
+	if (!child->arrive_at)
+		child->arrive_at = now + child->shared.options.defer_accept * 1000000ULL;
+	return now < child->arrive_at && !tw_sock_has_data(child) && !tw_tcp_rx_ended(&child->tcp);
+}
+
+void tw_listener_arrive(struct tw_sock *child)
 {
 	struct tw_stack *stack = tw_stack_of(child);
 	struct tw_sock *listener = tw_sock_at(stack, child->listener);
 	struct tw_arrival arrival = { child->index, child->tuple };
 	struct tw_pool pool = tw_pool_of(stack);
 
-	if (tw_stream_append(&pool, &listener->shared.rx, &arrival, sizeof(arrival)))
-		return false;
-	tw_listener_lose(child);
-	listener->news |= TW_NEWS_DATA;
-	tw_sock_announce(listener);
-	return true;
+	if (kept_back(child)) {
+		tw_sock_wake_by(child, child->arrive_at);
+	} else if (tw_stream_append(&pool, &listener->shared.rx, &arrival, sizeof(arrival))) {
+		tw_sock_wake_by(child, stack->now + TW_STARVED_US);
+	} else {
+		child->pulled_at = 0;
+		tw_listener_lose(child);
+		listener->news |= TW_NEWS_DATA;
+		tw_sock_announce(listener);
+	}
 }
 
 /* The child goes at its next update, whether or not the listener is still there. */

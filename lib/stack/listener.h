@@ -11,8 +11,8 @@ bool tw_listener_input(struct tw_sock *listener, const struct tw_packet *packet)
 /* It may free the socket. */
 void tw_listener_update(struct tw_sock *listener);
 
-/* An embryo has finished its handshake. False if it could not be queued, and is an embryo still. */
-bool tw_listener_arrive(struct tw_sock *child);
+/* An embryo has finished its handshake. If it cannot be queued yet, it stays an embryo. */
+void tw_listener_arrive(struct tw_sock *child);
 /* An embryo is about to be freed. */
 void tw_listener_lose(struct tw_sock *child);
 

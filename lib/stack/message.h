@@ -22,6 +22,7 @@ struct tw_message {
 	int flags;	     /* MSG_PEEK and the like */
 	struct tw_addr addr; /* a datagram's sender or destination */
 	__be16 port;	     /* 0 to send where the socket is connected */
+	sa_family_t family;  /* in which the program wants the sender named */
 	bool from_datagram;  /* set by a receive, with the next */
 	bool truncated;
 };

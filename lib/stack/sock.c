@@ -52,6 +52,8 @@ void tw_sock_free(struct tw_sock *sock)
 	struct tw_pool pool = tw_pool_of(stack);
 
 	tw_table_remove(sock);
+	if (sock->reserved && !sock->adopted)
+		tw_call_about(sock, TW_CALL_FINISH);
 	tw_timer_cancel(sock);
 	tw_set_forget(sock);
 	tw_stream_clear(&pool, &sock->shared.rx);

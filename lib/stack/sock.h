@@ -10,6 +10,9 @@
 /* Work that is put off waits no longer than this while the program goes on making calls. */
 #define TW_DEFER_US 50
 
+/* How soon to try again when the pool of chunks is empty. */
+#define TW_STARVED_US 10000
+
 #define TW_NEWS_DATA (POLLIN | POLLRDNORM)
 
 /* A zeroed slot, already touched, or NULL if all are in use. */

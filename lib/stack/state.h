@@ -66,6 +66,7 @@ struct tw_sock {
 	bool orphaned;	  /* or to close */
 	bool flow_over;	  /* the module has been told */
 	bool has_ate;	  /* it holds the id in shared.ate_id */
+	bool reserved;	  /* see TW_CALL_RESERVE */
 	bool starved;	  /* a write found the pool empty; try again at wake_at */
 	uint32_t serial;  /* tells it from others that had the slot, and changes with its options */
 	uint32_t embryos; /* of a listener */
@@ -73,6 +74,7 @@ struct tw_sock {
 	uint64_t wake_at; /* a timer that is not the core's; 0 if none */
 	union {
 		uint64_t pulled_at;	/* when bytes last came from the module */
+		uint64_t arrive_at;	/* of an embryo that is kept for TCP_DEFER_ACCEPT */
 		uint64_t cookies_until; /* of a listener: none that it sent is good after this */
 	};
 	uint64_t released_at;

@@ -32,6 +32,22 @@ void tw_table_remove(struct tw_sock *sock)
 	sock->in_table = false;
 }
 
+/* What the driver has put in the backlog is ours, even if the shares have changed since. */
+static struct tw_sock *find_member(struct tw_sock *first, const struct tw_tuple *tuple,
+				   const struct tw_frame *frame)
+{
+	for (uint16_t index = first->index; index;) {
+		struct tw_sock *sock = tw_sock_at(tw_stack_of(first), index);
+
+		if (tw_sock_matches(sock, first->protocol, &first->tuple) &&
+		    tw_sock_hears(sock, frame) &&
+		    tw_share_takes(tw_load(sock->shared.share), tuple))
+			return sock;
+		index = sock->next;
+	}
+	return frame->ring ? NULL : first;
+}
+
 struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,
 				    const struct tw_tuple *tuple, const struct tw_frame *frame)
 {
@@ -41,8 +57,9 @@ struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,
 	if (!tw_board_port_has(&tw_board(stack)->port[frame->port], frame->vlan, tuple->local))
 		return NULL;
 	sock = tw_table_find(stack, protocol, &key, frame);
-	if (sock)
-		return sock;
-	key.local = (struct tw_addr){ 0 };
-	return tw_table_find(stack, protocol, &key, frame);
+	if (!sock) {
+		key.local = (struct tw_addr){ 0 };
+		sock = tw_table_find(stack, protocol, &key, frame);
+	}
+	return sock && tw_load(sock->shared.share) ? find_member(sock, tuple, frame) : sock;
 }

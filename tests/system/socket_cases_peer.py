@@ -39,7 +39,7 @@ TABLE = make_table()
 
 
 def pattern(off, n):
-    """Bytes off..off+n of the endless test stream; tests/guest/socket-cases.c makes the same."""
+    """Bytes off..off+n of the endless test stream; tests/guest/cases/kit.c makes the same."""
     off %= PERIOD
     return (TABLE * ((off + n) // PERIOD + 1))[off : off + n]
 

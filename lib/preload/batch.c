@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+/* sendmmsg() and recvmmsg(), a message at a time: there is no system call to save. */
+#include <limits.h>
+
+#include "preload/fd.h"
+#include "preload/libc.h"
+#include "preload/transfer.h"
+#include "preload/wait.h"
+
+/* An error belongs to the next call, once this one has something to show. */
+static bool error_waits(int fd)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+
+	return !handle.sock || (tw_sock_notices(handle.sock) & TW_NOTICE_ERROR);
+}
+
+static size_t length_of(const struct msghdr *header)
+{
+	size_t total = 0;
+
+	for (size_t i = 0; i < header->msg_iovlen; i++)
+		total += header->msg_iov[i].iov_len;
+	return total;
+}
+
+static int counted(unsigned int done, int saved_errno)
+{
+	if (!done)
+		return -1;
+	errno = saved_errno;
+	return (int)done;
+}
+
+TW_EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags)
+{
+	unsigned int done = 0;
+	int saved = errno;
+
+	if (!messages || !count || (!tw_fd_socket(fd).sock && tw_fd_kind(fd) != TW_FD_NEW_UDP))
+		return REAL(sendmmsg)(fd, messages, count, flags);
+	while (done < tw_min(count, (unsigned int)IOV_MAX)) {
+		struct mmsghdr *one = &messages[done];
+		ssize_t sent = sendmsg(fd, &one->msg_hdr, flags);
+
+		if (sent < 0)
+			break;
+		one->msg_len = sent;
+		done++;
+		if ((size_t)sent < length_of(&one->msg_hdr))
+			break;
+	}
+	return counted(done, saved);
+}
+
+static int receive_plain(int fd, struct mmsghdr *messages, unsigned int count, int flags,
+			 struct timespec *timeout)
+{
+	int done = REAL(recvmmsg)(fd, messages, count, flags, timeout);
+
+	for (int i = 0; messages && i < done; i++)
+		if (messages[i].msg_hdr.msg_control)
+			tw_note_received_descriptors(&messages[i].msg_hdr);
+	return done;
+}
+
+/* As on Linux, the time-out is looked at only after each message. */
+TW_EXPORT int recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags,
+		       struct timespec *timeout)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+	uint64_t allowed, start;
+	unsigned int done = 0;
+	int saved = errno;
+
+	if (!handle.sock || !messages || !count || !tw_timespec_valid(timeout) ||
+	    (flags & MSG_ERRQUEUE))
+		return receive_plain(fd, messages, count, flags, timeout);
+	allowed = tw_timeout_timespec(timeout);
+	start = tw_stack_clock(tw_stack_of(handle.sock));
+	do {
+		ssize_t got = recvmsg(fd, &messages[done].msg_hdr, flags & ~MSG_WAITFORONE);
+		uint64_t spent;
+
+		if (got < 0)
+			break;
+		messages[done++].msg_len = got;
+		if (flags & MSG_WAITFORONE)
+			flags |= MSG_DONTWAIT;
+		if (allowed == TW_NEVER)
+			continue;
+		spent = tw_stack_clock(tw_stack_of(handle.sock)) - start;
+		*timeout = tw_timespec_of(allowed - tw_min(spent, allowed));
+		if (spent >= allowed)
+			break;
+	} while (done < count && !error_waits(fd));
+	return counted(done, saved);
+}

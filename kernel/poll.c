@@ -29,6 +29,9 @@ static int tw_socket_woken(wait_queue_entry_t *entry, unsigned int mode, int syn
 	 */
 	if (ep && (key_to_poll(key) & EPOLLPRI) && tw_endpoint_shadowed(ep))
 		tw_endpoint_raise(ep, TW_EVENT_NOTICE);
+	/* Linux has just lowered the path's MTU, and the program may send again at once. */
+	if (ep && ep->kind == TW_KIND_DATAGRAM && READ_ONCE(ep->sk->sk_err) == EMSGSIZE)
+		tw_endpoint_raise(ep, TW_EVENT_OPTIONS);
 	if ((!ep || !tw_endpoint_shadowed(ep)) && wq_has_sleeper(&ts->shadowed))
 		__wake_up(&ts->shadowed, mode, 0, key);
 	rcu_read_unlock();

@@ -121,9 +121,11 @@ def test_the_program_can_write_after_the_peers_half_close(guest):
     peer.shutdown(socket.SHUT_WR)
     assert actor.call("read", fd, 0, 9000) == 5000
     actor.begin("write", fd, 0, 100_000)
-    actor.begin("close", fd)
-    assert receive(peer) == pattern(0, 100_000)
+    expect(peer, 0, 100_000)
     assert linux.moved() == {}
+    assert actor.end() == 100_000
+    actor.call("close", fd)
+    assert receive(peer) == b""
 
 
 @pytest.mark.parametrize("end", ["exit", "SIGKILL"])

@@ -177,11 +177,14 @@ static int tw_adopt_set(struct sock *sk, int name, sockptr_t value, unsigned int
 {
 	struct tw_socket *ts = tw_socket_if_adopted(sk->sk_socket);
 	struct tw_adopt request;
+	int fd;
 
 	if (name == TW_SO_REFRESH && ts) {
 		tw_socket_refresh(ts);
 		return 0;
 	}
+	if (name == TW_SO_RECALL && bytes == sizeof(fd))
+		return copy_from_sockptr(&fd, value, sizeof(fd)) ? -EFAULT : tw_watch_recall(fd);
 	if (name != TW_SO_ADOPT)
 		return -ENOPROTOOPT;
 	if (bytes != sizeof(request))
@@ -244,7 +247,7 @@ static int tw_adopt_get(struct sock *sk, int name, void __user *value, int *byte
 static struct nf_sockopt_ops tw_adopt_options = {
 	.pf = PF_INET,
 	.set_optmin = TW_SO_ADOPT,
-	.set_optmax = TW_SO_REFRESH + 1,
+	.set_optmax = TW_SO_RECALL + 1,
 	.set = tw_adopt_set,
 	.get_optmin = TW_SO_IDENTIFY,
 	.get_optmax = TW_SO_STACK + 1,

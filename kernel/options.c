@@ -200,6 +200,8 @@ void tw_socket_refresh(struct tw_socket *ts)
 	if (rcu_access_pointer(ep->owner)) {
 		tw_options_refresh(ep);
 		WRITE_ONCE(ep->shared->nonblocking, file && (file->f_flags & O_NONBLOCK));
+		if (file && (file->f_flags & FASYNC))
+			WRITE_ONCE(ep->shared->wanted, 1);
 	}
 	mutex_unlock(&ep->stack->mutex);
 	tw_endpoint_review(ep);

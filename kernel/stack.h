@@ -220,6 +220,7 @@ void tw_ate_free(struct tw_endpoint *ep);
 
 /* watch.c */
 int tw_watch_create(struct tw_stack *stack, u32 set, int fd);
+int tw_watch_recall(int fd);
 bool tw_watch_wake(struct tw_stack *stack, u32 set);
 
 /* netlink.c */

@@ -22,8 +22,18 @@ struct tw_watch {
 	poll_table table;
 	wait_queue_head_t *epoll_queue;
 	wait_queue_entry_t observer;
+	bool recalled; /* others wait on the set too, and must never see the watch's event */
+	struct list_head link;
 	struct rcu_head rcu;
 };
+
+static LIST_HEAD(tw_watches);
+static DEFINE_SPINLOCK(tw_watches_lock);
+
+static bool tw_watch_has_sleepers(const struct tw_watch *watch)
+{
+	return READ_ONCE(watch->shared->sleepers) && !READ_ONCE(watch->recalled);
+}
 
 /* Returns whether the set has sleepers. `set` may come straight from the arena. */
 bool tw_watch_wake(struct tw_stack *stack, u32 set)
@@ -35,7 +45,7 @@ bool tw_watch_wake(struct tw_stack *stack, u32 set)
 		return false;
 	rcu_read_lock();
 	watch = rcu_dereference(stack->watches[array_index_nospec(set, TW_MAX_SETS)]);
-	asleep = watch && READ_ONCE(watch->shared->sleepers);
+	asleep = watch && tw_watch_has_sleepers(watch);
 	if (asleep)
 		wake_up_poll(&watch->wait, EPOLLIN);
 	rcu_read_unlock();
@@ -48,7 +58,7 @@ static __poll_t tw_watch_poll(struct file *file, poll_table *table)
 	struct tw_stack *stack = watch->stack;
 
 	poll_wait(file, &watch->wait, table);
-	if (!READ_ONCE(watch->shared->sleepers))
+	if (!tw_watch_has_sleepers(watch))
 		return 0;
 	if (READ_ONCE(watch->shared->ready) || READ_ONCE(stack->arena->attention) ||
 	    READ_ONCE(stack->dead))
@@ -100,6 +110,9 @@ static int tw_watch_release(struct inode *inode, struct file *file)
 
 	mutex_lock(&stack->mutex);
 	RCU_INIT_POINTER(stack->watches[watch->set], NULL);
+	spin_lock(&tw_watches_lock);
+	list_del(&watch->link);
+	spin_unlock(&tw_watches_lock);
 	mutex_unlock(&stack->mutex);
 	smp_store_release(&watch->shared->released, 1);
 	tw_alert(stack, TW_ATTEND_SETS, NULL);
@@ -167,10 +180,47 @@ int tw_watch_create(struct tw_stack *stack, u32 set, int fd)
 	if (!rcu_access_pointer(stack->watches[set]))
 		result = anon_inode_getfd("[tickwire-watch]", &tw_watch_ops, watch,
 					  O_RDWR | O_CLOEXEC);
-	if (result >= 0)
+	if (result >= 0) {
 		rcu_assign_pointer(stack->watches[set], watch);
+		spin_lock(&tw_watches_lock);
+		list_add(&watch->link, &tw_watches);
+		spin_unlock(&tw_watches_lock);
+	}
 	mutex_unlock(&stack->mutex);
 	if (result < 0)
 		tw_watch_free(watch);
 	return result;
+}
+
+/* TW_SO_RECALL. A stack whose lock a stopped process holds is not waited for beyond a second. */
+int tw_watch_recall(int fd)
+{
+	struct file *epoll = tw_watch_get_epoll(fd);
+	unsigned long limit = jiffies + HZ;
+	struct tw_stack *stack = NULL;
+	struct tw_shared_set *shared;
+	struct tw_watch *watch;
+
+	if (IS_ERR(epoll))
+		return PTR_ERR(epoll);
+	spin_lock(&tw_watches_lock);
+	list_for_each_entry(watch, &tw_watches, link) {
+		if (watch->epoll != epoll)
+			continue;
+		stack = tw_stack_get(watch->stack);
+		shared = watch->shared;
+		WRITE_ONCE(watch->recalled, true);
+		WRITE_ONCE(shared->recalled, 1);
+		break;
+	}
+	spin_unlock(&tw_watches_lock);
+	fput(epoll);
+	if (!stack)
+		return 0;
+	tw_alert(stack, TW_ATTEND_SETS, NULL);
+	while (READ_ONCE(shared->recalled) && !READ_ONCE(stack->dead) &&
+	       time_before(jiffies, limit) && !fatal_signal_pending(current))
+		schedule_timeout_killable(1);
+	tw_stack_put(stack);
+	return 0;
 }

@@ -24,7 +24,7 @@
 
 #define TW_ATTEND_BACKLOG 0x01 /* frames were added to the backlog */
 #define TW_ATTEND_SOCKETS 0x02 /* see `marked` */
-#define TW_ATTEND_SETS	  0x04 /* a set's `released` is set */
+#define TW_ATTEND_SETS	  0x04 /* a set's `recalled` or `released` is set */
 #define TW_ATTEND_HOPS	  0x08 /* hop_version has changed, or a port stopped or started */
 #define TW_ATTEND_PAGES	  0x10 /* another stack wants transmit memory that this one holds */
 #define TW_ATTEND_LOCK	  0x20 /* a process has gone while it held the lock */
@@ -34,6 +34,7 @@ struct tw_shared_set {
 	__u32 kernel_ready; /* the module sets it whenever the kernel's set gains an event */
 	__u32 ready;	    /* the stack's: not zero while members may be ready */
 	__u32 sleepers;	    /* the library's: threads in the kernel's epoll_wait */
+	__u32 recalled;	    /* the module sets it for TW_SO_RECALL; the stack clears it when done */
 	__u32 released;	    /* the module sets it when the watch has gone */
 };
 

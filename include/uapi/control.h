@@ -41,9 +41,13 @@ struct tw_hello {
 #define TW_SO_ADOPT    0x7477 /* set: struct tw_adopt */
 #define TW_SO_IDENTIFY 0x7478 /* get: struct tw_identity; ENOPROTOOPT unless it has a slot */
 #define TW_SO_STACK    0x7479 /* get: a close-on-exec descriptor of its stack, for the same user */
-#define TW_SO_REFRESH                                                              \
-	0x747a /* set, no value: copy its options again, after a SOL_SOCKET change \
-		*/
+/* Set, with no value: copies its options again, after a change that Linux does not pass on. */
+#define TW_SO_REFRESH 0x747a
+/*
+ * Set, on any socket, to the descriptor of an epoll set that the caller did not make. If a stack
+ * shadows its members, it gives them back to the kernel before this returns.
+ */
+#define TW_SO_RECALL 0x747b
 
 /*
  * EMEDIUMTYPE from any of these means "leave this socket to Linux", and that nothing has changed.

@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "preload/epoll_control.h"
 #include "preload/fd.h"
 #include "preload/name.h"
 #include "preload/process.h"
@@ -36,14 +37,18 @@ static int adopt(int fd, enum tw_adopt_op op, struct tw_name to, struct tw_handl
 {
 	struct tw_stack *stack = tw_process_stack();
 	struct tw_adopt request = { .op = op, .to = to.addr, .to_port = to.port };
+	bool was_new = tw_fd_is_new(fd);
 	int error;
 
 	if (!stack)
 		return TW_ASK_KERNEL;
 	error = tw_adopt(stack, fd, &request, handle);
-	if (!error && handle->sock)
-		tw_fd_set_socket(fd, *handle);
-	return error;
+	if (error || !handle->sock)
+		return error;
+	tw_fd_set_socket(fd, *handle);
+	if (was_new)
+		tw_epoll_adopted(fd, *handle);
+	return 0;
 }
 
 static bool bound_for_card(int fd, int protocol)
@@ -89,6 +94,9 @@ struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t by
 
 	if (!handle.sock && may_use_card(name))
 		adopt(fd, TW_ADOPT_DATAGRAM, name, &handle);
+	/* The datagram gives it a port, so there is no second chance. */
+	if (!handle.sock)
+		tw_fd_set_kind(fd, TW_FD_PLAIN);
 	return handle;
 }
 

@@ -4,7 +4,7 @@
 
 #include "preload/fd.h"
 #include "preload/libc.h"
-#include "preload/transfer.h"
+#include "preload/rights.h"
 #include "preload/wait.h"
 
 /* An error belongs to the next call, once this one has something to show. */
@@ -32,13 +32,22 @@ static int counted(unsigned int done, int saved_errno)
 	return (int)done;
 }
 
+static int send_plain(int fd, struct mmsghdr *messages, unsigned int count, int flags)
+{
+	int done = REAL(sendmmsg)(fd, messages, count, flags);
+
+	for (int i = 0; messages && i < done; i++)
+		tw_rights_sent(&messages[i].msg_hdr);
+	return done;
+}
+
 TW_EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags)
 {
 	unsigned int done = 0;
 	int saved = errno;
 
 	if (!messages || !count || (!tw_fd_socket(fd).sock && tw_fd_kind(fd) != TW_FD_NEW_UDP))
-		return REAL(sendmmsg)(fd, messages, count, flags);
+		return send_plain(fd, messages, count, flags);
 	while (done < tw_min(count, (unsigned int)IOV_MAX)) {
 		struct mmsghdr *one = &messages[done];
 		ssize_t sent = sendmsg(fd, &one->msg_hdr, flags);
@@ -59,8 +68,7 @@ static int receive_plain(int fd, struct mmsghdr *messages, unsigned int count, i
 	int done = REAL(recvmmsg)(fd, messages, count, flags, timeout);
 
 	for (int i = 0; messages && i < done; i++)
-		if (messages[i].msg_hdr.msg_control)
-			tw_note_received_descriptors(&messages[i].msg_hdr);
+		tw_rights_received(&messages[i].msg_hdr);
 	return done;
 }
 

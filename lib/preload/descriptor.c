@@ -121,6 +121,8 @@ TW_EXPORT int fcntl(int fd, int command, ...)
 		return duplicated(result, fd);
 	if (command == F_SETFL && !result)
 		tw_fd_note_nonblocking(fd, argument & O_NONBLOCK);
+	if (command == F_SETFL && !result && (argument & O_ASYNC))
+		tw_fd_refresh(fd);
 	return result;
 }
 
@@ -142,6 +144,8 @@ TW_EXPORT long syscall(long number, ...)
 
 		return closed(stack, (int)REAL(syscall)(number, a[0]));
 	}
+	if (number == SYS_epoll_ctl)
+		return epoll_ctl((int)a[0], (int)a[1], (int)a[2], (struct epoll_event *)a[3]);
 	if (number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2)
 		tw_epoll_nested((int)a[0]);
 	result = REAL(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);

@@ -1,74 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* epoll's calls. preload/epoll_set.h explains shadowing. */
+/* epoll's waits. preload/epoll_set.h explains shadowing. */
 #include <limits.h>
-#include <pthread.h>
 
 #include "preload/epoll_set.h"
 #include "preload/fd.h"
 #include "preload/libc.h"
 #include "preload/process.h"
+#include "preload/undo.h"
 #include "preload/wait.h"
 #include "stack/syscall.h"
 
 #define MAX_EVENTS ((int)(INT_MAX / sizeof(struct epoll_event)))
 
 static const struct timespec at_once;
-
-TW_EXPORT int epoll_create1(int flags)
-{
-	int fd = REAL(epoll_create1)(flags);
-
-	tw_epoll_created(fd);
-	return fd;
-}
-
-TW_EXPORT int epoll_create(int size)
-{
-	return size > 0 ? epoll_create1(0) : (int)tw_result(-EINVAL);
-}
-
-/* The kernel judges the request first, so errors are its own. */
-static int control_shadowed(struct tw_epoll *epoll, int set_fd, int op, int fd,
-			    struct tw_handle handle, const struct epoll_event *event)
-{
-	struct epoll_event dormant = { 0 };
-
-	if (op != EPOLL_CTL_DEL)
-		dormant = (struct epoll_event){ event->events | TW_EPOLL_SHADOWED, event->data };
-	if (REAL(epoll_ctl)(set_fd, op, fd, &dormant)) {
-		if (op == EPOLL_CTL_ADD)
-			tw_set_remove(epoll->set, handle);
-		return -1;
-	}
-	if (op == EPOLL_CTL_DEL)
-		tw_set_remove(epoll->set, handle);
-	else
-		tw_set_change(epoll->set, handle, event);
-	return 0;
-}
-
-TW_EXPORT int epoll_ctl(int set_fd, int op, int fd, struct epoll_event *event)
-{
-	struct tw_epoll *epoll = tw_epoll_of(set_fd);
-	struct tw_handle handle = tw_fd_socket(fd);
-	bool shadowed;
-
-	if (op == EPOLL_CTL_ADD)
-		tw_epoll_nested(fd);
-	if (!epoll || !handle.sock || (!event && op != EPOLL_CTL_DEL))
-		return REAL(epoll_ctl)(set_fd, op, fd, event);
-
-	/* Only the kernel can choose one set among several, for EPOLLEXCLUSIVE. */
-	if (op == EPOLL_CTL_ADD)
-		shadowed = !(event->events & EPOLLEXCLUSIVE) &&
-			   tw_epoll_can_shadow(epoll, set_fd, tw_stack_of(handle.sock)) &&
-			   tw_set_add(epoll->set, handle, fd);
-	else
-		shadowed = tw_set_has(epoll->set, handle, fd);
-	if (!shadowed)
-		return REAL(epoll_ctl)(set_fd, op, fd, event);
-	return control_shadowed(epoll, set_fd, op, fd, handle, event);
-}
 
 struct request {
 	struct tw_epoll *epoll;
@@ -141,17 +85,18 @@ static void uncount(void *count)
 static int sleep_on(const struct request *request, struct tw_wait *wait)
 {
 	uint32_t *sleepers = &tw_set_shared(request->set)->sleepers;
+	struct tw_undo undo;
 	struct tw_sleep sleep;
 	int result = tw_wait_sleep_begin(wait, &sleep);
 
 	if (result)
 		return result;
 	__atomic_fetch_add(sleepers, 1, __ATOMIC_SEQ_CST);
-	pthread_cleanup_push(uncount, sleepers);
+	tw_undo_begin(&undo, uncount, sleepers);
 	/* The kernel polls the watch only when told to, and it was not while nobody slept. */
 	if (!tw_set_stirring(request->set))
 		result = ask_kernel(request, 0, sleep.timeout, request->mask ?: &sleep.thread_mask);
-	pthread_cleanup_pop(true);
+	tw_undo_end(&undo);
 	tw_wait_sleep_end(wait, &sleep);
 	return result;
 }
@@ -199,19 +144,20 @@ static int await_plain(const struct request *request, uint64_t timeout)
 static int await_unshadowed(struct request *request, uint64_t timeout)
 {
 	uint32_t *waiters = &request->epoll->plain_waiters;
+	struct tw_undo undo;
 	int result;
 
 	__atomic_fetch_add(waiters, 1, __ATOMIC_SEQ_CST);
-	pthread_cleanup_push(uncount, waiters);
+	tw_undo_begin(&undo, uncount, waiters);
 	result = find_shadow(request) ? TW_ASK_KERNEL : await_plain(request, timeout);
-	pthread_cleanup_pop(true);
+	tw_undo_end(&undo);
 	return result == TW_ASK_KERNEL ? await_shadowed(request, timeout) : result;
 }
 
 static int await(int fd, struct epoll_event *events, int room, uint64_t timeout,
 		 const sigset_t *mask)
 {
-	struct request request = { tw_epoll_of(fd), fd, events, room, mask, { 0 } };
+	struct request request = { tw_epoll_in_use(fd), fd, events, room, mask, { 0 } };
 
 	if (!request.epoll || !events || room <= 0 || room > MAX_EVENTS)
 		return (int)tw_result(await_plain(&request, timeout));

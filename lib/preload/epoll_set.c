@@ -1,17 +1,27 @@
 // SPDX-License-Identifier: MIT
 #include "preload/epoll_set.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "preload/fd.h"
 #include "preload/process.h"
 #include "stack/syscall.h"
 
+/*
+ * Marks a set that a process other than its maker uses. It is kept as the file's F_SETSIG, which
+ * all holders share and which means nothing for an epoll set.
+ */
+#define SHARED_MARK SIGIO
+
 /* Further sets are left to the kernel. */
 static struct tw_epoll epolls[TW_MAX_SETS];
 
-struct tw_epoll *tw_epoll_of(int fd)
+static struct tw_epoll *own_set(int fd)
 {
 	return tw_fd_kind(fd) == TW_FD_EPOLL ? &epolls[tw_load(tw_fds[fd].epoll)] : NULL;
 }
@@ -68,6 +78,12 @@ static void make_watch(struct tw_epoll *epoll, int fd, struct tw_stack *stack)
 	tw_syscall(SYS_close, watch, 0, 0);
 	if (mapping < 0)
 		return;
+	/* Looked at last: whoever marks the set from now on will find the watch, and recall it. */
+	if (tw_syscall(SYS_fcntl, fd, F_GETSIG, 0) == SHARED_MARK) {
+		tw_syscall(SYS_munmap, mapping, TW_PAGE_BYTES, 0);
+		epoll->nested = true;
+		return;
+	}
 	epoll->watch = (void *)mapping;
 	epoll->set.index = set.index;
 	epoll->set.generation = set.generation;
@@ -90,9 +106,45 @@ bool tw_epoll_can_shadow(struct tw_epoll *epoll, int fd, struct tw_stack *stack)
 	       tw_set_live(epoll->set);
 }
 
+/* Does nothing unless `fd` is an epoll set. */
+static void recall(int fd)
+{
+	struct stat file;
+	long helper;
+
+	/* Like eventfds and their kin, it has no type. */
+	if (tw_syscall(SYS_fstat, fd, (long)&file, 0) || (file.st_mode & S_IFMT))
+		return;
+	helper = tw_syscall(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (helper < 0)
+		return;
+	if (tw_syscall6(SYS_epoll_ctl, fd, EPOLL_CTL_DEL, helper, 0, 0, 0) == -ENOENT) {
+		tw_syscall(SYS_fcntl, fd, F_SETSIG, SHARED_MARK);
+		tw_set_recall((int)helper, fd);
+	}
+	tw_syscall(SYS_close, helper, 0, 0);
+}
+
+void tw_epoll_sent(int fd)
+{
+	if (own_set(fd))
+		recall(fd);
+}
+
+struct tw_epoll *tw_epoll_in_use(int fd)
+{
+	if (tw_likely(tw_fd_kind(fd) > TW_FD_FILE))
+		return own_set(fd);
+	if (!tw_fd_socket(fd).sock && tw_fd_kind(fd) == TW_FD_FILE) {
+		recall(fd);
+		tw_fd_set_kind(fd, TW_FD_PLAIN);
+	}
+	return NULL;
+}
+
 void tw_epoll_nested(int fd)
 {
-	struct tw_epoll *epoll = tw_epoll_of(fd);
+	struct tw_epoll *epoll = tw_epoll_in_use(fd);
 
 	if (!epoll || tw_load(epoll->nested))
 		return;

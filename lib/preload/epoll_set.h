@@ -19,8 +19,14 @@ struct tw_epoll {
 	bool nested;
 };
 
-/* The set behind `fd`, if this process made it. */
-struct tw_epoll *tw_epoll_of(int fd);
+/*
+ * The set behind `fd`, if this process made it. One that it inherited through exec() or received
+ * may be shadowed by its maker, who is told to stop.
+ */
+struct tw_epoll *tw_epoll_in_use(int fd);
+
+/* If `fd` is an epoll set: it has gone to a process that may not have this library. */
+void tw_epoll_sent(int fd);
 
 /* Enters the new epoll descriptor `fd` in the table. */
 void tw_epoll_created(int fd);

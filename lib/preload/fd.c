@@ -72,13 +72,18 @@ struct tw_handle tw_fd_identify(int fd)
 	struct tw_handle handle = { 0 };
 	struct tw_identity identity;
 	struct tw_stack *stack = NULL;
+	int error;
 
 	if (tw_process_borrowed())
 		return handle;
-	if (!tw_identify(fd, &identity))
+	error = tw_identify(fd, &identity);
+	if (!error)
 		stack = tw_process_join(fd, identity.stack);
 	if (!stack) {
-		tw_fd_set_kind(fd, TW_FD_PLAIN);
+		if (error == -ENOTSOCK)
+			tw_fd_set_kind(fd, TW_FD_FILE);
+		else if (error != -ENOPROTOOPT || !tw_fd_is_new(fd))
+			tw_fd_set_kind(fd, TW_FD_PLAIN);
 		return handle;
 	}
 	handle = (struct tw_handle){ tw_sock_at(stack, identity.socket), identity.generation };

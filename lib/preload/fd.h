@@ -13,7 +13,9 @@
 
 enum tw_fd_kind {
 	TW_FD_UNKNOWN, /* inherited or received: ask the module at first use */
+	TW_FD_FILE,    /* such a one that is no socket, and may be another process's epoll set */
 	TW_FD_PLAIN,
+	TW_FD_NEW_TCP, /* made here, and neither connected nor listening through the card yet */
 	TW_FD_NEW_UDP, /* not bound yet, so its first sendto() may adopt it */
 	TW_FD_SOCKET,
 	TW_FD_EPOLL,
@@ -56,6 +58,13 @@ static inline void tw_fd_catch_up(int fd)
 		tw_stack_catch_up(tw_stack_of(handle.sock));
 }
 
+/* After a change that Linux makes without telling the module. */
+static inline void tw_fd_refresh(int fd)
+{
+	if (tw_fd_socket(fd).sock)
+		tw_refresh_options(fd);
+}
+
 static inline void tw_fd_note_nonblocking(int fd, bool nonblocking)
 {
 	struct tw_handle handle = tw_fd_socket(fd);
@@ -67,6 +76,11 @@ static inline void tw_fd_note_nonblocking(int fd, bool nonblocking)
 static inline enum tw_fd_kind tw_fd_kind(int fd)
 {
 	return (unsigned int)fd < TW_MAX_FDS ? tw_load(tw_fds[fd].kind) : TW_FD_PLAIN;
+}
+
+static inline bool tw_fd_is_new(int fd)
+{
+	return tw_fd_kind(fd) == TW_FD_NEW_TCP || tw_fd_kind(fd) == TW_FD_NEW_UDP;
 }
 
 /* One more than the highest number that has ever named a socket or a set. */

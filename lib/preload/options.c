@@ -24,9 +24,8 @@ TW_EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen
 		tw_adopt_for_options(fd);
 	tw_fd_catch_up(fd);
 	result = REAL(setsockopt)(fd, level, name, value, bytes);
-	/* The kernel sets these without telling the module. */
-	if (!result && level == SOL_SOCKET && tw_fd_socket(fd).sock)
-		tw_refresh_options(fd);
+	if (!result && level == SOL_SOCKET)
+		tw_fd_refresh(fd);
 	tw_fd_catch_up(fd);
 	return result;
 }
@@ -150,6 +149,8 @@ TW_EXPORT int ioctl(int fd, unsigned long request, ...)
 	result = REAL(ioctl)(fd, request, argument);
 	if (request == FIONBIO && !result)
 		tw_fd_note_nonblocking(fd, *argument);
+	if (request == FIOASYNC && !result)
+		tw_fd_refresh(fd);
 	if (request == SIOCOUTQNSD && !result && describe_stream(fd, &about))
 		*argument += (int)about.tcp.unsent;
 	return result;

@@ -16,19 +16,31 @@
 /* How often a spinning call asks the kernel about the descriptors that are not the stack's. */
 #define KERNEL_INTERVAL_US 20
 
+static void unmap_list(void *argument)
+{
+	struct tw_poll_list *list = argument;
+
+	munmap(list->fds, list->mapped);
+}
+
 int tw_poll_list_make(struct tw_poll_list *list, nfds_t count)
 {
 	list->mapped = count > TW_COUNT(list->few) ? count * sizeof(struct pollfd) : 0;
-	list->fds = !list->mapped ? list->few
-				  : mmap(NULL, list->mapped, PROT_READ | PROT_WRITE,
-					 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	return list->fds == MAP_FAILED ? -ENOMEM : 0;
+	list->fds = list->few;
+	if (!list->mapped)
+		return 0;
+	list->fds = mmap(NULL, list->mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			 -1, 0);
+	if (list->fds == MAP_FAILED)
+		return -ENOMEM;
+	tw_undo_begin(&list->undo, unmap_list, list);
+	return 0;
 }
 
 void tw_poll_list_free(struct tw_poll_list *list)
 {
 	if (list->mapped)
-		munmap(list->fds, list->mapped);
+		tw_undo_end(&list->undo);
 }
 
 struct tw_stack *tw_poll_stack_of(int fd)

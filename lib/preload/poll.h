@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "preload/undo.h"
 #include "stack/api.h"
 
 /* Notes that `fd` is about to be polled, and returns its stack if it is an accelerated socket. */
@@ -23,6 +24,7 @@ int tw_poll(struct tw_stack *stack, struct pollfd *fds, nfds_t count, uint64_t t
 struct tw_poll_list {
 	struct pollfd *fds;
 	size_t mapped;
+	struct tw_undo undo;
 	struct pollfd few[128];
 };
 

@@ -4,7 +4,7 @@
 #include "preload/kernel.h"
 #include "preload/message.h"
 #include "preload/name.h"
-#include "preload/transfer.h"
+#include "preload/rights.h"
 #include "preload/wait.h"
 
 #define ORDINARY_FLAGS (MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
@@ -126,18 +126,6 @@ TW_EXPORT ssize_t recvfrom(int fd, void *data, size_t bytes, int flags, __SOCKAD
 	return TW_CONCLUDE(result, recvfrom, fd, data, bytes, flags, from, from_bytes);
 }
 
-void tw_note_received_descriptors(struct msghdr *header)
-{
-	for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
-		const int *fds = (const int *)CMSG_DATA(part);
-
-		if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS)
-			continue;
-		for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(int)) <= part->cmsg_len; i++)
-			tw_fd_set_kind(fds[i], TW_FD_UNKNOWN);
-	}
-}
-
 TW_EXPORT ssize_t recvmsg(int fd, struct msghdr *header, int flags)
 {
 	struct tw_message message;
@@ -147,8 +135,8 @@ TW_EXPORT ssize_t recvmsg(int fd, struct msghdr *header, int flags)
 		result = receive_vector(fd, &message, header->msg_iov, header->msg_iovlen, flags);
 	if (result < 0) {
 		result = TW_CONCLUDE(result, recvmsg, fd, header, flags);
-		if (result >= 0 && header && header->msg_control)
-			tw_note_received_descriptors(header);
+		if (result >= 0)
+			tw_rights_received(header);
 		return result;
 	}
 	if (header->msg_name)

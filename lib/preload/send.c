@@ -9,6 +9,7 @@
 #include "preload/kernel.h"
 #include "preload/message.h"
 #include "preload/name.h"
+#include "preload/rights.h"
 #include "preload/transfer.h"
 #include "preload/wait.h"
 
@@ -137,5 +138,10 @@ TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
 	    tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags))
 		result = transmit_to(fd, &message, header->msg_namelen ? header->msg_name : NULL,
 				     header->msg_namelen);
-	return TW_CONCLUDE(result, sendmsg, fd, header, flags);
+	if (tw_likely(result >= 0))
+		return result;
+	result = TW_CONCLUDE(result, sendmsg, fd, header, flags);
+	if (result >= 0)
+		tw_rights_sent(header);
+	return result;
 }

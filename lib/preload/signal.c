@@ -118,6 +118,25 @@ TW_EXPORT sighandler_t signal(int number, sighandler_t handler)
 	return install(number, handler, interrupts ? 0 : SA_RESTART);
 }
 
+TW_EXPORT sighandler_t bsd_signal(int number, sighandler_t handler) __THROW
+	__attribute__((alias("signal")));
+TW_EXPORT sighandler_t ssignal(int number, sighandler_t handler) __attribute__((alias("signal")));
+
+TW_EXPORT sighandler_t sigset(int number, sighandler_t handler)
+{
+	struct sigaction old;
+	sigset_t one, blocked;
+
+	sigemptyset(&one);
+	if (sigaddset(&one, number) ||
+	    sigaction(number,
+		      handler == SIG_HOLD ? NULL : &(struct sigaction){ .sa_handler = handler },
+		      &old) ||
+	    sigprocmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &blocked))
+		return SIG_ERR;
+	return sigismember(&blocked, number) ? SIG_HOLD : old.sa_handler;
+}
+
 TW_EXPORT sighandler_t sysv_signal(int number, sighandler_t handler)
 {
 	return install(number, handler, (int)(SA_RESETHAND | SA_NODEFER));

@@ -8,14 +8,22 @@
 #include "preload/process.h"
 #include "preload/wait.h"
 
+static enum tw_fd_kind kind_of(int domain, int type, int protocol)
+{
+	type &= ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
+	if (domain != AF_INET && domain != AF_INET6)
+		return TW_FD_PLAIN;
+	if (type == SOCK_STREAM)
+		return TW_FD_NEW_TCP;
+	return type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP) ? TW_FD_NEW_UDP
+									    : TW_FD_PLAIN;
+}
+
 TW_EXPORT int socket(int domain, int type, int protocol)
 {
 	int fd = REAL(socket)(domain, type, protocol);
-	bool udp = (domain == AF_INET || domain == AF_INET6) &&
-		   (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_DGRAM &&
-		   (!protocol || protocol == IPPROTO_UDP);
 
-	tw_fd_set_kind(fd, udp ? TW_FD_NEW_UDP : TW_FD_PLAIN);
+	tw_fd_set_kind(fd, kind_of(domain, type, protocol));
 	return fd;
 }
 

@@ -125,6 +125,8 @@ struct tw_set_handle {
 int tw_set_open(struct tw_stack *stack, int fd, struct tw_set_handle *set);
 /* Gives its members back to the kernel, for good. */
 void tw_set_hand_back(struct tw_set_handle set);
+/* The same for the epoll set `fd`, whichever stack shadows it. */
+void tw_set_recall(int any_socket, int fd);
 
 /* A socket is shadowed by one set at most. It is not reported until tw_set_change(). */
 bool tw_set_add(struct tw_set_handle set, struct tw_handle handle, int fd);

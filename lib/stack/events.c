@@ -115,7 +115,7 @@ void tw_events_attend(struct tw_stack *stack, uint32_t attention)
 	if (attention & TW_ATTEND_SOCKETS)
 		take_marked(stack);
 	if (attention & TW_ATTEND_SETS)
-		tw_set_free_released(stack);
+		tw_set_attend(stack);
 	if (attention & TW_ATTEND_HOPS)
 		follow_routes(stack);
 	if (attention & TW_ATTEND_PAGES)

@@ -75,9 +75,13 @@ void tw_set_hand_back_all(struct tw_stack *stack)
 		hand_back(stack, set);
 }
 
-void tw_set_free_released(struct tw_stack *stack)
+void tw_set_attend(struct tw_stack *stack)
 {
 	for (uint16_t set = 1; set < TW_MAX_SETS; set++) {
+		if (tw_load(stack->arena.sets[set].recalled)) {
+			hand_back(stack, set);
+			tw_store(stack->arena.sets[set].recalled, 0);
+		}
 		if (!tw_load(stack->arena.sets[set].released))
 			continue;
 		hand_back(stack, set);

@@ -12,7 +12,8 @@ void tw_set_notify(struct tw_sock *sock, uint32_t news);
 /* Takes the socket out of its set, if it has one. */
 void tw_set_forget(struct tw_sock *sock);
 
-void tw_set_free_released(struct tw_stack *stack);
+/* For TW_ATTEND_SETS. */
+void tw_set_attend(struct tw_stack *stack);
 void tw_set_hand_back_all(struct tw_stack *stack);
 /* For recovery: forgets every ready list. */
 void tw_set_empty_all(struct tw_stack *stack);

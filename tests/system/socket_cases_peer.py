@@ -21,6 +21,7 @@ import sys
 import termios
 import threading
 import time
+import zlib
 
 PORT = int(os.environ.get("CASES_PORT", 17400))
 PATIENCE = 25.0  # seconds for one line of commands, unless "within" says less
@@ -69,7 +70,7 @@ class Line:
                 args = [int(a) if a.lstrip("-").isdigit() else a for a in args]
                 answer = getattr(self, "op_" + op)(*args)
             except Exception as e:
-                return f"error: {command.strip()}: {type(e).__name__} {e}"
+                return f"error: {command.strip()}: {e}: {type(e).__name__}"
         return "ok" if answer is None else str(answer)
 
     def left(self):
@@ -198,6 +199,39 @@ class Line:
     def op_reset(self, name):
         self.get(name).setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self.op_close(name)
+
+    def op_call(self, port, off, n):
+        """Connect under the name of the local port, and send."""
+        name = self.op_connect("calling", port)
+        if name == "refused":
+            return name
+        self.op_rename("calling", name)
+        return self.op_send(name, off, n)
+
+    def op_rename(self, old, new):
+        self.case.sockets[new] = self.case.sockets.pop(old)
+        return 1
+
+    def op_drain(self, name):
+        """Read what is there: "COUNT CRC open|eof"."""
+        s, got = self.get(name), b""
+        s.setblocking(False)
+        try:
+            while (data := s.recv(65536)) or s.type == socket.SOCK_DGRAM:
+                got += data or b"empty"
+        except BlockingIOError:
+            return f"{len(got)} {zlib.crc32(got)} open"
+        return f"{len(got)} {zlib.crc32(got)} eof"
+
+    def op_hurry(self):
+        """Send any ACK that is being delayed."""
+        for s in self.case.sockets.values():
+            if s.type == socket.SOCK_STREAM:
+                s.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+    def op_forget(self):
+        while self.case.sockets:
+            self.case.sockets.popitem()[1].close()
 
     def op_serve(self, listener, n):
         """Hold n connections at once, echo 8 bytes on each, see each close."""

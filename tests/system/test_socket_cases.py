@@ -2,16 +2,13 @@
 """The cases of tests/guest/cases: what programs rely on in Linux's sockets."""
 
 import re
-import sys
-from pathlib import Path
 
 import pytest
 
 from harness import CHECKOUT, scaled
+from harness.cases import segments, start_peer
 from harness.evidence import LinuxWatch
 from harness.traffic import GUEST, PEER, TWO_MACHINES
-
-PEER_PROGRAM = Path(__file__).with_name("socket_cases_peer.py")
 
 # Each case, and those of Linux's counters that it may move.
 CASES = {
@@ -22,17 +19,11 @@ CASES = {
 
 
 def run_cases(guest, prefix, names):
-    port = {"CASES_PORT": str(guest.unused_port())}
-    guest.peer.spawn([sys.executable, PEER_PROGRAM, PEER], env=port).expect("ready")
+    environment = start_peer(guest)
     command = f"{prefix} socket-cases {GUEST} {PEER} {' '.join(names)}"
-    result = guest.run(command, env=port, timeout=60 + 5 * len(names), check=False)
+    result = guest.run(command, env=environment, timeout=60 + 5 * len(names), check=False)
     wanted = "".join(f"ok {name}\n" for name in names) + f"{len(names)} passed, 0 failed\n"
     assert (result.stdout, result.stderr) == (wanted, "")
-
-
-def segments(runner):
-    tcp = runner.snmp()["Tcp"]
-    return tcp["InSegs"] + tcp["OutSegs"]
 
 
 @pytest.mark.machines(*scaled(["6.12-iommu"], TWO_MACHINES))

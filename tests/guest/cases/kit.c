@@ -185,8 +185,15 @@ static const char *vpeer(const char *fmt, va_list ap)
 		got += r;
 	}
 	answer[got - 1] = 0;
-	if (!strncmp(answer, "error", 5))
-		fail("peer %s", answer);
+	return answer;
+}
+
+const char *peer_says(const char *fmt, ...)
+{
+	va_list ap;
+	va_start(ap, fmt);
+	const char *answer = vpeer(fmt, ap);
+	va_end(ap);
 	return answer;
 }
 
@@ -196,8 +203,8 @@ int peer(const char *fmt, ...)
 	va_start(ap, fmt);
 	const char *answer = vpeer(fmt, ap);
 	va_end(ap);
-	if (!strcmp(answer, "refused"))
-		fail("the peer's connection was refused");
+	if (!strcmp(answer, "refused") || !strncmp(answer, "error", 5))
+		fail("the peer says: %s", answer);
 	return number(answer);
 }
 
@@ -358,6 +365,20 @@ void reap(pid_t pid)
 	if (status)
 		fail("child ended with %s %d", WIFEXITED(status) ? "status" : "signal",
 		     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+}
+
+pid_t spawn_role(const char *name, int fd)
+{
+	char *arguments[] = { self, "--role", (char *)name, NULL };
+	posix_spawn_file_actions_t actions;
+	pid_t pid;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, fd, 0);
+	posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+	EQ(posix_spawn(&pid, self, &actions, NULL, arguments, environ), 0);
+	posix_spawn_file_actions_destroy(&actions);
+	return pid;
 }
 
 int await_note(int i)

@@ -15,7 +15,9 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -113,6 +115,8 @@ int ioctl_int(int fd, unsigned long request);
 int port_of(int fd);
 /* Returns the number that the answer starts with. */
 __attribute__((format(printf, 1, 2))) int peer(const char *fmt, ...);
+/* The answer itself, even if it is an error. */
+__attribute__((format(printf, 1, 2))) const char *peer_says(const char *fmt, ...);
 __attribute__((format(printf, 2, 3))) void expect(const char *want, const char *fmt, ...);
 __attribute__((format(printf, 1, 2))) const char *text(const char *fmt, ...);
 int tcp_to(int port);
@@ -138,6 +142,8 @@ void watch(int ep, int op, int fd, uint32_t events, uint64_t tag);
 int event(int ep, uint64_t tag);
 void no_event(int ep);
 void reap(pid_t pid);
+/* Runs a role by posix_spawn(), with `fd` as its descriptor 0. */
+pid_t spawn_role(const char *name, int fd);
 int await_note(int i);
 /* The new thread has all signals blocked. */
 pthread_t thread(void *(*fn)(void *), intptr_t arg);
@@ -187,6 +193,7 @@ int echo(int in, int out);
 #define event(...)	  (STEP, event(__VA_ARGS__))
 #define no_event(...)	  (STEP, no_event(__VA_ARGS__))
 #define reap(...)	  (STEP, reap(__VA_ARGS__))
+#define spawn_role(...)	  (STEP, spawn_role(__VA_ARGS__))
 #define await_note(...)	  (STEP, await_note(__VA_ARGS__))
 #define thread(...)	  (STEP, thread(__VA_ARGS__))
 #define finish(...)	  (STEP, finish(__VA_ARGS__))

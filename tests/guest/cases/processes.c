@@ -146,3 +146,112 @@ CASE(pass_socket_drop_root)
 	expect("1500 eof", "send c 500 1000; shut c; sink c 0");
 	reap(pid);
 }
+
+ROLE(echo_input)
+{
+	(void)arguments;
+	return echo(0, 0);
+}
+
+/* Parent and child take turns on one stream, and the child's closes do not touch the parent's. */
+CASE(posix_spawn_shares_a_socket)
+{
+	int other = dial("other"), fd = dial("c");
+
+	peer("send c 0 300");
+	get(fd, 0, 100);
+	pid_t pid = spawn_role("echo_input", fd);
+	expect("700 full", "send c 300 500; shut c; sink c 100 700");
+	reap(pid);
+	put(fd, 800, 50);
+	OK(close(fd));
+	expect("50 eof", "sink c 800");
+	talk(other, "other");
+}
+
+/* As Python's subprocess does it. */
+CASE(vfork_child_leaves_the_tables_alone)
+{
+	int other = dial("other"), fd = dial("c"), ep = OK(epoll_create1(0));
+
+	watch(ep, EPOLL_CTL_ADD, other, EPOLLIN, 1);
+	/* NOLINTBEGIN(*vfork*,*Vfork*) */
+	pid_t pid = vfork();
+	if (!pid) {
+		dup2(fd, 0);
+		dup2(fd, other);
+		close(ep);
+		close_range(3, ~0U, 0);
+		execl(self, self, "--role", "echo_input", (char *)NULL);
+		_exit(1);
+	}
+	/* NOLINTEND(*vfork*,*Vfork*) */
+	peer("send other 0 10");
+	EQ(event(ep, 1), EPOLLIN);
+	get(other, 0, 10);
+	talk(other, "other");
+	expect("500 full", "send c 0 500; shut c; sink c 0 500");
+	reap(pid);
+}
+
+static void close_by(int way, int fd)
+{
+	if (way == 0)
+		OK(close_range(fd, fd, 0));
+	else if (way == 1)
+		closefrom(fd);
+	else if (way == 2)
+		OK(syscall(SYS_close_range, fd, ~0U, 0));
+	else
+		OK(fclose(fdopen(fd, "r")));
+}
+
+/* The socket lives on in a duplicate, so only the call itself shows that the number is free. */
+CASE(a_closed_number_means_what_comes_next)
+{
+	int fd = dial("c");
+
+	for (int way = 0; way < 4; way++) {
+		int copy = OK(dup(fd));
+
+		talk(copy, "c");
+		close_by(way, copy);
+		EQ(scratch_file(5, 16), copy);
+		get(copy, 5, 16);
+		OK(close(copy));
+	}
+	OK(close_range(fd, fd, CLOSE_RANGE_CLOEXEC));
+	talk(fd, "c");
+}
+
+/* The maker of a listener is gone before anybody connects. */
+CASE(listener_outlives_its_maker)
+{
+	if (!OK(fork())) {
+		int l = listener(0);
+
+		if (OK(fork()))
+			exit(0);
+		sh->note[0] = port_of(l);
+		int fd = OK(accept(l, NULL, NULL));
+		exit(echo(fd, fd));
+	}
+	OK(wait(NULL));
+	peer("connect c %d", await_note(0));
+	expect("3000 eof", "send c 0 3000; shut c; sink c 0");
+}
+
+/* As memcached does it: the first socket is made with no privilege, and here with no /dev. */
+CASE(privilege_goes_before_the_first_socket)
+{
+	if (!geteuid())
+		OK(chroot("/proc"));
+	drop_root();
+	talk(dial("c"), "c");
+}
+
+CASE(user_changes_before_the_first_socket)
+{
+	drop_root();
+	talk(dial("c"), "c");
+}

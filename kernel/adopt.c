@@ -49,7 +49,7 @@ static bool tw_tcp_needs_linux(struct sock *sk)
 	if (rcu_access_pointer(tp->md5sig_info))
 		return true;
 #endif
-	return tp->repair || rcu_access_pointer(sk->sk_filter) ||
+	return tp->repair || sk->sk_shutdown || rcu_access_pointer(sk->sk_filter) ||
 	       rcu_access_pointer(inet_sk(sk)->inet_opt);
 }
 
@@ -90,6 +90,7 @@ static int tw_adopt_datagram(struct tw_endpoint *ep, const struct tw_adopt *requ
 		inet->inet_sport = htons(inet->inet_num);
 	}
 	ep->tuple = tw_sock_tuple(ep->sk);
+	tw_endpoint_notice(ep, TW_NOTICE_EARLIER, true);
 	tw_endpoint_notice(ep, TW_NOTICE_RX_SHUT, ep->sk->sk_shutdown & RCV_SHUTDOWN);
 	tw_endpoint_notice(ep, TW_NOTICE_TX_SHUT, ep->sk->sk_shutdown & SEND_SHUTDOWN);
 	return tw_flows_claim(ep);
@@ -183,6 +184,8 @@ static int tw_adopt_set(struct sock *sk, int name, sockptr_t value, unsigned int
 		tw_socket_refresh(ts);
 		return 0;
 	}
+	if (name == TW_SO_CONNECTED && ts)
+		return tw_socket_confirm(ts);
 	if (name == TW_SO_RECALL && bytes == sizeof(fd))
 		return copy_from_sockptr(&fd, value, sizeof(fd)) ? -EFAULT : tw_watch_recall(fd);
 	if (name != TW_SO_ADOPT)
@@ -247,7 +250,7 @@ static int tw_adopt_get(struct sock *sk, int name, void __user *value, int *byte
 static struct nf_sockopt_ops tw_adopt_options = {
 	.pf = PF_INET,
 	.set_optmin = TW_SO_ADOPT,
-	.set_optmax = TW_SO_RECALL + 1,
+	.set_optmax = TW_SO_CONNECTED + 1,
 	.set = tw_adopt_set,
 	.get_optmin = TW_SO_IDENTIFY,
 	.get_optmax = TW_SO_STACK + 1,

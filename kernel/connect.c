@@ -150,7 +150,8 @@ static void tw_socket_withdraw(struct tw_socket *ts, struct tw_endpoint *ep, int
 	if (ep->kind == TW_KIND_STREAM) {
 		WRITE_ONCE(ep->shared->options.flags, ep->options.flags | TW_OPTION_ABORTIVE);
 		lock_sock(sk);
-		WRITE_ONCE(sk->sk_err, error);
+		if (error)
+			WRITE_ONCE(sk->sk_err, error);
 		sk->sk_prot->disconnect(sk, O_NONBLOCK);
 		ts->sock->state = SS_UNCONNECTED;
 		release_sock(sk);
@@ -160,6 +161,21 @@ unlock:
 	mutex_unlock(&ep->stack->mutex);
 }
 
+/* TW_SO_CONNECTED */
+int tw_socket_confirm(struct tw_socket *ts)
+{
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+	bool connected;
+
+	if (!ep)
+		return -ENOTCONN;
+	connected = ep->kind == TW_KIND_STREAM && (tw_endpoint_state(ep) & TW_STATE_CONNECTED);
+	if (connected)
+		ts->sock->state = SS_CONNECTED;
+	tw_endpoint_put(ep);
+	return connected ? 0 : -ENOTCONN;
+}
+
 /* A connect() after the one that the library made. */
 static int tw_connection_outcome(struct tw_socket *ts, struct tw_endpoint *ep, int flags)
 {
@@ -167,15 +183,14 @@ static int tw_connection_outcome(struct tw_socket *ts, struct tw_endpoint *ep, i
 	u32 state;
 	int err;
 
-	if (ts->sock->state == SS_CONNECTED)
-		return -EISCONN;
+	if (ts->sock->state != SS_CONNECTING)
+		return ts->sock->state == SS_CONNECTED ? -EISCONN : -EINVAL;
 	while (!((state = tw_endpoint_state(ep)) & (TW_STATE_CONNECTED | TW_STATE_CLOSED))) {
 		err = tw_endpoint_wait(ts, ep, EPOLLOUT, 0, &timeout);
 		if (err)
 			return err == -EAGAIN ? -EALREADY : err;
 	}
-	/* Even if it has ended since: what it received can still be read, and then its error. */
-	if (state & TW_STATE_CONNECTED) {
+	if (!(state & TW_STATE_CLOSED)) {
 		ts->sock->state = SS_CONNECTED;
 		return 0;
 	}
@@ -231,8 +246,11 @@ static int tw_endpoint_shutdown(struct tw_socket *ts, struct tw_endpoint *ep, in
 			tw_socket_withdraw(ts, ep, 0);
 		return ts->linux_ops->shutdown(ts->sock, how);
 	}
-	if (state & TW_STATE_CLOSED)
+	if (state & TW_STATE_CLOSED) {
+		if (ts->sock->state == SS_CONNECTING)
+			ts->sock->state = SS_DISCONNECTING;
 		return -ENOTCONN;
+	}
 	if (state & TW_STATE_CONNECTED) {
 		ts->sock->state = SS_CONNECTED;
 		tw_endpoint_shut(ep, how);

@@ -187,6 +187,8 @@ static bool tw_endpoint_review_locked(struct tw_endpoint *ep)
 		notices |= TW_NOTICE_ERROR;
 	if (tw_endpoint_has_underneath(ep))
 		notices |= TW_NOTICE_UNDERNEATH;
+	else
+		notices &= ~TW_NOTICE_EARLIER;
 	return tw_endpoint_publish(ep, notices) || news;
 }
 
@@ -217,6 +219,8 @@ void tw_endpoint_seat(struct tw_endpoint *ep, struct tw_socket *ts)
 	shared->nonblocking = file && (file->f_flags & O_NONBLOCK);
 	shared->ate_id = ep->ate_id;
 	shared->ate_port = ep->ate_port ? ep->ate_port->index : 0;
+	shared->retired = wq_has_sleeper(&ts->shadowed);
+	shared->spent = shared->retired && ts->spent;
 	refcount_inc(&ep->refs);
 	rcu_assign_pointer(ep->owner, ts);
 	rcu_assign_pointer(ts->endpoint, ep);
@@ -269,6 +273,7 @@ void tw_endpoint_release(struct tw_endpoint *ep)
 	struct tw_socket *ts =
 		rcu_dereference_protected(ep->owner, lockdep_is_held(&ep->stack->mutex));
 
+	WRITE_ONCE(ts->spent, !!READ_ONCE(ep->shared->spent));
 	RCU_INIT_POINTER(ts->endpoint, NULL);
 	WRITE_ONCE(ep->shared->generation, READ_ONCE(ep->shared->generation) + 1);
 	tw_endpoint_notice(ep, TW_NOTICE_RELEASED, true);

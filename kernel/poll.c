@@ -96,7 +96,7 @@ static __poll_t tw_endpoint_poll(struct tw_socket *ts, struct tw_endpoint *ep, _
 	struct tw_stack *stack = ep->stack;
 	__poll_t events;
 
-	if ((asked & TW_SHADOWED) && tw_endpoint_shadowed(ep))
+	if ((asked & TW_SHADOWED) && (tw_endpoint_shadowed(ep) || READ_ONCE(ep->shared->spent)))
 		return 0;
 	if (joined || (asked & TW_SHADOWED))
 		smp_store_mb(ep->shared->wanted, 1);
@@ -124,6 +124,8 @@ __poll_t tw_socket_poll(struct file *file, struct socket *sock, poll_table *tabl
 	/* Pairs with wq_has_sleeper(). */
 	smp_mb();
 	ep = tw_socket_endpoint(ts);
+	if (!ep && (asked & TW_SHADOWED) && READ_ONCE(ts->spent))
+		return 0;
 	if (!ep)
 		return ts->linux_ops->poll(file, sock, NULL);
 	events = tw_endpoint_poll(ts, ep, asked, joined);
@@ -171,6 +173,15 @@ static void tw_socket_signal(struct socket_wq *wq, __poll_t events)
 		sock_wake_async(wq, SOCK_WAKE_SPACE, POLL_OUT);
 }
 
+/* How many exclusive waiters to wake: one for each waiting connection, or 0 for all. */
+static int tw_endpoint_takers(struct tw_endpoint *ep)
+{
+	u64 head;
+
+	return ep->kind == TW_KIND_LISTENER ? tw_stream_bytes(ep, &head) / sizeof(struct tw_arrival)
+					    : 0;
+}
+
 void tw_endpoint_wake(struct tw_endpoint *ep)
 {
 	__poll_t events = tw_slot_events(ep, 0);
@@ -179,7 +190,8 @@ void tw_endpoint_wake(struct tw_endpoint *ep)
 	rcu_read_lock();
 	ts = rcu_dereference(ep->owner);
 	if (ts) {
-		__wake_up(&ts->sock->wq.wait, TASK_INTERRUPTIBLE, 0, poll_to_key(events));
+		__wake_up(&ts->sock->wq.wait, TASK_INTERRUPTIBLE, tw_endpoint_takers(ep),
+			  poll_to_key(events));
 		tw_socket_signal(&ts->sock->wq, events);
 	}
 	rcu_read_unlock();

@@ -75,7 +75,8 @@ int tw_receive_pending(struct tw_endpoint *ep)
 
 	if (ep->kind == TW_KIND_STREAM)
 		return available;
-	if (ep->kind == TW_KIND_LISTENER || tw_datagram_header(ep, head, available, &datagram))
+	if (ep->kind == TW_KIND_LISTENER || (tw_endpoint_notices(ep) & TW_NOTICE_EARLIER) ||
+	    tw_datagram_header(ep, head, available, &datagram))
 		return -ENODATA;
 	return datagram.bytes;
 }
@@ -165,6 +166,9 @@ static int tw_receive_stream(struct tw_socket *ts, struct tw_endpoint *ep, struc
 			return copied ?: tw_receive_end(ep, state);
 		} else if (result == -EAGAIN) {
 			result = tw_endpoint_wait(ts, ep, EPOLLIN | EPOLLERR, seen, &timeout);
+			/* Like Linux, wait only once for no bytes. */
+			if (!bytes)
+				return result;
 		}
 	} while (!result);
 	return copied ?: result;
@@ -215,16 +219,15 @@ static int tw_receive_record(struct tw_endpoint *ep, struct msghdr *msg, size_t 
 static int tw_receive_either(struct tw_socket *ts, struct tw_endpoint *ep, struct msghdr *msg,
 			     size_t bytes, int flags)
 {
-	/* A datagram that has been peeked at must be the next one read. */
-	int result = READ_ONCE(ep->peeked_underneath) ? -EAGAIN
-						      : tw_receive_record(ep, msg, bytes, flags);
+	bool earlier = tw_endpoint_notices(ep) & TW_NOTICE_EARLIER;
+	int result = earlier ? -EAGAIN : tw_receive_record(ep, msg, bytes, flags);
 
 	if (result != -EAGAIN)
 		return result;
 	result = ts->linux_ops->recvmsg(ts->sock, msg, bytes, flags | MSG_DONTWAIT);
-	if (xchg(&ep->peeked_underneath, result >= 0 && (flags & MSG_PEEK)) && result == -EAGAIN)
-		return TW_OVERTAKEN;
-	return result;
+	if (result >= 0 && (flags & MSG_PEEK))
+		tw_endpoint_notice(ep, TW_NOTICE_EARLIER, true);
+	return earlier && result == -EAGAIN ? TW_OVERTAKEN : result;
 }
 
 static int tw_receive_datagram(struct tw_socket *ts, struct tw_endpoint *ep, struct msghdr *msg,

@@ -126,11 +126,8 @@ static int tw_socket_release(struct socket *sock)
 static int tw_socket_bind(struct socket *sock, struct sockaddr *address, int bytes)
 {
 	struct tw_socket *ts = tw_socket(sock);
-	int err;
+	int err = ts->linux_ops->bind(sock, address, bytes);
 
-	if (sock->type == SOCK_STREAM && rcu_access_pointer(ts->endpoint))
-		return -EINVAL;
-	err = ts->linux_ops->bind(sock, address, bytes);
 	tw_socket_refresh(ts);
 	return err;
 }

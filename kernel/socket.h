@@ -25,6 +25,7 @@ struct tw_socket {
 	wait_queue_entry_t observer; /* on the socket's own queue, to see what Linux does to it */
 	wait_queue_head_t sleepers;  /* TW_POLL_SLEEPER */
 	wait_queue_head_t shadowed;  /* TW_EPOLL_SHADOWED */
+	bool spent;		     /* as the last slot left it */
 	int ate_id;		     /* this and no_accel are guarded by the sock's lock */
 	bool no_accel;
 	struct rcu_head rcu;
@@ -60,7 +61,6 @@ struct tw_endpoint {
 	u32 queued_bytes;
 	u32 queued_pieces;
 
-	bool peeked_underneath;
 	refcount_t refs;
 	struct rcu_head rcu;
 };
@@ -146,6 +146,7 @@ bool tw_endpoint_wake_sleepers(struct tw_endpoint *ep);
 int tw_connection_open(struct tw_endpoint *ep, int ate_id, struct tw_addr to, __be16 to_port);
 int tw_connection_inherit(struct sock *sk, struct sock *listener, const struct tw_tuple *tuple);
 void tw_connection_let_go(struct sock *sk, const struct tw_time_wait *time_wait);
+int tw_socket_confirm(struct tw_socket *ts);
 int tw_socket_connect(struct socket *sock, struct sockaddr *address, int bytes, int flags);
 int tw_socket_shutdown(struct socket *sock, int how);
 

@@ -48,6 +48,11 @@ struct tw_hello {
  * shadows its members, it gives them back to the kernel before this returns.
  */
 #define TW_SO_RECALL 0x747b
+/*
+ * Set, with no value: ends a blocking connect() whose handshake succeeded, even if the connection
+ * has ended since. What it received can still be read, and then its error.
+ */
+#define TW_SO_CONNECTED 0x747c
 
 /*
  * EMEDIUMTYPE from any of these means "leave this socket to Linux", and that nothing has changed.

@@ -28,6 +28,8 @@ enum tw_kind {
 #define TW_NOTICE_RELEASED   0x20 /* no descriptor is left; the stack owes TW_CALL_FINISH */
 #define TW_NOTICE_DEAD	     0x40 /* the stack is dead, and the module answers every call itself */
 #define TW_NOTICE_UNCLAIMED  0x80 /* its port is shared, so Linux picks who gets each datagram */
+/* The datagrams underneath are to be read first: they came before adoption, or were peeked at. */
+#define TW_NOTICE_EARLIER 0x100
 
 /* events: set by the module, which then marks the socket in struct tw_arena; taken by the stack. */
 #define TW_EVENT_ADOPTED  0x01 /* kind, tuple, options, ports and ate_* are filled in */
@@ -111,6 +113,8 @@ struct tw_shared_socket {
 	__u32 unacked; /* the stack's: bytes written and not acknowledged, for SIOCOUTQ */
 	__u32 ports;   /* mask of the ports that it receives from */
 	__u32 share;   /* of a listener: see tw_share_takes() */
+	__u8 retired;  /* a dormant registration has woken, so it can never be shadowed again */
+	__u8 spent;    /* the stack's: that registration is a one-shot, and has been reported */
 	struct tw_tuple tuple;
 	struct tw_options options;
 	struct tw_stream rx;

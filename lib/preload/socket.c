@@ -78,8 +78,10 @@ TW_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG to, socklen_t bytes)
 		tw_fd_catch_up(fd);
 		return result;
 	}
-	/* The real call collects the outcome, as a second connect() does on Linux. */
-	result = result ?: await_handshake(fd, handle) ?: TW_ASK_KERNEL;
+	result = result ?: await_handshake(fd, handle);
+	/* The real call collects a failure, as a second connect() does on Linux. */
+	if (!result && !tw_confirm_connected(fd))
+		result = TW_ASK_KERNEL;
 	return (int)TW_CONCLUDE(result, connect, fd, to, bytes);
 }
 

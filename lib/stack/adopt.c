@@ -25,6 +25,11 @@ void tw_refresh_options(int fd)
 	set_option(fd, TW_SO_REFRESH, NULL, 0);
 }
 
+bool tw_confirm_connected(int fd)
+{
+	return !set_option(fd, TW_SO_CONNECTED, NULL, 0);
+}
+
 void tw_set_recall(int any_socket, int fd)
 {
 	set_option(any_socket, TW_SO_RECALL, &fd, sizeof(fd));

@@ -35,6 +35,7 @@ static inline bool tw_is_datagram(struct tw_handle handle)
 int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw_handle *handle);
 int tw_identify(int fd, struct tw_identity *identity);
 void tw_refresh_options(int fd);
+bool tw_confirm_connected(int fd);
 
 /* Data. Both return the bytes moved, -EAGAIN, -EBADF or TW_ASK_KERNEL. */
 

@@ -282,6 +282,8 @@ static void follow_program(struct tw_sock *sock, const struct tw_conn_io *io)
 		tw_tcp_close(&sock->tcp, &io->tcp);
 	else if (!sock->ending)
 		tw_tcp_shutdown(&sock->tcp, &io->tcp);
+	if (notices & TW_NOTICE_RX_SHUT)
+		tw_tcp_refuse_data(&sock->tcp);
 	sock->ending = true;
 	sock->orphaned = released;
 }

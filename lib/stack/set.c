@@ -61,7 +61,7 @@ static void hand_back(struct tw_stack *stack, uint16_t set)
 
 		if (sock->role == TW_ROLE_FREE || sock->shared.set != set)
 			continue;
-		sock->member.retired = true;
+		sock->shared.retired = true;
 		tw_set_forget(sock);
 		tw_call_about(sock, TW_CALL_WAKE);
 	}
@@ -146,7 +146,7 @@ bool tw_set_add(struct tw_set_handle set, struct tw_handle handle, int fd)
 
 	tw_lock(set.stack);
 	added = tw_handle_valid(handle) && tw_set_live(set) && !sock->shared.set &&
-		!sock->member.retired;
+		!sock->shared.retired;
 	if (added) {
 		sock->member = (struct tw_member){ .fd = fd };
 		tw_store(sock->shared.set, set.index);
@@ -164,6 +164,7 @@ void tw_set_change(struct tw_set_handle set, struct tw_handle handle,
 	if (is_member(set, handle)) {
 		sock->member.events = event->events | ALWAYS_REPORTED;
 		sock->member.data = event->data.u64;
+		tw_store(sock->shared.spent, false);
 		if (tw_readiness(handle) & (sock->member.events | TW_READY_UNSURE)) {
 			tw_set_notify(sock, ALWAYS_REPORTED);
 			tw_store_release(set.stack->changes, set.stack->changes + 1);
@@ -219,10 +220,12 @@ static int report(struct tw_stack *stack, struct tw_set *set, struct epoll_event
 		if (!ready)
 			continue;
 		events[count++] = (struct epoll_event){ ready, { .u64 = sock->member.data } };
-		if (sock->member.events & EPOLLONESHOT)
+		if (sock->member.events & EPOLLONESHOT) {
 			sock->member.events &= MODE_BITS;
-		else if (!(sock->member.events & EPOLLET))
+			tw_store(sock->shared.spent, true);
+		} else if (!(sock->member.events & EPOLLET)) {
 			enqueue(stack, sock);
+		}
 	}
 	return count;
 }

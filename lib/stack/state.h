@@ -41,7 +41,6 @@ struct tw_member {
 	uint16_t next; /* in the set's ready list */
 	uint16_t previous;
 	bool queued;
-	bool retired; /* a registration of its was woken, so it can never be shadowed again */
 };
 
 struct tw_sock {

@@ -70,9 +70,10 @@ ssize_t tw_receive(struct tw_handle handle, struct tw_message *message)
 	ssize_t result = -EAGAIN;
 
 	message->from_datagram = tw_is_datagram(handle);
-	/* A datagram socket's error comes before its data. */
+	/* A datagram socket's error comes before its data, and so may what lies underneath. */
 	if (tw_unlikely(sock->shared.kind != TW_KIND_STREAM &&
-			(!message->from_datagram || (tw_sock_notices(sock) & TW_NOTICE_ERROR))))
+			(!message->from_datagram ||
+			 (tw_sock_notices(sock) & (TW_NOTICE_ERROR | TW_NOTICE_EARLIER)))))
 		return TW_ASK_KERNEL;
 	if (tw_stack_has_work(stack, now) || tw_sock_has_data(sock)) {
 		tw_enter(stack, now);

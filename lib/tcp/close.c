@@ -129,7 +129,7 @@ void tw_tcp_close(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	bool unread = tw_stream_length(io->rx) || tcp->early_count;
 
 	tw_tcp_enter(tcp, io);
-	tcp->orphan = true;
+	tcp->orphan = tcp->deaf = true;
 	tw_stream_clear(io->pool, io->rx);
 	if (tcp->state == TW_TCP_CLOSED || tcp->state == TW_TCP_TIME_WAIT) {
 		tw_tcp_flush(tcp, io);

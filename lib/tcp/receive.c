@@ -150,7 +150,7 @@ static bool is_wanted(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		io->counters->drop_after_fin++;
 		return false;
 	}
-	if (tcp->orphan && segment->length &&
+	if (tcp->deaf && segment->length &&
 	    tw_seq_after(segment->seq + segment->length, tcp->rcv_nxt)) {
 		io->counters->abort_unread++; /* RFC 9293 3.6.1 */
 		tw_tcp_abort(tcp, io, ECONNRESET);

@@ -203,6 +203,7 @@ struct tw_tcp {
 	bool ece_due : 1;    /* on every segment, until the peer sends CWR */
 	bool cwr_due : 1;    /* on the next new data */
 	bool orphan : 1;     /* closed by the program */
+	bool deaf : 1;	     /* that, or shut down both ways: new data is answered by RST */
 	bool fin_queued : 1; /* nothing more will be written */
 	bool fin_early : 1;  /* the peer's FIN, at rcv_fin, waits for a hole to fill */
 	bool fin_received : 1;

@@ -238,6 +238,12 @@ static inline bool tw_tcp_is_plain_ack(const struct tw_tcp *tcp, const struct tw
 /* Sends FIN after the queued data. In SYN-SENT it gives up, with no error. */
 void tw_tcp_shutdown(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 
+/* After tw_tcp_shutdown(), if the reading side is shut too: more data resets the connection. */
+static inline void tw_tcp_refuse_data(struct tw_tcp *tcp)
+{
+	tcp->deaf = true;
+}
+
 /*
  * The program has gone, in whatever state: clears rx and shuts down. Resets instead if data is
  * unread, or when more arrives. The connection then reaches CLOSED in bounded time unless the peer

@@ -26,7 +26,8 @@ def first_difference(on_linux, on_tickwire):
 
 
 @pytest.mark.machines(*TWO_MACHINES)
-def test_random_calls_give_what_linux_gives(guest, machine):
+def test_random_calls_give_what_linux_gives(guest, network, machine):
+    network.sysctl(guest.peer, icmp_ratemask=0)
     first = 1 + TWO_MACHINES.index(machine) * SEEDS
     environment = start_peer(guest)
     start = segments(guest)

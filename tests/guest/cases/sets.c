@@ -239,3 +239,28 @@ CASE(epoll_before_the_route_is_known)
 	OK(connect_to(fd, peer_ip, peer("listen l")));
 	no_event(once);
 }
+
+/* A one-shot that has fired stays disarmed, whatever then becomes of the set or the socket. */
+CASE(epoll_oneshot_stays_spent)
+{
+	int fd = dial("c"), ep = set_with(fd, EPOLLOUT | EPOLLONESHOT, 1);
+
+	EQ(event(ep, 1), EPOLLOUT);
+	EQ(polled(ep, POLLIN, 0), 0);
+	no_event(ep);
+	watch(ep, EPOLL_CTL_MOD, fd, EPOLLOUT | EPOLLONESHOT, 2);
+	EQ(event(ep, 2), EPOLLOUT);
+
+	fd = dial("c");
+	ep = set_with(fd, EPOLLOUT | EPOLLONESHOT, 3);
+	int level = set_with(fd, EPOLLIN, 4);
+	EQ(event(ep, 3), EPOLLOUT);
+	OK(connect(fd, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr)));
+	no_event(ep);
+	OK(connect_to(fd, peer_ip, peer("listen l")));
+	int later = set_with(fd, EPOLLIN, 5);
+	peer("accept c l; send c 0 10");
+	EQ(event(level, 4), EPOLLIN);
+	EQ(event(later, 5), EPOLLIN);
+	no_event(ep);
+}

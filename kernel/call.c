@@ -144,7 +144,7 @@ int tw_call(struct file *file, loff_t start, loff_t end, int datasync)
 {
 	struct tw_handle *handle = tw_handle_of(file);
 	u64 op = ((u64)start - TW_MAP_CALLS) >> PAGE_SHIFT;
-	int token;
+	int token, result;
 
 	if (!handle || op >= TW_CALL_COUNT)
 		return -EINVAL;
@@ -163,6 +163,8 @@ int tw_call(struct file *file, loff_t start, loff_t end, int datasync)
 		tw_alert_look(handle->stack);
 		return 0;
 	default:
-		return tw_call_with_arguments(handle->stack, op);
+		result = tw_call_with_arguments(handle->stack, op);
+		WRITE_ONCE(handle->stack->arena->call.result, result);
+		return result;
 	}
 }

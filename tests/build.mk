@@ -7,15 +7,19 @@ unit_helpers = $(filter-out $(UNIT_MAINS),$(wildcard $(dir tests/unit/$(1))*.c))
 # tests/unit/AREA links what UNIT_SOURCES_AREA lists, or else all of UNIT_SOURCES.
 unit_sources = $(or $(UNIT_SOURCES_$(patsubst %/,%,$(dir $(1)))),$(UNIT_SOURCES))
 
-# test_abuse measures work in basic blocks, so it links a build of the library that reports each.
+# test_abuse measures work in basic blocks, and test_deaths stops at each block or access to memory.
+# So they link a build of the library that reports those.
+COUNTED_TESTS := stack/test_abuse stack/test_deaths
+COUNTING := -fsanitize-coverage=trace-pc --param asan-instrumentation-with-call-threshold=0
+ACCESSES := $(foreach kind,load store,$(foreach bytes,1 2 4 8,__asan_$(kind)$(bytes)))
+$(B)/tests/unit/stack/test_deaths: UNIT_LINK_FLAGS += $(addprefix -Xlinker --wrap=,$(ACCESSES))
 counted_objects = $(patsubst $(B)/san/lib/%,$(B)/san/counted/lib/%,$(call san_objects,$(1)))
-unit_objects = $(call $(if $(filter stack/test_abuse,$(1)),counted_objects,san_objects),$(2))
+unit_objects = $(call $(if $(filter $(COUNTED_TESTS),$(1)),counted_objects,san_objects),$(2))
 
 $(B)/san/counted/%.o: %.c
 	$(call say,CC,$< (counted))
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(TW_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(SANITIZE) -fsanitize-coverage=trace-pc \
-		-MMD -MP -c -o $@ $<
+	$(Q)$(CC) $(TW_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(SANITIZE) $(COUNTING) -MMD -MP -c -o $@ $<
 
 .SECONDEXPANSION:
 $(UNIT_TESTS): LINK_FLAGS = $(SANITIZE) $(UNIT_LINK_FLAGS)

@@ -139,6 +139,7 @@ struct tw_call {
 	struct tw_hop hop;
 	struct tw_loan loan;
 	struct tw_time_wait time_wait;
+	__s32 result; /* the module's copy, for recovery: the caller may not live to see it */
 };
 
 #endif

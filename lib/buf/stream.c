@@ -197,9 +197,14 @@ void tw_stream_keep(const struct tw_pool *pool, const struct tw_stream *stream)
 		tw_pool_keep(pool, stream->chunks[tw_stream_entry(at)]);
 }
 
-void tw_stream_forget(struct tw_stream *stream)
+void tw_stream_mend(struct tw_stream *stream)
 {
-	__atomic_store_n(&stream->head, stream->tail, __ATOMIC_SEQ_CST);
-	stream->freed = stream->held = chunk_start(stream->tail);
-	memset(stream->chunks, 0, sizeof(stream->chunks));
+	uint64_t head = tw_stream_head(stream), start = chunk_start(head);
+	uint64_t end =
+		head == stream->tail ? start : chunk_start(stream->tail + TW_CHUNK_BYTES - 1);
+
+	stream->freed = start;
+	stream->held = end;
+	for (; end < start + TW_STREAM_CHUNKS * TW_CHUNK_BYTES; end += TW_CHUNK_BYTES)
+		stream->chunks[tw_stream_entry(end)] = 0;
 }

@@ -18,6 +18,12 @@
 #include "buf/pool.h"
 #include "uapi/stream.h"
 
+/*
+ * The lock's holder can be killed between any two instructions. This keeps the compiler from moving
+ * a store across it, so that recovery can tell from one field how far a change had come.
+ */
+#define tw_in_order() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
 static inline uint64_t tw_stream_head(const struct tw_stream *stream)
 {
 	return __atomic_load_n(&stream->head, __ATOMIC_ACQUIRE);
@@ -69,6 +75,7 @@ int tw_stream_write(const struct tw_pool *pool, struct tw_stream *stream, size_t
 static inline void tw_stream_commit(struct tw_stream *stream, size_t length)
 {
 	__atomic_store_n(&stream->tail, stream->tail + length, __ATOMIC_RELEASE);
+	tw_in_order();
 }
 
 /* Writes at the tail and commits. All or nothing; fails as reserve does. */
@@ -109,7 +116,10 @@ void tw_stream_clear(const struct tw_pool *pool, struct tw_stream *stream);
 /* While the pool is being rebuilt: this stream survives, with its chunks. */
 void tw_stream_keep(const struct tw_pool *pool, const struct tw_stream *stream);
 
-/* Before the pool is rebuilt: empties a stream that may be half changed, giving nothing back. */
-void tw_stream_forget(struct tw_stream *stream);
+/*
+ * Before the pool is rebuilt, for a stream that may be half changed: keeps the bytes from the head
+ * to the tail, and disowns every other chunk without giving it back.
+ */
+void tw_stream_mend(struct tw_stream *stream);
 
 #endif

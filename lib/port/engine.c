@@ -7,6 +7,8 @@
 #include "uapi/layout.h"
 #include "wire/checksum.h"
 
+#define FAR_BEHIND (1U << 28)
+
 static volatile uint32_t *reg(const struct tw_engine *engine, uint8_t *port, uint32_t name)
 {
 	return (volatile uint32_t *)(port + engine->registers + name);
@@ -89,6 +91,15 @@ void tw_engine_gate(struct tw_engine *engine, uint8_t *port, bool open)
 {
 	if (open != ((engine->gate & TW_GATE_LOGIC) != 0))
 		set_gate(engine, port, engine->gate ^ TW_GATE_LOGIC);
+}
+
+void tw_engine_resume(struct tw_engine *engine, uint8_t *port)
+{
+	/* Values that the next ones cannot equal, so that each register is written again. */
+	engine->ack -= FAR_BEHIND;
+	engine->limit -= FAR_BEHIND;
+	memset(engine->macs, 0, sizeof(engine->macs));
+	set_gate(engine, port, engine->gate);
 }
 
 uint32_t tw_engine_next_seq(const struct tw_engine *engine, uint8_t *port)

@@ -25,6 +25,8 @@ void tw_engine_acknowledge(struct tw_engine *engine, uint8_t *port, uint32_t ack
 void tw_engine_limit(struct tw_engine *engine, uint8_t *port, uint32_t limit);
 /* Whether user logic may send. Payloads from the host go either way. */
 void tw_engine_gate(struct tw_engine *engine, uint8_t *port, bool open);
+/* After a caller died between noting a value and writing it. */
+void tw_engine_resume(struct tw_engine *engine, uint8_t *port);
 
 /* The one register read: a round trip to the card, so not for the fast path. */
 uint32_t tw_engine_next_seq(const struct tw_engine *engine, uint8_t *port);

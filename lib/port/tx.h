@@ -35,11 +35,17 @@ bool tw_tx_find_room(struct tw_tx *tx, const uint8_t *port, uint32_t bytes);
 /* Stops waiting for the records that are outstanding, which a stopped port has dropped. */
 void tw_tx_write_off(struct tw_tx *tx, const uint8_t *port);
 
-static inline uint16_t tw_tx_outstanding(const struct tw_tx *tx, const uint8_t *port)
+/* The cookie of the last record that the card has finished with. */
+static inline uint16_t tw_tx_reported(const struct tw_tx *tx, const uint8_t *port)
 {
 	const uint16_t *done = (const uint16_t *)(port + TW_PORT_DONE);
 
-	return tx->cookie - tw_load_acquire(done[tx->report]);
+	return tw_load_acquire(done[tx->report]);
+}
+
+static inline uint16_t tw_tx_outstanding(const struct tw_tx *tx, const uint8_t *port)
+{
+	return tx->cookie - tw_tx_reported(tx, port);
 }
 
 /* The first eight bytes of the next record, which takes `bytes` in all. */

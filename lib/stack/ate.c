@@ -36,6 +36,7 @@ static bool port_runs(const struct tw_sock *sock)
 void tw_ate_attach(struct tw_sock *sock)
 {
 	*tw_ate_of(sock) = (struct tw_ate){ .phase = TW_ATE_HANDSHAKE };
+	tw_in_order();
 	sock->has_ate = true;
 }
 
@@ -73,12 +74,13 @@ ssize_t tw_ate_stage(struct tw_sock *sock, const struct tw_conn_io *io, struct t
 
 	if (tw_stream_reserve(&io->pool, staged, staged->tail + LENGTH_BYTES + length))
 		return -ENOBUFS;
-	tw_stream_append(&io->pool, staged, &length, LENGTH_BYTES);
-	for (size_t left = length, part; left; left -= part) {
-		part = tw_cursor_span(data, left);
-		tw_stream_append(&io->pool, staged, data->at, part);
+	tw_stream_write(&io->pool, staged, 0, &length, LENGTH_BYTES);
+	for (size_t done = 0, part; done < length; done += part) {
+		part = tw_cursor_span(data, length - done);
+		tw_stream_write(&io->pool, staged, LENGTH_BYTES + done, data->at, part);
 		tw_cursor_advance(data, part);
 	}
+	tw_stream_commit(staged, LENGTH_BYTES + length);
 	return length;
 }
 
@@ -98,6 +100,7 @@ static bool ring(struct tw_sock *sock, uint64_t position, uint16_t length)
 	unsigned int port = sock->shared.ate_port;
 	struct tw_ate_record *record;
 	uint64_t sum = 0;
+	bool rung;
 
 	if (!port_runs(sock))
 		return false;
@@ -114,7 +117,17 @@ static bool ring(struct tw_sock *sock, uint64_t position, uint16_t length)
 	record->sum = tw_be16(tw_sum_fold(sum));
 	record->id = sock->shared.ate_id;
 	memset(record->reserved, 0, sizeof(record->reserved));
-	return tw_record_end(stack, port, (uint8_t *)record, sizeof(*record) + length);
+	if (!length)
+		return tw_record_end(stack, port, (uint8_t *)record, sizeof(*record));
+
+	stack->intent.cookie = stack->senders[port].tx.cookie + 1;
+	stack->intent.by_module = (uint8_t *)record == stack->arena.scratch;
+	tw_step_begin(stack, TW_STEP_RING, position + length);
+	rung = tw_record_end(stack, port, (uint8_t *)record, sizeof(*record) + length);
+	if (rung)
+		tw_ate_of(sock)->rung_to = position + length;
+	tw_step_end(stack);
+	return rung;
 }
 
 /* The engine checks no window for the host. A payload larger than the whole window goes alone. */
@@ -311,6 +324,7 @@ void tw_ate_update(struct tw_sock *sock, const struct tw_conn_io *io)
 		}
 		tw_engine_start(&ate->engine, port_of(sock), sock->shared.ate_id, &sock->tuple,
 				tw_tcp_next_seq(&sock->tcp));
+		tw_in_order();
 		ate->phase = TW_ATE_LIVE;
 	}
 	if (ate->rung_count &&
@@ -376,13 +390,49 @@ bool tw_ate_stop(struct tw_sock *sock, const struct tw_conn_io *io, bool discard
 			if (!drained(sock, io, discard))
 				return false;
 			tw_stream_clear(&io->pool, &ate->staged);
-			ate->phase = TW_ATE_STOPPING;
 			ate->last_seq = tw_engine_next_seq(&ate->engine, port_of(sock));
 			ate->read_at = ate->progress_at = io->tcp.now;
+			tw_in_order();
+			ate->phase = TW_ATE_STOPPING;
 		}
 		if (!stopped(sock, io))
 			return false;
 	}
 	tw_ate_detach(sock, io);
 	return true;
+}
+
+void tw_ate_abort(struct tw_sock *sock, const struct tw_conn_io *io, int error)
+{
+	tw_ate_shut_gate(sock);
+	skip_to(sock, io, tw_engine_next_seq(&tw_ate_of(sock)->engine, port_of(sock)));
+	tw_tcp_abort(&sock->tcp, &io->tcp, error);
+}
+
+size_t tw_ate_staged_since(const struct tw_sock *sock, uint64_t position)
+{
+	const struct tw_ate *ate = tw_ate_of(sock);
+	struct tw_pool pool = tw_pool_of(tw_stack_of(sock));
+	size_t bytes = 0;
+
+	for (uint16_t length; position < ate->staged.tail; position += LENGTH_BYTES + length)
+		bytes += length = length_at(ate, &pool, position);
+	return bytes;
+}
+
+void tw_ate_resume(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	struct tw_ate *ate = tw_ate_of(sock);
+
+	ate->rung_bytes = ate->rung_count = ate->unreflected = 0;
+	while (ate->staged.head + ate->rung_bytes < ate->rung_to) {
+		uint16_t length = length_at(ate, &io->pool, ate->staged.head + ate->rung_bytes);
+
+		ate->rung_count++;
+		ate->rung_bytes += LENGTH_BYTES + length;
+		ate->unreflected += length;
+	}
+	ate->progress_at = io->tcp.now;
+	if (ate->phase != TW_ATE_HANDSHAKE)
+		tw_engine_resume(&ate->engine, port_of(sock));
 }

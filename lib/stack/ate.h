@@ -43,4 +43,11 @@ void tw_ate_check_ack(struct tw_sock *sock, const struct tw_conn_io *io,
 /* Has the engine send a segment of the core's, if it is one that needs the engine's number. */
 bool tw_ate_divert(struct tw_sock *sock, const struct tw_segment *segment);
 
+/* For recovery: counts again what has been rung, from `rung_to`. */
+void tw_ate_resume(struct tw_sock *sock, const struct tw_conn_io *io);
+/* Resets a live connection at the engine's number, without waiting for reflections. */
+void tw_ate_abort(struct tw_sock *sock, const struct tw_conn_io *io, int error);
+/* The bytes of the payloads from `position` of `staged` on. */
+size_t tw_ate_staged_since(const struct tw_sock *sock, uint64_t position);
+
 #endif

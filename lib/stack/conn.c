@@ -194,9 +194,10 @@ static size_t queue_bytes(struct tw_sock *sock, const struct tw_conn_io *io, str
  * For an engine the module hands over one write at a time. It is staged whole, whatever the room,
  * so that logic's payloads cannot land inside it.
  */
-static void take_pulled(struct tw_sock *sock, const struct tw_conn_io *io, size_t bytes)
+void tw_conn_take_pulled(struct tw_sock *sock, const struct tw_conn_io *io, size_t from, size_t to)
 {
-	struct tw_cursor data = { (char *)tw_stack_of(sock)->arena.scratch, bytes, bytes, NULL };
+	char *scratch = (char *)tw_stack_of(sock)->arena.scratch;
+	struct tw_cursor data = { scratch + from, to - from, to - from, NULL };
 
 	while (sock->has_ate && data.left && tw_ate_stage(sock, io, &data) > 0)
 		;
@@ -210,7 +211,8 @@ static void take_pulled(struct tw_sock *sock, const struct tw_conn_io *io, size_
 static void pull(struct tw_sock *sock, const struct tw_conn_io *io)
 {
 	const uint32_t chunks_needed = TW_SCRATCH_BYTES / TW_CHUNK_BYTES + 2;
-	struct tw_arena *arena = &tw_stack_of(sock)->arena;
+	struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_arena *arena = &stack->arena;
 
 	while ((tw_sock_notices(sock) & TW_NOTICE_QUEUED) && tw_tcp_can_send(&sock->tcp) &&
 	       send_room(sock)) {
@@ -222,14 +224,18 @@ static void pull(struct tw_sock *sock, const struct tw_conn_io *io)
 		}
 		arena->call.bytes = sock->has_ate ? TW_SCRATCH_BYTES
 						  : tw_min(send_room(sock), TW_SCRATCH_BYTES);
+		tw_step_begin(stack, TW_STEP_PULL,
+			      sock->has_ate ? tw_ate_of(sock)->staged.tail : sock->tcp.tx.tail);
 		bytes = tw_call_about(sock, TW_CALL_PULL);
+		if (bytes > 0)
+			tw_conn_take_pulled(sock, io, 0, bytes);
+		tw_step_end(stack);
 		if (bytes <= 0)
 			return;
 		/* Its writer may have met a full queue, and be waiting for an edge. */
 		sock->readiness &= ~(POLLOUT | POLLWRNORM);
 		sock->pulled_at = io->tcp.now;
 		tw_tcp_set_more(&sock->tcp, false);
-		take_pulled(sock, io, bytes);
 	}
 }
 
@@ -333,13 +339,14 @@ static void end_flow(struct tw_sock *sock, const struct tw_conn_io *io)
 		tw_ate_detach(sock, io);
 	if (sock->adopted)
 		tw_call_about(sock, TW_CALL_CLOSED);
-	sock->flow_over = true;
 	if (tw_tcp_error(&sock->tcp)) {
 		tw_store(sock->shared.error, tw_tcp_error(&sock->tcp));
 		tw_fence();
 		tw_call_about(sock, TW_CALL_WAKE);
 		sock->news |= POLLERR;
 	}
+	tw_in_order();
+	sock->flow_over = true;
 }
 
 static void update_over(struct tw_sock *sock, const struct tw_conn_io *io)
@@ -348,8 +355,9 @@ static void update_over(struct tw_sock *sock, const struct tw_conn_io *io)
 		end_flow(sock, io);
 	tw_timer_cancel(sock);
 	if (sock->embryo) {
-		tw_listener_lose(sock);
 		tw_sock_free(sock);
+		tw_in_order();
+		tw_listener_lose(sock);
 	} else if (sock->orphaned || (tw_sock_notices(sock) & TW_NOTICE_RELEASED)) {
 		tw_sock_finish(sock);
 	} else {

@@ -49,6 +49,9 @@ void tw_conn_set_quickack(struct tw_sock *sock, bool quick);
 /* Returns the bytes taken, or -EAGAIN. `more` is MSG_MORE. */
 ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data, bool more);
 
+/* Queues this part of what TW_CALL_PULL has left in scratch. */
+void tw_conn_take_pulled(struct tw_sock *sock, const struct tw_conn_io *io, size_t from, size_t to);
+
 /* Answers with a SYN cookie. The socket only lends its tuple and options: free it next. */
 void tw_conn_send_cookie(struct tw_sock *sock, const struct tw_segment *syn);
 

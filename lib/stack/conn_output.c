@@ -16,6 +16,8 @@ struct plain_record {
 
 _Static_assert(sizeof(struct plain_record) == sizeof(((struct tw_template *)0)->bytes), "one line");
 
+#define LONGEST_HEADERS (sizeof(struct plain_record) + sizeof(struct tw_tcp_stamps))
+
 void tw_conn_send_raw(struct tw_sock *sock, const struct tw_segment *segment)
 {
 	const struct tw_options *options = &sock->shared.options;
@@ -103,7 +105,7 @@ static __attribute__((noinline)) void keep_books(struct tw_sock *sock, const voi
 	uint64_t now = tw_stack_clock(stack);
 	struct tw_conn_io io;
 
-	tw_tx_rung(&sender->tx, tw_port(stack, sock->hop.port), record_bytes(sock, bytes));
+	tw_sock_touch(sock);
 	tw_stack_attend_at(stack, now);
 	tw_stack_set_time(stack, now);
 	sender->used_at = stack->now;
@@ -112,6 +114,8 @@ static __attribute__((noinline)) void keep_books(struct tw_sock *sock, const voi
 	 */
 	tw_conn_io(sock, &io);
 	tw_tcp_sent(&sock->tcp, &io.tcp, data, bytes, true);
+	/* Only now, since recovery needs the record until the bytes have been kept. */
+	tw_tx_rung(&sender->tx, tw_port(stack, sock->hop.port), record_bytes(sock, bytes));
 	tw_sock_defer(sock);
 }
 
@@ -125,14 +129,14 @@ bool tw_conn_send_now(struct tw_sock *sock, const void *data, size_t bytes)
 	/* The copy for retransmission comes after the doorbell, and may straddle two chunks. */
 	if (sock->template.hop_version != tw_load(tw_board(stack)->hop_version) ||
 	    tw_sock_notices(sock) || !tw_tcp_may_send(&sock->tcp, bytes) ||
-	    record_bytes(sock, bytes) > tx->room || !tw_pool_has(&pool, 2))
+	    LONGEST_HEADERS + bytes > tx->room || !tw_pool_has(&pool, 2))
 		return false;
-	tw_sock_touch(sock);
 	if (tw_tcp_fast_stamped(&sock->tcp))
 		write_record((void *)(port + tx->next), sock, tx, data, bytes,
 			     sizeof(struct tw_tcp_stamps));
 	else
 		write_record((void *)(port + tx->next), sock, tx, data, bytes, 0);
+	tw_tcp_ringing(&sock->tcp, bytes);
 	tw_tx_ring(tx, port);
 	keep_books(sock, data, bytes);
 	return true;

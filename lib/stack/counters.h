@@ -19,6 +19,8 @@
 	X(ate_reflections_lost) /* gaps */                                                       \
 	X(lock_sleeps)                                                                           \
 	X(lock_recoveries) /* its holder died */                                                 \
+	X(lock_salvages)   /* of the connection that it was changing */                          \
+	X(lock_resets)	   /* in place of that */                                                \
 	X(tx_stalls)                                                                             \
 	X(drop_frame_error) /* marked bad by the card */                                         \
 	X(drop_no_socket)                                                                        \

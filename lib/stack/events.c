@@ -9,15 +9,16 @@
 
 static void start(struct tw_sock *sock)
 {
+	if (sock->shared.kind != TW_KIND_DATAGRAM)
+		sock->tuple = sock->shared.tuple;
+	tw_in_order();
 	switch (sock->shared.kind) {
 	case TW_KIND_STREAM:
 		sock->role = TW_ROLE_CONNECTION;
-		sock->tuple = sock->shared.tuple;
 		tw_conn_connect(sock);
 		return;
 	case TW_KIND_LISTENER:
 		sock->role = TW_ROLE_LISTENER;
-		sock->tuple = sock->shared.tuple;
 		tw_listener_start(sock);
 		break;
 	default:
@@ -30,8 +31,9 @@ static void start(struct tw_sock *sock)
 
 static void adopted(struct tw_sock *sock)
 {
-	sock->adopted = true;
 	sock->listener = 0;
+	tw_in_order();
+	sock->adopted = true;
 	if (sock->role == TW_ROLE_OFFERED) {
 		start(sock);
 	} else if (sock->flow_over) {

@@ -33,6 +33,7 @@ TW_INLINE bool tw_input_segment(struct tw_sock *sock, const struct tw_frame *fra
 
 	tw_tcp_took(&sock->tcp, header, bytes);
 	if (direct) {
+		tw_tcp_bypassed(&sock->tcp, bytes);
 		tw_cursor_advance(&poll->message->data, bytes);
 		poll->received = tw_max(poll->received, 0) + bytes;
 		tw_stack_of(sock)->counters.direct_deliveries++;

@@ -7,6 +7,8 @@
 /* A short backlog still lets this many handshakes overlap before it takes SYN cookies. */
 #define LEAST_EMBRYOS 128U
 
+#define CLOSING (TW_NOTICE_RELEASED | TW_NOTICE_RX_SHUT)
+
 void tw_listener_start(struct tw_sock *listener)
 {
 	listener->protocol = TW_PROTO_TCP;
@@ -137,24 +139,31 @@ void tw_listener_arrive(struct tw_sock *child)
 
 	if (kept_back(child)) {
 		tw_sock_wake_by(child, child->arrive_at);
-	} else if (tw_stream_append(&pool, &listener->shared.rx, &arrival, sizeof(arrival))) {
-		tw_sock_wake_by(child, stack->now + TW_STARVED_US);
-	} else {
-		child->pulled_at = 0;
-		tw_listener_lose(child);
-		listener->news |= TW_NEWS_DATA;
-		tw_sock_announce(listener);
+		return;
 	}
+	tw_step_begin(stack, TW_STEP_ARRIVE, listener->shared.rx.tail);
+	if (tw_stream_append(&pool, &listener->shared.rx, &arrival, sizeof(arrival))) {
+		tw_step_end(stack);
+		tw_sock_wake_by(child, stack->now + TW_STARVED_US);
+		return;
+	}
+	child->pulled_at = 0;
+	tw_listener_lose(child);
+	tw_step_end(stack);
+	listener->news |= TW_NEWS_DATA;
+	tw_sock_announce(listener);
 }
 
 /* The child goes at its next update, whether or not the listener is still there. */
 static void abandon(struct tw_sock *child)
 {
 	tw_conn_abort(child, 0);
+	child->orphaned = true;
+	tw_in_order();
 	if (child->embryo)
 		tw_listener_lose(child);
+	tw_in_order();
 	child->listener = 0;
-	child->orphaned = true;
 }
 
 /* Resets the connections that nobody will now accept. */
@@ -176,6 +185,16 @@ static void abandon_children(struct tw_sock *listener)
 	tw_sock_touch(listener);
 }
 
+void tw_listener_check_child(struct tw_sock *child)
+{
+	struct tw_sock *listener = tw_sock_at(tw_stack_of(child), child->listener);
+
+	if (listener->role != TW_ROLE_LISTENER || !(tw_sock_notices(listener) & CLOSING))
+		return;
+	abandon_children(listener);
+	abandon(child);
+}
+
 void tw_listener_update(struct tw_sock *listener)
 {
 	struct tw_stack *stack = tw_stack_of(listener);
@@ -183,7 +202,7 @@ void tw_listener_update(struct tw_sock *listener)
 	uint32_t notices = tw_sock_notices(listener);
 
 	tw_sock_touch(listener);
-	if (notices & (TW_NOTICE_RELEASED | TW_NOTICE_RX_SHUT)) {
+	if (notices & CLOSING) {
 		tw_table_remove(listener);
 		abandon_children(listener);
 	}

@@ -13,7 +13,9 @@ void tw_listener_update(struct tw_sock *listener);
 
 /* An embryo has finished its handshake. If it cannot be queued yet, it stays an embryo. */
 void tw_listener_arrive(struct tw_sock *child);
-/* An embryo is about to be freed. */
+/* A child is an embryo no longer. */
 void tw_listener_lose(struct tw_sock *child);
+/* For recovery: a listener that was closing may have taken this from its queue and not reset it. */
+void tw_listener_check_child(struct tw_sock *child);
 
 #endif

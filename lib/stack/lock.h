@@ -7,6 +7,8 @@
 #ifndef TW_STACK_LOCK_H
 #define TW_STACK_LOCK_H
 
+#include <errno.h>
+
 #include "stack/map.h"
 #include "stack/thread.h"
 
@@ -41,6 +43,7 @@ static inline void tw_stack_check_look(struct tw_stack *stack, uint64_t needed)
 
 static inline void tw_unlock(struct tw_stack *stack)
 {
+	tw_in_order();
 	stack->changing = 0;
 	if (tw_unlikely(tw_take(stack->arena.lock) & TW_LOCK_WAITERS))
 		tw_call(stack, TW_CALL_LOCK_WAKE);
@@ -75,8 +78,26 @@ static inline void tw_enter(struct tw_stack *stack, uint64_t now)
 /* To precede any change to a socket. */
 static inline void tw_sock_touch(const struct tw_sock *sock)
 {
+	tw_in_order();
 	tw_store(tw_stack_of(sock)->changing, sock->index);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	tw_in_order();
+}
+
+/* Until tw_step_end(), no other socket may be touched, and one call at most be made. */
+static inline void tw_step_begin(struct tw_stack *stack, enum tw_step step, uint64_t position)
+{
+	stack->arena.call.result = -EINPROGRESS;
+	stack->intent.position = position;
+	tw_in_order();
+	stack->intent.step = step;
+	tw_in_order();
+}
+
+static inline void tw_step_end(struct tw_stack *stack)
+{
+	tw_in_order();
+	stack->intent.step = TW_STEP_NONE;
+	tw_in_order();
 }
 
 #endif

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * A process has died while it held the lock. Of the sockets, only the one that it was changing can
- * be wrong, and that one is emptied and reset. But any list may be torn, so all are made anew.
+ * be wrong, and salvage.c puts that one right. But any list may be torn, so all are made anew.
+ * Whoever does this can die too, and the next then begins again.
  */
 #include <errno.h>
 
@@ -9,28 +10,16 @@
 #include "stack/conn.h"
 #include "stack/events.h"
 #include "stack/input.h"
+#include "stack/listener.h"
+#include "stack/salvage.h"
 #include "stack/set.h"
 #include "stack/table.h"
 
 #define REPEATED_EVENTS (TW_EVENT_OPTIONS | TW_EVENT_READ | TW_EVENT_NOTICE)
 
-/* A listener's queue changes by single stores, so it is whole at any moment. */
-static void empty(struct tw_sock *sock)
-{
-	if (sock->role == TW_ROLE_LISTENER)
-		return;
-	tw_stream_forget(&sock->shared.rx);
-	if (sock->role == TW_ROLE_CONNECTION)
-		tw_tcp_forget(&sock->tcp);
-	if (sock->has_ate)
-		tw_stream_forget(&tw_ate_of(sock)->staged);
-}
-
 static void relink(struct tw_stack *stack, struct tw_sock *sock, const struct tw_pool *pool)
 {
-	bool was_in_table = sock->in_table;
-
-	sock->deferred = sock->in_table = sock->member.queued = false;
+	sock->deferred = sock->member.queued = false;
 	sock->heap_at = 0;
 	if (sock->role == TW_ROLE_FREE) {
 		sock->next = stack->first_free;
@@ -38,8 +27,8 @@ static void relink(struct tw_stack *stack, struct tw_sock *sock, const struct tw
 		return;
 	}
 	sock->embryos = 0;
-	if (was_in_table)
-		tw_table_add(sock);
+	if (sock->in_table)
+		tw_table_link(sock);
 	tw_stream_keep(pool, &sock->shared.rx);
 	if (sock->role == TW_ROLE_CONNECTION)
 		tw_tcp_keep(&sock->tcp, pool);
@@ -66,17 +55,9 @@ static void revisit(struct tw_stack *stack, struct tw_sock *sock)
 	tw_events_apply(sock, events);
 }
 
-void tw_stack_recover(struct tw_stack *stack)
+static void rebuild_lists(struct tw_stack *stack)
 {
-	struct tw_sock *damaged = stack->changing ? tw_sock_at(stack, stack->changing) : NULL;
 	struct tw_pool pool = tw_pool_of(stack);
-
-	if (tw_stack_dead(stack))
-		return;
-	stack->counters.lock_recoveries++;
-	tw_stack_set_time(stack, tw_stack_clock(stack));
-	if (damaged && damaged->role != TW_ROLE_FREE)
-		empty(damaged);
 
 	memset(stack->table, 0, sizeof(stack->table));
 	memset(stack->groups, 0, sizeof(stack->groups));
@@ -88,14 +69,39 @@ void tw_stack_recover(struct tw_stack *stack)
 		relink(stack, tw_sock_at(stack, index), &pool);
 	}
 	tw_pool_rebuild_end(&pool);
-	for (unsigned int port = 0; port < TW_MAX_PORTS; port++)
-		stack->senders[port].tx = (struct tw_tx){ 0 }; /* the next send borrows afresh */
+}
 
-	if (damaged && damaged->role == TW_ROLE_CONNECTION)
-		tw_conn_abort(damaged, ECONNABORTED);
+static void revisit_all(struct tw_stack *stack)
+{
 	for (uint32_t index = 1; index <= stack->high_water; index++)
 		if (tw_sock_at(stack, index)->role != TW_ROLE_FREE)
 			revisit(stack, tw_sock_at(stack, index));
+	for (uint32_t index = 1; index <= stack->high_water; index++) {
+		struct tw_sock *sock = tw_sock_at(stack, index);
+
+		if (sock->role == TW_ROLE_CONNECTION && sock->listener)
+			tw_listener_check_child(sock);
+	}
+}
+
+void tw_stack_recover(struct tw_stack *stack)
+{
+	struct tw_sock *damaged;
+
+	if (tw_stack_dead(stack))
+		return;
+	stack->counters.lock_recoveries++;
+	tw_stack_set_time(stack, tw_stack_clock(stack));
+	damaged = tw_salvage_begin(stack);
+	rebuild_lists(stack);
+	if (damaged)
+		tw_salvage_end(damaged);
+	tw_in_order();
+	for (unsigned int port = 0; port < TW_MAX_PORTS; port++)
+		stack->senders[port].tx = (struct tw_tx){ 0 }; /* the next send borrows afresh */
+	revisit_all(stack);
+	tw_in_order();
+	stack->changing = 0;
 	__atomic_fetch_or(&stack->arena.attention,
 			  TW_ATTEND_BACKLOG | TW_ATTEND_SETS | TW_ATTEND_HOPS, __ATOMIC_SEQ_CST);
 }

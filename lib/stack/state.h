@@ -123,6 +123,7 @@ struct tw_ate {
 	uint32_t unreflected; /* their payloads' bytes */
 	uint32_t last_seq;    /* as last read from the engine, while stopping */
 	uint32_t last_ack;    /* on the last ACK that we had it send */
+	uint64_t rung_to;     /* the position at which rung_bytes end, for recovery */
 	uint64_t read_at;
 	uint64_t progress_at;
 	uint64_t host_bytes;
@@ -152,6 +153,22 @@ struct tw_cached_hop {
 	struct tw_hop hop;
 };
 
+/* A step that must happen exactly once, and that the socket does not show to be under way. */
+enum tw_step {
+	TW_STEP_NONE,
+	TW_STEP_PULL,	/* TW_CALL_PULL's bytes go into the stream, from `position` on */
+	TW_STEP_ARRIVE, /* the socket goes into its listener's queue, at `position` */
+	TW_STEP_RING,	/* the payload that ends at `position` of `staged` goes to the engine */
+};
+
+/* What the lock's holder is in the middle of doing to the socket that it is changing. */
+struct tw_intent {
+	uint64_t position;
+	uint32_t step;
+	uint16_t cookie; /* of the record to be rung */
+	bool by_module;	 /* in place of that */
+};
+
 #define TW_TABLE_BITS	 16
 #define TW_GROUP_BUCKETS 1024
 #define TW_CACHED_HOPS	 1024
@@ -174,6 +191,7 @@ struct tw_stack {
 	uint32_t serials;
 	bool keeping; /* the lock's holder is the keeper */
 	bool keyed;
+	struct tw_intent intent;
 	struct tw_siphash_key key;
 
 	struct tw_stack_counters counters;

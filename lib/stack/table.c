@@ -8,14 +8,19 @@ static uint16_t *bucket_of(const struct tw_sock *sock)
 	return &stack->table[tw_table_bucket(stack, &sock->tuple)];
 }
 
-void tw_table_add(struct tw_sock *sock)
+void tw_table_link(struct tw_sock *sock)
 {
 	uint16_t *bucket = bucket_of(sock);
 
-	if (sock->in_table)
-		return;
 	sock->next = *bucket;
 	*bucket = sock->index;
+}
+
+void tw_table_add(struct tw_sock *sock)
+{
+	if (!sock->in_table)
+		tw_table_link(sock);
+	tw_in_order();
 	sock->in_table = true;
 }
 

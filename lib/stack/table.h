@@ -8,6 +8,8 @@
 /* Under the socket's own `tuple` and `protocol`. Both may be repeated. */
 void tw_table_add(struct tw_sock *sock);
 void tw_table_remove(struct tw_sock *sock);
+/* For recovery, once it has emptied the table: puts back a socket that is `in_table`. */
+void tw_table_link(struct tw_sock *sock);
 
 /* The listener or unconnected socket for a frame. */
 struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,

@@ -30,6 +30,7 @@ INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack
 	bool restart = true;
 
 	tcp->tx.head += tw_seq_earlier(ack, tcp->snd_end) - tcp->snd_una; /* FIN is no byte */
+	tw_in_order();
 	tw_stream_trim(io->pool, &tcp->tx, false);
 	if (tcp->unknown_count)
 		tw_ranges_cut(tcp->unknown, &tcp->unknown_count, ack);

@@ -14,8 +14,8 @@ static void stop_timers(struct tw_tcp *tcp)
 /* What has arrived in order stays for the reader, as in Linux. */
 void tw_tcp_finish(struct tw_tcp *tcp, const struct tw_tcp_io *io, int error)
 {
-	tcp->state = TW_TCP_CLOSED;
 	tcp->error = error;
+	tw_tcp_become(tcp, TW_TCP_CLOSED);
 	tcp->prediction = 0;
 	tcp->fast_flight = 0;
 	tcp->due = 0;
@@ -66,25 +66,25 @@ void tw_tcp_abort(struct tw_tcp *tcp, const struct tw_tcp_io *io, int error)
 		tw_tcp_finish(tcp, io, error);
 }
 
-static void enter_time_wait(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+/* An orphan has nobody left to give up on a peer that never closes its side. */
+void tw_tcp_plan_linger(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
-	tcp->state = TW_TCP_TIME_WAIT;
-	stop_timers(tcp);
-	tw_tcp_start(tcp, io, TW_TCP_TIMER_LINGER, TW_TCP_LINGER);
+	if (tcp->state == TW_TCP_TIME_WAIT || (tcp->orphan && tcp->state == TW_TCP_FIN_WAIT_2))
+		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_LINGER, TW_TCP_LINGER);
 }
 
-/* Nobody is left to give up on a peer that never closes its side. */
-static void limit_orphan(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+static void enter_time_wait(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
-	if (tcp->orphan && tcp->state == TW_TCP_FIN_WAIT_2)
-		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_LINGER, TW_TCP_LINGER);
+	tw_tcp_become(tcp, TW_TCP_TIME_WAIT);
+	stop_timers(tcp);
+	tw_tcp_plan_linger(tcp, io);
 }
 
 void tw_tcp_fin_acked(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	if (tcp->state == TW_TCP_FIN_WAIT_1) {
-		tcp->state = TW_TCP_FIN_WAIT_2;
-		limit_orphan(tcp, io);
+		tw_tcp_become(tcp, TW_TCP_FIN_WAIT_2);
+		tw_tcp_plan_linger(tcp, io);
 	} else if (tcp->state == TW_TCP_CLOSING) {
 		enter_time_wait(tcp, io);
 	} else {
@@ -96,9 +96,9 @@ void tw_tcp_fin_arrived(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	tcp->prediction = 0;
 	if (tcp->state == TW_TCP_ESTABLISHED)
-		tcp->state = TW_TCP_CLOSE_WAIT;
+		tw_tcp_become(tcp, TW_TCP_CLOSE_WAIT);
 	else if (tcp->state == TW_TCP_FIN_WAIT_1)
-		tcp->state = TW_TCP_CLOSING;
+		tw_tcp_become(tcp, TW_TCP_CLOSING);
 	else
 		enter_time_wait(tcp, io);
 }
@@ -106,9 +106,9 @@ void tw_tcp_fin_arrived(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 void tw_tcp_begin_closing(struct tw_tcp *tcp)
 {
 	if (tcp->state == TW_TCP_ESTABLISHED)
-		tcp->state = TW_TCP_FIN_WAIT_1;
+		tw_tcp_become(tcp, TW_TCP_FIN_WAIT_1);
 	else if (tcp->state == TW_TCP_CLOSE_WAIT)
-		tcp->state = TW_TCP_LAST_ACK;
+		tw_tcp_become(tcp, TW_TCP_LAST_ACK);
 	tcp->prediction = 0;
 }
 
@@ -138,27 +138,6 @@ void tw_tcp_close(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 		tw_tcp_abort(tcp, io, ECONNRESET);
 	} else {
 		tw_tcp_shutdown(tcp, io);
-		limit_orphan(tcp, io);
+		tw_tcp_plan_linger(tcp, io);
 	}
-}
-
-void tw_tcp_keep(const struct tw_tcp *tcp, const struct tw_pool *pool)
-{
-	tw_stream_keep(pool, &tcp->tx);
-	tw_pool_keep(pool, tcp->scoreboard.chunk);
-	tw_pool_keep(pool, tcp->early_chunk);
-}
-
-void tw_tcp_forget(struct tw_tcp *tcp)
-{
-	tw_stream_forget(&tcp->tx);
-	tcp->noted = 0;
-	tcp->early_count = tcp->unknown_count = 0;
-	tcp->early_chunk = 0;
-	tcp->scoreboard = (struct tw_tcp_scoreboard){ 0 };
-	/* It may have died part of the way into CLOSED, which an abort would leave as it is. */
-	tcp->prediction = 0;
-	tcp->fast_flight = 0;
-	tcp->due = 0;
-	stop_timers(tcp);
 }

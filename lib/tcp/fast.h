@@ -4,12 +4,15 @@
  * rest of the core keeps `prediction`, `fast_flight` and `window_field` ready for it.
  *
  *	if (tw_tcp_predicted(tcp, header, length)) {
- *		verify the checksum; deliver the payload, or commit it to the receive stream
+ *		verify the checksum
+ *		commit the payload to the receive stream, or deliver it and tw_tcp_bypassed()
  *		tw_tcp_took(tcp, header, length);
  *	}
  *	if (tw_tcp_may_send(tcp, length)) {
- *		build a frame with tw_tcp_fast_seq(), _ack(), _window(), _ecn() and any _stamps();
- *ring tw_tcp_sent(tcp, io, data, length, true);
+ *		build a frame with tw_tcp_fast_seq(), _ack(), _window(), _ecn() and any _stamps()
+ *		tw_tcp_ringing(tcp, length);
+ *		ring the doorbell
+ *		tw_tcp_sent(tcp, io, data, length, true);
  *	}
  *
  * Any number of segments may be taken in a row. No timer runs for them until they are settled, so
@@ -78,6 +81,12 @@ static inline void tw_tcp_took(struct tw_tcp *tcp, const struct tw_tcp_header *h
 	tcp->noted++;
 }
 
+/* The payload went straight to a reader, and never into the receive stream. */
+static inline void tw_tcp_bypassed(struct tw_tcp *tcp, uint32_t length)
+{
+	tcp->rcv_shift += length;
+}
+
 /* Whether tw_tcp_took() has left anything for tw_tcp_settle(). */
 static inline bool tw_tcp_unsettled(const struct tw_tcp *tcp)
 {
@@ -91,6 +100,13 @@ static inline bool tw_tcp_may_send(const struct tw_tcp *tcp, size_t length)
 
 	return length - 1 < tcp->mss && flight <= tcp->fast_flight && flight <= tcp->noted_window &&
 	       (!tw_seq_before(tcp->noted_ack, tcp->snd_small) || length == tcp->mss);
+}
+
+/* Its frame is whole, so the peer may get these bytes even if the caller now dies. */
+static inline void tw_tcp_ringing(struct tw_tcp *tcp, uint32_t length)
+{
+	tw_in_order();
+	tcp->snd_rung += length;
 }
 
 /* That segment's fields, in network order. Its flags are ACK and PSH. */

@@ -92,6 +92,14 @@ static inline bool tw_tcp_synchronized(const struct tw_tcp *tcp)
 	return tcp->state >= TW_TCP_ESTABLISHED;
 }
 
+/* For a change that mend.c takes as proof that all before it has been done, and none after. */
+static inline void tw_tcp_become(struct tw_tcp *tcp, enum tw_tcp_state state)
+{
+	tw_in_order();
+	tcp->state = state;
+	tw_in_order();
+}
+
 static inline void tw_tcp_start(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 				enum tw_tcp_timer timer, uint32_t delay)
 {
@@ -173,12 +181,16 @@ void tw_tcp_output(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool overdue)
 /* send.c */
 /* SND.NXT moves on by `space`, for a segment from here or from anywhere else. */
 void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t space);
+/* Takes the `length` positions from snd_end in the stream, and stores nothing in them. */
+void tw_tcp_append_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t length);
 /* How many of the `length` bytes from `seq` come before the first unknown one. */
 uint32_t tw_tcp_known(const struct tw_tcp *tcp, uint32_t seq, uint32_t length);
 
 /* close.c */
 /* Enters the state that follows a shutdown, if the handshake is over. */
 void tw_tcp_begin_closing(struct tw_tcp *tcp);
+/* Starts the timer of TIME-WAIT or of an orphan's FIN-WAIT-2, if it is needed and not running. */
+void tw_tcp_plan_linger(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 void tw_tcp_fin_acked(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 void tw_tcp_fin_arrived(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 /* Both enter CLOSED: the first without a word to the peer, the second with a RST at `seq`. */

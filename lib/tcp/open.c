@@ -64,10 +64,9 @@ void tw_tcp_send_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 }
 
 static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-		  const struct tw_tcp_config *config, enum tw_tcp_state state)
+		  const struct tw_tcp_config *config)
 {
 	memset(tcp, 0, sizeof(*tcp));
-	tcp->state = state;
 	tcp->delegated = config->delegated;
 	tcp->scaling = !config->unscaled;
 	tcp->sack = config->sack;
@@ -79,7 +78,7 @@ static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tcp->quick_acks = TW_TCP_QUICK_ACKS;
 	tcp->peer_mss = TW_TCP_DEFAULT_MSS;
 	tcp->snd_una = tcp->noted_ack = tcp->recovery.recover = config->isn;
-	tcp->snd_nxt = tcp->snd_end = config->isn + 1;
+	tcp->snd_nxt = tcp->snd_rung = tcp->snd_end = tcp->snd_shift = config->isn + 1;
 	tw_tcp_configure(tcp, config);
 	tw_tcp_choose_mss(tcp);
 
@@ -108,7 +107,7 @@ static void take_options(struct tw_tcp *tcp, const struct tw_tcp_options *option
 
 static void take_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct tw_segment *syn)
 {
-	tcp->rcv_nxt = tcp->rcv_acked = tcp->rcv_counted = syn->seq + 1;
+	tcp->rcv_nxt = tcp->rcv_acked = tcp->rcv_counted = tcp->rcv_shift = syn->seq + 1;
 	tcp->rcv_edge += tcp->rcv_nxt;
 	tcp->rcv_told += tcp->rcv_nxt;
 	take_options(tcp, &syn->options);
@@ -123,16 +122,18 @@ void tw_tcp_connect(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		    const struct tw_tcp_config *config)
 {
 	io->counters->active_opens++;
-	begin(tcp, io, config, TW_TCP_SYN_SENT);
+	begin(tcp, io, config);
+	tw_tcp_become(tcp, TW_TCP_SYN_SENT);
 	tw_tcp_send_syn(tcp, io);
 }
 
 void tw_tcp_begin_passive(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 			  const struct tw_tcp_config *config, const struct tw_segment *syn)
 {
-	begin(tcp, io, config, TW_TCP_SYN_RECEIVED);
+	begin(tcp, io, config);
 	tcp->passive = true;
 	take_syn(tcp, io, syn);
+	tw_tcp_become(tcp, TW_TCP_SYN_RECEIVED);
 }
 
 void tw_tcp_accept(struct tw_tcp *tcp, const struct tw_tcp_io *io,
@@ -151,8 +152,6 @@ void tw_tcp_establish(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	bool syn = segment->flags & TW_TCP_SYN;
 
 	io->counters->established++;
-	tcp->state = TW_TCP_ESTABLISHED;
-	tcp->was_established = true;
 	tcp->snd_una = tcp->noted_ack = tcp->snd_small = segment->ack;
 	tcp->snd_wnd = (uint32_t)segment->window << (syn ? 0 : tcp->snd_scale);
 	tcp->noted_window = tcp->snd_max_wnd = tcp->snd_wnd;
@@ -169,6 +168,8 @@ void tw_tcp_establish(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tw_congestion_start(tcp, tcp->retries > 1 ? 1 : TW_TCP_INITIAL_SEGMENTS);
 	tcp->retries = tcp->rtt.backoff = 0;
 	tcp->waiting_since = 0;
+	tw_tcp_become(tcp, TW_TCP_ESTABLISHED);
+	tcp->was_established = true;
 	tw_tcp_stop(tcp, TW_TCP_TIMER_RETRANSMIT);
 	tw_tcp_plan_keepalive(tcp, io);
 
@@ -196,7 +197,7 @@ void tw_tcp_input_syn_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		tw_tcp_establish(tcp, io, segment);
 	} else { /* both ends are opening at once */
 		take_syn(tcp, io, segment);
-		tcp->state = TW_TCP_SYN_RECEIVED;
+		tw_tcp_become(tcp, TW_TCP_SYN_RECEIVED);
 		tw_rtt_resent(&tcp->rtt);
 		tw_tcp_send_syn(tcp, io);
 	}

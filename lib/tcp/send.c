@@ -57,6 +57,8 @@ void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t sp
 		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, tw_rtt_timeout(&tcp->rtt));
 	}
 	tcp->snd_nxt += space;
+	tw_in_order();
+	tcp->snd_rung = tcp->snd_nxt;
 	tcp->last_sent = io->now;
 	if (space < tcp->mss && !tcp->nodelay)
 		tcp->snd_small = tcp->snd_nxt;
@@ -69,8 +71,7 @@ void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t sp
 	tw_congestion_sent(tcp);
 }
 
-/* Takes the next `length` positions of the stream and stores nothing in them. */
-static void append_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t length)
+void tw_tcp_append_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t length)
 {
 	struct tw_seq_range range = { tcp->snd_end, tcp->snd_end + length };
 
@@ -95,7 +96,7 @@ static inline int take_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, cons
 	if (!length)
 		return 0;
 	if (!data || tw_stream_append(io->pool, &tcp->tx, data, length))
-		append_unknown(tcp, io, length);
+		tw_tcp_append_unknown(tcp, io, length);
 	tw_tcp_departed(tcp, io, length);
 	tcp->snd_end = tcp->snd_nxt;
 	return 0;

@@ -156,11 +156,12 @@ struct tw_tcp_recovery {
 struct tw_tcp {
 	/* All that fast.h touches. */
 	uint32_t rcv_nxt;
+	uint32_t rcv_shift;    /* from a position in rx to its sequence number */
 	uint32_t rcv_edge;     /* RCV.NXT + RCV.WND: the furthest that was ever offered */
 	uint32_t snd_nxt;      /* never moves back, not even after a time-out */
+	uint32_t snd_rung;     /* snd_nxt, but it moves before a fast send's doorbell */
 	uint32_t noted_ack;    /* SND.UNA, once settled */
 	uint32_t noted_window; /* SND.WND, likewise */
-	uint32_t noted;	       /* segments taken and not settled */
 	uint32_t fast_flight;  /* the most that may be in flight after a fast send; 0 forbids it */
 	uint32_t snd_small;    /* Nagle: the end of the last short segment, or else SND.UNA */
 	uint32_t mss;	       /* of payload: timestamps are already taken off */
@@ -168,6 +169,7 @@ struct tw_tcp {
 	uint32_t ts_recent;
 	uint32_t noted_echo;
 	uint32_t rcv_acked;  /* the acknowledgement number that last left */
+	uint16_t noted;	     /* segments taken and not settled */
 	uint16_t prediction; /* the expected offset_flags, with PSH; 0 matches nothing */
 	__be16 window_field; /* for the next segment */
 	uint8_t snd_scale;
@@ -229,6 +231,7 @@ struct tw_tcp {
 
 	struct tw_tcp_undo undo;
 	uint64_t quiet_until; /* no challenge ACK before this */
+	uint32_t snd_shift;   /* from a position in tx to its sequence number */
 	uint32_t rcv_fin;
 	uint32_t retransmits;
 	uint32_t user_timeout; /* milliseconds */

@@ -254,11 +254,20 @@ void tw_tcp_close(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 /* Enters CLOSED now, with RST if the peer is owed one. `error` is a positive errno, or 0. */
 void tw_tcp_abort(struct tw_tcp *tcp, const struct tw_tcp_io *io, int error);
 
-/* While the pool is being rebuilt: this connection survives. rx is the caller's to keep. */
-void tw_tcp_keep(const struct tw_tcp *tcp, const struct tw_pool *pool);
+/*
+ * After a caller has died in the middle of any call, these included. Neither emits. The receive
+ * stream is the caller's to mend and to keep.
+ */
 
-/* Before the pool is rebuilt: disowns the chunks of a half-changed connection. Abort it next. */
-void tw_tcp_forget(struct tw_tcp *tcp);
+/* Before the pool is rebuilt: disowns every chunk but those of the bytes to send. */
+void tw_tcp_mend(struct tw_tcp *tcp);
+/* While it is being rebuilt, for every connection. */
+void tw_tcp_keep(const struct tw_tcp *tcp, const struct tw_pool *pool);
+/* Afterwards: goes on from where the streams stand. The next flush resends what is in flight. */
+void tw_tcp_resume(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/* The bytes of a fast send that died between tw_tcp_ringing() and its copy, or 0. */
+uint32_t tw_tcp_unkept(const struct tw_tcp *tcp);
 
 /* Time. */
 

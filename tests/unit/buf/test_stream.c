@@ -162,7 +162,8 @@ static void rebuilding_finds_every_lost_chunk(void **state)
 	assert_int_equal(write_at(&stream, 3 * CHUNK, 1), 0);
 	tw_pool_take(&pool); /* and died before noting it anywhere */
 
-	tw_stream_forget(&other);
+	assert_true(tw_stream_consume(&other, 0, 2 * CHUNK)); /* and before trimming */
+	tw_stream_mend(&other);
 	tw_pool_rebuild_begin(&pool);
 	tw_stream_keep(&pool, &stream);
 	tw_stream_keep(&pool, &other);

@@ -7,6 +7,7 @@
 #include "stack/events.h"
 
 #define LOAN_REPORT 1
+#define NOT_RUNG    UINT32_MAX
 
 uint64_t rig_now;
 struct tw_options rig_options;
@@ -37,16 +38,34 @@ static void transmit(struct node *node, const uint8_t *record)
 	struct tw_tx_record head;
 
 	memcpy(&head, record, sizeof(head));
-	assert(head.kind == TW_RECORD_RAW);
-	node->wire(node, record + sizeof(head), head.size - TW_RAW_SIZE(0));
+	assert(head.kind == TW_RECORD_RAW || (head.kind == TW_RECORD_ATE && node->engine));
+	if (head.kind == TW_RECORD_RAW)
+		node->wire(node, record + sizeof(head), head.size - TW_RAW_SIZE(0));
+	else
+		node->engine(node, (const struct tw_ate_record *)record);
+}
+
+static uint32_t *doorbell(const struct node *node)
+{
+	return (uint32_t *)(tw_port(node->stack, 0) + TW_PORT_REGISTERS);
+}
+
+void rig_hear_doorbell(struct node *node)
+{
+	const uint8_t *record;
+
+	if (*doorbell(node) == NOT_RUNG)
+		return;
+	record = tw_port(node->stack, 0) + TW_PORT_TX + *doorbell(node);
+	*doorbell(node) = NOT_RUNG;
+	transmit(node, record);
+	memcpy(completion(node), record, sizeof(uint16_t));
 }
 
 void __wrap_tw_tx_rung(struct tw_tx *tx, const uint8_t *port, uint32_t bytes)
 {
-	const uint8_t *record = port + TW_PORT_TX + *(const uint32_t *)(port + TW_PORT_REGISTERS);
-
-	transmit(node_of(port), record);
-	memcpy(completion(node_of(port)), record, sizeof(uint16_t));
+	assert(*doorbell(node_of(port)) != NOT_RUNG);
+	rig_hear_doorbell(node_of(port));
 	__real_tw_tx_rung(tx, port, bytes);
 }
 
@@ -59,14 +78,36 @@ static void answer_hop(const struct node *node, struct tw_hop *hop)
 	memcpy(hop->mac, board_of(node->peer)->port[0].mac, sizeof(hop->mac));
 }
 
-long __wrap_tw_call(const struct tw_stack *stack, enum tw_call_op op)
+static void raise_events(struct tw_sock *sock, uint32_t events)
 {
-	struct node *node = node_of(stack);
+	struct tw_arena *arena = &tw_stack_of(sock)->arena;
+
+	sock->shared.events |= events;
+	arena->marked[sock->index / 64] |= 1ULL << sock->index % 64;
+	arena->marked_words[sock->index / 64 / 64] |= 1ULL << sock->index / 64 % 64;
+	arena->attention |= TW_ATTEND_SOCKETS;
+}
+
+static long answer_pull(struct node *node)
+{
+	struct tw_arena *arena = &node->stack->arena;
+	struct tw_sock *sock = tw_sock_at(node->stack, arena->call.socket);
+	size_t bytes = tw_min((size_t)arena->call.bytes, node->queued.bytes);
+
+	memcpy(arena->scratch, node->queued.data, bytes);
+	node->queued.data += bytes;
+	node->queued.bytes -= bytes;
+	if (!node->queued.bytes) {
+		sock->shared.notices &= ~TW_NOTICE_QUEUED;
+		raise_events(sock, TW_EVENT_NOTICE);
+	}
+	return (long)bytes;
+}
+
+static long answer(struct node *node, enum tw_call_op op)
+{
 	struct tw_arena *arena = &node->stack->arena;
 
-	node->calls[op]++;
-	if (node->overhear)
-		node->overhear(node, op);
 	switch (op) {
 	case TW_CALL_TOKEN:
 		return 1;
@@ -74,9 +115,14 @@ long __wrap_tw_call(const struct tw_stack *stack, enum tw_call_op op)
 		assert((arena->lock & ~TW_LOCK_WAITERS) == node->dead_token);
 		return node->dead_token;
 	case TW_CALL_WAKE:
-		return tw_sock_at(stack, arena->call.socket)->adopted ? 0 : -ENOENT;
+		return node->seated[arena->call.socket] ? 0 : -ENOENT;
+	case TW_CALL_PULL:
+		return answer_pull(node);
 	case TW_CALL_CLOSED:
 		node->time_wait = arena->call.time_wait;
+		return 0;
+	case TW_CALL_FINISH:
+		node->seated[arena->call.socket] = false;
 		return 0;
 	case TW_CALL_HOP:
 		answer_hop(node, &arena->call.hop);
@@ -91,6 +137,21 @@ long __wrap_tw_call(const struct tw_stack *stack, enum tw_call_op op)
 	default:
 		return 0;
 	}
+}
+
+long __wrap_tw_call(const struct tw_stack *stack, enum tw_call_op op)
+{
+	struct node *node = node_of(stack);
+	long result;
+
+	rig_hear_doorbell(node);
+	node->calls[op]++;
+	if (node->overhear)
+		node->overhear(node, op);
+	result = answer(node, op);
+	if (op > TW_CALL_LOOK)
+		node->stack->arena.call.result = (int32_t)result;
+	return result;
 }
 
 static void straight(struct node *from, const uint8_t *frame, size_t bytes)
@@ -144,6 +205,7 @@ static void start_node(struct node *node, struct tw_stack *stack, struct node *p
 	stack->key = (struct tw_siphash_key){ { seed, number } };
 	stack->table_key = tw_siphash(&stack->key, "table", 5) | 1;
 	stack->keyed = true;
+	*doorbell(node) = NOT_RUNG;
 	board_of(node)->hop_version = 1;
 	port = &board_of(node)->port[0];
 	*port = (struct tw_board_port){ .mac = { 2, 0, 0, 0, 0, number },
@@ -188,14 +250,14 @@ static void write_slot(struct node *node, const struct tw_slot *slot)
 		ring[TW_RING_SLOTS + index] = *slot;
 }
 
-static void write_frame(struct node *node, const uint8_t *frame, size_t bytes)
+static void write_frame(struct node *node, const uint8_t *frame, size_t bytes, uint8_t tag)
 {
 	size_t total = tw_max(bytes, (size_t)TW_MIN_FRAME) + TW_FCS_BYTES;
 
 	for (size_t at = 0; at < total; at += TW_SLOT_DATA) {
 		struct tw_slot slot = { .trailer = tw_trailer(
-						0, 0, total - at > TW_SLOT_DATA ? 0 : total - at, 0,
-						tw_ring_lap(node->position)) };
+						0, 0, total - at > TW_SLOT_DATA ? 0 : total - at,
+						tag, tw_ring_lap(node->position)) };
 
 		if (at < bytes)
 			memcpy(slot.data, frame + at, tw_min(bytes - at, sizeof(slot.data)));
@@ -203,12 +265,12 @@ static void write_frame(struct node *node, const uint8_t *frame, size_t bytes)
 	}
 }
 
-void rig_receive(struct node *node, const uint8_t *frame, size_t bytes)
+static void receive(struct node *node, const uint8_t *frame, size_t bytes, uint8_t tag)
 {
 	struct tw_backlog *backlog = tw_stack_at(node->stack, TW_MAP_BACKLOG);
 	uint64_t start = node->position;
 
-	write_frame(node, frame, bytes);
+	write_frame(node, frame, bytes, tag);
 	if (!node->driver_first)
 		return;
 	backlog->origin[backlog->tail % TW_RING_SLOTS] = start * TW_MAX_PORTS;
@@ -220,11 +282,22 @@ void rig_receive(struct node *node, const uint8_t *frame, size_t bytes)
 	node->stack->arena.attention |= TW_ATTEND_BACKLOG;
 }
 
+void rig_receive(struct node *node, const uint8_t *frame, size_t bytes)
+{
+	receive(node, frame, bytes, 0);
+}
+
+void rig_reflect(struct node *node, const uint8_t *frame, size_t bytes)
+{
+	board_of(node)->port[0].has_ate = true;
+	receive(node, frame, bytes, TW_TAG_REFLECTION);
+}
+
 void rig_receive_foreign(struct node *node)
 {
 	static const uint8_t frame[TW_MIN_FRAME] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
 
-	write_frame(node, frame, sizeof(frame));
+	write_frame(node, frame, sizeof(frame), 0);
 	if (node->driver_first)
 		board_of(node)->port[0].position = node->position;
 }
@@ -247,16 +320,6 @@ void rig_pass(uint64_t us)
 						nodes[1]->stack->arena.deadline)));
 }
 
-static void raise_events(struct tw_sock *sock, uint32_t events)
-{
-	struct tw_arena *arena = &tw_stack_of(sock)->arena;
-
-	sock->shared.events |= events;
-	arena->marked[sock->index / 64] |= 1ULL << sock->index % 64;
-	arena->marked_words[sock->index / 64 / 64] |= 1ULL << sock->index / 64 % 64;
-	arena->attention |= TW_ATTEND_SOCKETS;
-}
-
 static struct tw_handle adopt(struct node *node, enum tw_kind kind, struct tw_tuple tuple,
 			      uint32_t backlog)
 {
@@ -269,6 +332,9 @@ static struct tw_handle adopt(struct node *node, enum tw_kind kind, struct tw_tu
 	sock->shared.ports = 1;
 	sock->shared.options = rig_options;
 	sock->shared.options.backlog = backlog;
+	if (node->engine && kind == TW_KIND_STREAM)
+		sock->shared.ate_id = (int16_t)sock->index;
+	node->seated[sock->index] = true;
 	tw_events_apply(sock, TW_EVENT_ADOPTED);
 	tw_stack_settle(node->stack);
 	tw_unlock(node->stack);
@@ -303,6 +369,7 @@ struct tw_handle rig_accept(struct tw_handle listener)
 	if (!tw_stream_read(&pool, &listener.sock->shared.rx, &arrival, sizeof(arrival)))
 		return (struct tw_handle){ 0 };
 	sock = tw_sock_at(stack, arrival.socket);
+	node_of(sock)->seated[sock->index] = true;
 	raise_events(sock, TW_EVENT_ADOPTED);
 	raise_events(listener.sock, TW_EVENT_READ);
 	return (struct tw_handle){ sock, sock->shared.generation };
@@ -318,6 +385,17 @@ void rig_close(struct tw_handle handle)
 {
 	handle.sock->shared.generation++;
 	handle.sock->shared.notices |= TW_NOTICE_RELEASED;
+	raise_events(handle.sock, TW_EVENT_NOTICE);
+}
+
+void rig_queue(struct tw_handle handle, const void *data, size_t bytes)
+{
+	struct node *node = node_of(handle.sock);
+
+	assert(!node->queued.bytes);
+	node->queued.data = data;
+	node->queued.bytes = bytes;
+	handle.sock->shared.notices |= TW_NOTICE_QUEUED;
 	raise_events(handle.sock, TW_EVENT_NOTICE);
 }
 

@@ -24,7 +24,14 @@ struct node {
 	void (*wire)(struct node *from, const uint8_t *frame, size_t bytes);
 	/* If set, is told of each call to the module before it is answered. */
 	void (*overhear)(struct node *node, enum tw_call_op op);
+	/* If set, takes the records for the engine, which the node then has. */
+	void (*engine)(struct node *node, const struct tw_ate_record *record);
 	struct node *peer;
+	bool seated[TW_MAX_SOCKETS]; /* by slot: the module has a socket there */
+	struct {
+		const uint8_t *data;
+		size_t bytes;
+	} queued; /* see rig_queue() */
 };
 
 extern uint64_t rig_now;
@@ -38,8 +45,12 @@ void rig_stop(struct node *a, struct node *b);
 void rig_set_time(uint64_t now);
 /* The card receives a frame, given without its FCS. */
 void rig_receive(struct node *node, const uint8_t *frame, size_t bytes);
+/* The same for one that its own engine has sent. */
+void rig_reflect(struct node *node, const uint8_t *frame, size_t bytes);
 /* The same for one that the driver does not claim. */
 void rig_receive_foreign(struct node *node);
+/* The card sends a record that has been rung. It otherwise does so at the stack's next step. */
+void rig_hear_doorbell(struct node *node);
 /* Runs both stacks, as their keepers would, until neither has anything to do at this time. */
 void rig_settle(void);
 /* The same, while `us` microseconds pass. */
@@ -52,6 +63,8 @@ struct tw_handle rig_bind(struct node *node, uint16_t port);
 struct tw_handle rig_accept(struct tw_handle listener); /* its sock is NULL if none is waiting */
 void rig_shutdown(struct tw_handle handle);
 void rig_close(struct tw_handle handle);
+/* And for write(), on one of a node's sockets at a time. `data` must last until it is pulled. */
+void rig_queue(struct tw_handle handle, const void *data, size_t bytes);
 /* Gives new sockets these options. rig_start() restores the defaults. */
 extern struct tw_options rig_options;
 

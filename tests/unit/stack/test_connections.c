@@ -203,19 +203,19 @@ TEST(many_connections_leave_nothing_behind)
 	pair_expect_clean();
 }
 
-TEST(a_death_in_the_lock_costs_one_connection)
+TEST(a_death_in_the_lock_may_tear_every_list)
 {
 	struct connection hurt = pair_connect(), other = pair_connect();
 	struct tw_stack *stack = far.stack;
 	char heard[16];
 
-	rig_send(hurt.client, "lost", 4);
+	rig_send(hurt.client, "safe", 4);
 	rig_send(other.client, "kept", 4);
 	rig_settle();
 	/* The holder was changing one socket, and had torn every list. */
 	stack->arena.lock = far.dead_token = 7;
 	stack->changing = hurt.server.sock->index;
-	hurt.server.sock->shared.rx.chunks[0] = other.server.sock->shared.rx.chunks[0];
+	hurt.server.sock->shared.rx.chunks[1] = other.server.sock->shared.rx.chunks[0];
 	stack->pool.free_count = stack->timer_count = 0;
 	stack->first_free = stack->deferred = other.server.sock->index;
 	memset(stack->table, 0, sizeof(stack->table));
@@ -224,8 +224,10 @@ TEST(a_death_in_the_lock_costs_one_connection)
 	assert_memory_equal(heard, "kept", 4);
 	rig_settle();
 	assert_int_equal(stack->counters.lock_recoveries, 1);
-	assert_int_equal(hurt.server.sock->shared.error, ECONNABORTED);
-	assert_int_equal(hurt.client.sock->shared.error, ECONNRESET);
+	assert_int_equal(stack->counters.lock_salvages, 1);
+	assert_int_equal(rig_recv(hurt.server, heard, sizeof(heard)), 4);
+	assert_memory_equal(heard, "safe", 4);
+	pair_say(hurt.server, hurt.client, "and sound");
 	pair_say(other.server, other.client, "and going on");
 	rig_close(hurt.client);
 	rig_close(hurt.server);
@@ -248,7 +250,7 @@ int main(void)
 		ENTRY(a_handshake_outlasts_an_empty_pool),
 		ENTRY(nothing_is_sent_that_cannot_be_kept),
 		ENTRY(many_connections_leave_nothing_behind),
-		ENTRY(a_death_in_the_lock_costs_one_connection),
+		ENTRY(a_death_in_the_lock_may_tear_every_list),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -174,21 +174,20 @@ TEST(abort_resets_and_keeps_what_arrived) /* 3.10.5 */
 	assert_int_equal(tw_pool_used(&pool), 0);
 }
 
-TEST(a_connection_survives_or_is_reset_by_a_rebuild)
+TEST(a_mended_connection_resends_what_is_in_flight)
 {
 	establish(0);
 	send_bytes(10);
 	discard_output();
+	tw_tcp_mend(&tcp);
 	tw_pool_rebuild_begin(&pool);
 	tw_tcp_keep(&tcp, &pool);
 	tw_pool_rebuild_end(&pool);
 	assert_int_equal(tw_pool_used(&pool), 1);
 
-	tw_tcp_forget(&tcp);
-	tw_pool_rebuild_begin(&pool);
-	tw_pool_rebuild_end(&pool);
-	tw_tcp_abort(&tcp, &io, ECONNABORTED);
-	expect(RST | ACK, .seq = 11, .ack = 1);
+	tw_tcp_resume(&tcp, &io);
+	tw_tcp_flush(&tcp, &io);
+	expect(PSH | ACK, .seq = 1, .ack = 1, .len = 10);
 }
 
 int main(void)
@@ -206,7 +205,7 @@ int main(void)
 		SCRIPT(an_orphan_gives_up_sooner),
 		SCRIPT(a_shut_window_cannot_keep_an_orphan),
 		SCRIPT(abort_resets_and_keeps_what_arrived),
-		SCRIPT(a_connection_survives_or_is_reset_by_a_rebuild),
+		SCRIPT(a_mended_connection_resends_what_is_in_flight),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

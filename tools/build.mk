@@ -4,7 +4,7 @@ TOOL_PACKAGES := libnl-genl-3.0 json-c
 # As system headers, so that our warnings leave them alone.
 TOOL_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(TOOL_PACKAGES) 2>/dev/null))
 
-PRODUCTS += $(B)/bin/tickwire $(B)/bin/tickwire-keeper
+PRODUCTS += $(B)/bin/tickwire $(B)/bin/tickwire-keeper $(B)/lib/libtickwire-trace.so
 
 $(B)/obj/tools/tickwire/%.o: EXTRA_CFLAGS := $(TOOL_CPPFLAGS)
 
@@ -17,3 +17,10 @@ $(B)/bin/tickwire: $(call objects,$(wildcard tools/tickwire/*.c)) $(STACK_ARCHIV
 $(B)/bin/tickwire-keeper: LINK_FLAGS := -static -fno-lto
 $(B)/bin/tickwire-keeper: $(call objects,tools/keeper.c) $(STACK_ARCHIVE)
 	$(link)
+
+# What `tickwire run --trace` preloads. It shares no code with the stack.
+$(B)/lib/libtickwire-trace.so: LINK_FLAGS := -shared -fno-lto -Wl,-z,defs,-z,now
+$(B)/lib/libtickwire-trace.so: $(call objects,$(wildcard lib/trace/*.c))
+	$(link)
+
+UNIT_SOURCES_tools := tools/tickwire/binary.c

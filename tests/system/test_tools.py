@@ -105,6 +105,21 @@ def test_run_keeps_other_preloads(guest):
     assert shown.stdout == f"libm.so.6:{PRELOAD}\n"
 
 
+def test_spin_decides_whether_a_blocked_call_sleeps(guest):
+    def state_while_blocked(option, variable):
+        server = guest.spawn(
+            f"tickwire run {option} echo-server {guest.unused_port()}",
+            env={"TICKWIRE_SPIN_US": variable},
+        )
+        server.expect("echoing", stderr=True)
+        state = guest.run(f"sleep 0.3; cut -d ' ' -f 3 /proc/{server.pid}/stat").stdout
+        server.kill()
+        return state.strip()
+
+    assert state_while_blocked("--spin 600000000", "nonsense") == "R"
+    assert state_while_blocked("--spin=0", "600000000") == "S"
+
+
 def test_mistakes_have_their_own_statuses(guest, public_copy):
     guest.run(f"rm {public_copy}/lib/{PRELOAD.name}")
     for command, status, complaint in (
@@ -112,6 +127,15 @@ def test_mistakes_have_their_own_statuses(guest, public_copy):
         ("tickwire walk", 2, "no command 'walk'"),
         ("tickwire run", 2, "name the program"),
         ("tickwire run --fast true", 2, "no option '--fast'"),
+        ("tickwire run --spin 1 -x true", 2, "no option '-x'"),
+        ("tickwire run --spin", 2, "--spin takes a whole number of microseconds"),
+        ("tickwire run --spin true", 2, "--spin takes a whole number of microseconds, not 'true'"),
+        ("tickwire run --spin -1 true", 2, "not '-1'"),
+        ("tickwire run --spin= true", 2, "not ''"),
+        (f"tickwire run --spin {2**64} true", 2, "--spin is too large"),
+        ("TICKWIRE_SPIN_US=1ms tickwire run true", 2, "TICKWIRE_SPIN_US takes a whole number"),
+        ("tickwire run --trace= true", 2, "name a file"),
+        ("tickwire run --trace=/no/such/file true", 125, "cannot write the trace"),
         ("tickwire stat --xml", 2, "no option '--xml'"),
         (f"{public_copy}/bin/tickwire run true", 125, PRELOAD.name),
         ("tickwire run /etc/passwd", 126, "Permission denied"),
@@ -159,7 +183,11 @@ def test_stat_escapes_an_odd_program_name(guest):
     server.expect("echoing", stderr=True)
     escaped = r'a "b\x5c\x0a\x1b[2J\xc3\xa9'
     assert stack_of(guest, server)["program"] == escaped
-    assert f": {escaped} (pid" in guest.run("tickwire stat").stdout
+    text = guest.run("tickwire stat").stdout
+    assert f": {escaped} (pid" in text
+    assert f"process {server.pid}: {escaped}\n" in text
+    (process,) = json.loads(guest.run("tickwire stat --json").stdout)["processes"]
+    assert process["program"] == escaped
 
 
 @pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])

@@ -8,8 +8,8 @@
 static const char usage[] =
 	"Usage: tickwire COMMAND [ARGUMENTS]\n"
 	"\n"
-	"  run [--] PROGRAM [ARGS]  run an unmodified program on the bypass stack\n"
-	"  stat [--json]            show the sockets, ATE connections and counters of all stacks\n"
+	"  run [OPTIONS] PROGRAM [ARGS]  run an unmodified program on the bypass stack\n"
+	"  stat [--json]                 show sockets, whether each is accelerated, and counters\n"
 	"\n"
 	"Each command takes --help. `tickwire --version` prints the version.\n";
 

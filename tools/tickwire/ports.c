@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The driver's counters, which include the frames that are dropped before any stack sees them. */
+/* The driver's interfaces. Their counters include frames dropped before any stack sees them. */
 #include <linux/ethtool.h>
+#include <linux/if_vlan.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <stdio.h>
@@ -11,13 +12,36 @@
 #include "report.h"
 
 #define MOST_COUNTERS 256
+#define DRIVER	      "tickwire"
+#define VLAN_DRIVER   "802.1Q VLAN Support"
 
 static int ask(int fd, const char *interface, void *request)
 {
 	struct ifreq which = { .ifr_data = request };
 
-	snprintf(which.ifr_name, sizeof(which.ifr_name), "%s", interface);
+	snprintf(which.ifr_name, sizeof(which.ifr_name), "%.*s", IFNAMSIZ - 1, interface);
 	return ioctl(fd, SIOCETHTOOL, &which);
+}
+
+static bool has_driver(int fd, const char *interface, const char *name)
+{
+	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
+
+	return !ask(fd, interface, &driver) && !strcmp(driver.driver, name);
+}
+
+bool is_on_card(const char *interface)
+{
+	struct vlan_ioctl_args vlan = { .cmd = GET_VLAN_REALDEV_NAME_CMD };
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool found;
+
+	snprintf(vlan.device1, sizeof(vlan.device1), "%s", interface);
+	if (has_driver(fd, interface, VLAN_DRIVER) && !ioctl(fd, SIOCGIFVLAN, &vlan))
+		interface = vlan.u.device2;
+	found = has_driver(fd, interface, DRIVER);
+	close(fd);
+	return found;
 }
 
 /* NULL for another driver's interface. */
@@ -34,7 +58,7 @@ static json_object *report_port(int fd, const char *interface)
 	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
 	json_object *port, *counters;
 
-	if (ask(fd, interface, &driver) || strcmp(driver.driver, "tickwire") != 0 ||
+	if (ask(fd, interface, &driver) || strcmp(driver.driver, DRIVER) != 0 ||
 	    driver.n_stats > MOST_COUNTERS || ask(fd, interface, &names) ||
 	    ask(fd, interface, &values))
 		return NULL;

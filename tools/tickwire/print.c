@@ -7,6 +7,7 @@
 
 #define LINE_COLUMNS 100
 #define ROW	     "  %-5s %-12s %7s %7s  %-21s %s\n"
+#define FD_ROW	     "  %4s %-5s %-21s %-21s "
 
 static const char *field(json_object *object, const char *name)
 {
@@ -65,14 +66,42 @@ static void print_stack(json_object *stack)
 	print_counters(json_object_object_get(stack, "counters"));
 }
 
-void print_reports(json_object *stacks, json_object *ports)
+static void print_descriptor(json_object *socket)
 {
-	if (!json_object_array_length(stacks))
+	const char *detail = field(socket, "detail");
+
+	printf(FD_ROW, field(socket, "fd"), field(socket, "protocol"),
+	       field(socket, "local") ?: "-", field(socket, "remote") ?: "-");
+	if (field(socket, "reason"))
+		printf("no: %s\n", detail);
+	else
+		printf("yes, by stack %s%s%s\n", field(socket, "stack"), detail ? "; " : "",
+		       detail ?: "");
+}
+
+static void print_process(json_object *process)
+{
+	json_object *sockets = json_object_object_get(process, "sockets");
+
+	printf("process %s: %s\n", field(process, "pid"), field(process, "program"));
+	printf(FD_ROW "Accelerated\n", "FD", "Proto", "Local", "Peer");
+	for (size_t i = 0; i < json_object_array_length(sockets); i++)
+		print_descriptor(json_object_array_get_idx(sockets, i));
+}
+
+void print_reports(json_object *stacks, json_object *processes, json_object *ports)
+{
+	if (!json_object_array_length(stacks) && !json_object_array_length(processes))
 		puts("No program is using tickwire.");
 	for (size_t i = 0; i < json_object_array_length(stacks); i++) {
 		if (i)
 			putchar('\n');
 		print_stack(json_object_array_get_idx(stacks, i));
+	}
+	for (size_t i = 0; i < json_object_array_length(processes); i++) {
+		if (i || json_object_array_length(stacks))
+			putchar('\n');
+		print_process(json_object_array_get_idx(processes, i));
 	}
 	for (size_t i = 0; i < json_object_array_length(ports); i++) {
 		json_object *port = json_object_array_get_idx(ports, i);

@@ -4,9 +4,16 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
+#include "text.h"
+
 static void put(json_object *object, const char *name, uint64_t value)
 {
 	json_object_object_add(object, name, json_object_new_uint64(value));
+}
+
+static void put_flag(json_object *object, const char *name, bool value)
+{
+	json_object_object_add(object, name, json_object_new_boolean(value));
 }
 
 static void put_word(json_object *object, const char *name, const char *word)
@@ -16,18 +23,7 @@ static void put_word(json_object *object, const char *name, const char *word)
 
 void report_name(json_object *object, const char *name, const char *bytes, size_t most)
 {
-	char text[4 * 32 + 1], *to = text;
-
-	for (size_t i = 0; i < tw_min(most, (size_t)32) && bytes[i]; i++) {
-		unsigned char byte = bytes[i];
-
-		if (byte >= ' ' && byte <= '~' && byte != '\\')
-			*to++ = (char)byte;
-		else
-			to += sprintf(to, "\\x%02x", byte);
-	}
-	*to = 0;
-	put_word(object, name, text);
+	put_word(object, name, text_of_bytes(bytes, most).chars);
 }
 
 static void put_endpoint(json_object *object, const char *name, struct tw_addr addr, __be16 port)
@@ -68,9 +64,9 @@ static json_object *report_tcp(const struct tw_tcp *tcp)
 	put(object, "send_buffer", stats.send_buffer);
 	put(object, "receive_buffer", stats.receive_buffer);
 	put_word(object, "congestion", stats.cubic ? "cubic" : "reno");
-	json_object_object_add(object, "timestamps", json_object_new_boolean(stats.timestamps));
-	json_object_object_add(object, "sack", json_object_new_boolean(stats.sack));
-	json_object_object_add(object, "ecn", json_object_new_boolean(stats.ecn));
+	put_flag(object, "timestamps", stats.timestamps);
+	put_flag(object, "sack", stats.sack);
+	put_flag(object, "ecn", stats.ecn);
 	return object;
 }
 
@@ -117,6 +113,10 @@ static json_object *report_socket(const struct tw_stack *stack, const struct tw_
 	put(object, "send_q", sock->shared.unacked);
 	if (sock->role == TW_ROLE_CONNECTION)
 		json_object_object_add(object, "tcp", report_tcp(&sock->tcp));
+	if (sock->role == TW_ROLE_DATAGRAM) {
+		put_flag(object, "linux_receives", sock->shared.notices & TW_NOTICE_UNCLAIMED);
+		put_flag(object, "linux_sends", sock->shared.options.flags & TW_OPTION_LINUX_TX);
+	}
 	if (sock->has_ate)
 		json_object_object_add(object, "ate", report_ate(stack, sock));
 	return object;
@@ -164,6 +164,7 @@ json_object *report_stack(const struct stack_entry *entry, const struct tw_stack
 	report_name(object, "program", entry->program, SIZE_MAX);
 	put(object, "uid", entry->uid);
 	put(object, "keeper_pid", entry->keeper_pid);
+	put_flag(object, "dead", tw_stack_dead(stack));
 	put(object, "buffer_bytes",
 	    (uint64_t)(stack->pool.high_water - stack->pool.free_count) * TW_CHUNK_BYTES);
 	json_object_object_add(object, "sockets", report_sockets(stack));

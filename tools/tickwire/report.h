@@ -5,19 +5,27 @@
 
 #include <json-c/json.h>
 
+#include "processes.h"
 #include "stack/map.h"
 #include "stacks.h"
+#include "tables.h"
 
 /* Reads the arena without its lock, and without trusting it. */
 json_object *report_stack(const struct stack_entry *entry, const struct tw_stack *stack);
 
+/* An array, with an object for each process. `stacks` is an array of the reports above. */
+json_object *report_processes(const struct process *list, const struct table *table,
+			      json_object *stacks);
+
 /* An array, with an object for each of the driver's interfaces in this namespace. */
 json_object *report_ports(void);
+/* Whether the interface is one of those, or a VLAN directly on one. */
+bool is_on_card(const char *interface);
 
 /* Adds a name. Whoever gave it chose the bytes, so all but plain ASCII is written as \xNN. */
 void report_name(json_object *object, const char *name, const char *bytes, size_t most);
 
 /* Prints arrays of such reports for people. */
-void print_reports(json_object *stacks, json_object *ports);
+void print_reports(json_object *stacks, json_object *processes, json_object *ports);
 
 #endif

@@ -2,7 +2,6 @@
 /* tickwire run: puts the library in LD_PRELOAD, if it can be of use, and becomes the program. */
 #include <errno.h>
 #include <getopt.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,9 +9,13 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "launch.h"
+#include "reach.h"
 #include "stack/map.h"
+#include "text.h"
 
-#define LIBRARY "libtickwire-preload.so"
+#define COMMAND	      "tickwire run"
+#define SPIN_VARIABLE "TICKWIRE_SPIN_US"
 
 /* As env(1) and the shells have them. */
 #define EXIT_OWN_FAILURE 125
@@ -20,99 +23,124 @@
 #define EXIT_NOT_FOUND	 127
 
 static const char usage[] =
-	"Usage: tickwire run [--] PROGRAM [ARGS]\n"
+	"Usage: tickwire run [--spin MICROSECONDS] [--trace[=FILE]] [--] PROGRAM [ARGS]\n"
 	"\n"
 	"Runs PROGRAM with its TCP and UDP sockets on the bypass stack, wherever their traffic can\n"
-	"use the card. If there is no card, module or permission, it says so and runs PROGRAM on\n"
-	"Linux's own stack.\n"
+	"use the card. If there is no card, module or permission, or PROGRAM is static, setuid or\n"
+	"written in Go, it says so and runs PROGRAM on Linux's own stack.\n"
 	"\n"
-	"  TICKWIRE_SPIN_US=N  how long a blocking call polls before it sleeps (default 500)\n"
+	"  --spin MICROSECONDS  how long a blocking call polls before it sleeps; the default is\n"
+	"                       $" SPIN_VARIABLE ", or else 500\n"
+	"  --trace[=FILE]       log each socket call to stderr, or to FILE\n"
 	"\n"
-	"The exit status is PROGRAM's; 125 if the library is missing, 126 if PROGRAM cannot be\n"
-	"run, and 127 if it is not found.\n";
+	"The exit status is PROGRAM's; 125 if a library is missing or FILE cannot be written, 126\n"
+	"if PROGRAM cannot be run, and 127 if it is not found.\n";
 
-/* The library lies in ../lib, seen from this program. */
-static int find_library(char *path)
+struct settings {
+	bool help;
+	const char *spin;
+	bool trace;
+	const char *trace_file;
+};
+
+static int check_spin(const char *source, const char *value)
 {
-	char self[PATH_MAX] = "", wanted[2 * PATH_MAX];
-
-	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0) {
-		perror("tickwire: cannot find the library without /proc; mount it");
-		return -1;
-	}
-	snprintf(wanted, sizeof(wanted), "%s/lib/" LIBRARY, dirname(dirname(self)));
-	if (!realpath(wanted, path)) {
-		fprintf(stderr, "tickwire: %s: %s. Run `make` to build it.\n", wanted,
-			strerror(errno));
-		return -1;
-	}
-	if (strpbrk(path, " :")) {
-		fprintf(stderr,
-			"tickwire: LD_PRELOAD cannot name '%s', which has a space or a colon in it. "
-			"Move tickwire to a directory that has neither.\n",
-			path);
-		return -1;
-	}
+	if (!*value || value[strspn(value, "0123456789")])
+		return usage_error(COMMAND, "%s takes a whole number of microseconds, not '%s'",
+				   source, TEXT(value));
+	errno = 0;
+	if (strtoull(value, NULL, 10) == ULLONG_MAX && errno)
+		return usage_error(COMMAND, "%s is too large: '%s'", source, TEXT(value));
 	return 0;
 }
 
-static int preload(const char *library)
+/* Returns 0, with the program at argv[optind], or an exit status. */
+static int read_settings(int argc, char **argv, struct settings *settings)
 {
-	const char *others = getenv("LD_PRELOAD");
-	char *list;
-	int result;
+	static const struct option options[] = {
+		{ "help", no_argument, NULL, 'h' },
+		{ "spin", required_argument, NULL, 's' },
+		{ "trace", optional_argument, NULL, 't' },
+		{ 0 },
+	};
+	const char *inherited = getenv(SPIN_VARIABLE);
 
-	if (!others || !*others)
-		return setenv("LD_PRELOAD", library, true);
-	if (strstr(others, LIBRARY))
-		return 0;
-	/* After the others, since a sanitizer's runtime insists on coming first. */
-	if (asprintf(&list, "%s:%s", others, library) < 0)
-		return -1;
-	result = setenv("LD_PRELOAD", list, true);
-	free(list);
-	return result;
+	opterr = false;
+	for (;;) {
+		const char *word = argv[optind];
+		int option = getopt_long(argc, argv, "+:h", options, NULL);
+
+		if (option == -1)
+			break;
+		switch (option) {
+		case 'h':
+			settings->help = true;
+			return 0;
+		case 's':
+			settings->spin = optarg;
+			break;
+		case 't':
+			if (optarg && !*optarg)
+				return usage_error(COMMAND, "name a file after --trace=");
+			settings->trace = true;
+			settings->trace_file = optarg;
+			break;
+		case ':':
+			return usage_error(COMMAND, "--spin takes a whole number of microseconds");
+		default:
+			return usage_error(COMMAND, "there is no option '%s'", TEXT(word));
+		}
+	}
+	if (settings->spin ? check_spin("--spin", settings->spin)
+			   : inherited && *inherited && check_spin(SPIN_VARIABLE, inherited))
+		return EXIT_USAGE;
+	return optind < argc ? 0 : usage_error(COMMAND, "name the program to run");
 }
 
 /* Tried here, so that the warning comes once and not from each process of the program. */
-static bool can_accelerate(void)
+static int accelerate(const char *library, const char *program)
 {
 	struct tw_stack *stack;
 	int error = tw_stack_create(&stack);
-	struct tw_diagnosis why;
 
-	if (!error) {
-		tw_stack_unmap(stack);
-		return true;
+	if (error) {
+		struct tw_diagnosis why = tw_stack_diagnose(error);
+
+		fprintf(stderr, "tickwire: %s. %s.\n", why.cause, why.cure);
+		return set_variable(NO_STACK_VARIABLE, "%d", -error);
 	}
-	why = tw_stack_diagnose(error);
-	fprintf(stderr, "tickwire: %s. %s.\n", why.cause, why.cure);
-	return false;
+	tw_stack_unmap(stack);
+	unsetenv(NO_STACK_VARIABLE);
+	/* The preload stays all the same, for the programs that this one runs. */
+	warn_if_unreachable(program);
+	return preload(library);
+}
+
+static int prepare(const struct settings *settings, const char *program)
+{
+	char library[PATH_MAX];
+
+	if (settings->spin && set_variable(SPIN_VARIABLE, "%s", settings->spin))
+		return -1;
+	if (settings->trace && (find_library(TRACE_LIBRARY, library) ||
+				direct_trace(settings->trace_file) || preload(library)))
+		return -1;
+	return find_library(STACK_LIBRARY, library) ?: accelerate(library, program);
 }
 
 int command_run(int argc, char **argv)
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
-	char library[PATH_MAX];
-	int option, error;
+	struct settings settings = { 0 };
+	int error = read_settings(argc, argv, &settings);
 
-	opterr = false;
-	option = getopt_long(argc, argv, "+h", options, NULL);
-	if (option == 'h')
+	if (error)
+		return error;
+	if (settings.help)
 		return fputs(usage, stdout) < 0;
-	if (option != -1)
-		return usage_error("tickwire run", "there is no option '%s'", argv[1]);
-	if (optind == argc)
-		return usage_error("tickwire run", "name the program to run");
-
-	if (find_library(library))
+	if (prepare(&settings, argv[optind]))
 		return EXIT_OWN_FAILURE;
-	if (can_accelerate() && preload(library)) {
-		perror("tickwire: cannot set LD_PRELOAD");
-		return EXIT_OWN_FAILURE;
-	}
 	execvp(argv[optind], argv + optind);
 	error = errno;
-	fprintf(stderr, "tickwire: cannot run '%s': %s\n", argv[optind], strerror(error));
+	fprintf(stderr, "tickwire: cannot run '%s': %s\n", TEXT(argv[optind]), strerror(error));
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }

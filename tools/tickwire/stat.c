@@ -13,7 +13,8 @@ static const char usage[] =
 	"Usage: tickwire stat [--json]\n"
 	"\n"
 	"Shows each stack with its sockets and ATE connections, and the counters of stacks and\n"
-	"ports that are not zero.\n"
+	"ports that are not zero. For each socket of a process that runs under tickwire, it says\n"
+	"whether it is accelerated and, if not, why.\n"
 	"\n"
 	"  --json  print everything, as one JSON object\n";
 
@@ -54,17 +55,25 @@ static int show(bool as_json)
 {
 	struct survey survey = { json_object_new_array(), 0 };
 	json_object *all = json_object_new_object();
+	/* In the order of a socket's life, so that a new one is not taken for Linux's. */
+	struct process *processes = find_processes();
+	struct table table = processes ? read_tables() : (struct table){ 0 };
 	int error = access(TW_DEVICE, R_OK | W_OK) ? -errno : visit_stacks(add_stack, &survey);
 
 	error = error ?: survey.error;
 	json_object_object_add(all, "stacks", survey.stacks);
+	json_object_object_add(all, "processes",
+			       report_processes(processes, &table, survey.stacks));
+	free_processes(processes);
+	free(table.rows);
 	json_object_object_add(all, "ports", report_ports());
 	if (!error && as_json)
 		puts(json_object_to_json_string_ext(all, JSON_C_TO_STRING_PRETTY |
 								 JSON_C_TO_STRING_SPACED |
 								 JSON_C_TO_STRING_NOSLASHESCAPE));
 	else if (!error)
-		print_reports(survey.stacks, json_object_object_get(all, "ports"));
+		print_reports(survey.stacks, json_object_object_get(all, "processes"),
+			      json_object_object_get(all, "ports"));
 	json_object_put(all);
 	if (error)
 		return explain(error);

@@ -5,11 +5,12 @@ import fcntl
 import socket
 import struct
 import termios
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from tickwire_vm.far_end import CABLES
 
-from . import wait_until
+from . import scaled, wait_until
 from .guest import Guest
 
 # Tests talk through port 1, since a broadcast on port 0 fires the trigger.
@@ -87,6 +88,22 @@ def expect(sock: socket.socket, offset: int, length: int) -> None:
     if data != wanted:
         good = next((i for i, byte in enumerate(data) if byte != wanted[i]), len(data))
         raise AssertionError(f"got {len(data)} of {length} bytes, and the first {good} are right")
+
+
+def check_echo(sock: socket.socket, offset: int, length: int) -> None:
+    """Sends that part of the test stream and ends it, and expects the same back."""
+    with sock, ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(lambda: (send(sock, offset, length), sock.shutdown(socket.SHUT_WR)))
+        expect(sock, offset, length)
+        sending.result()
+        assert receive(sock) == b""
+
+
+def check_echoes(guest: Guest, port: int) -> None:
+    """Has three connections at a time echoed by a server in the guest."""
+    lengths = [1, 3000, 200_000] * scaled(1, 30)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda length: check_echo(dial(guest, port), length, length), lengths))
 
 
 def waiting(sock: socket.socket) -> list[bytes]:

@@ -129,6 +129,8 @@ static void input_segment(struct tw_sock *sock, const struct tw_conn_io *io,
 		sock->news |= TW_NEWS_DATA;
 }
 
+static void offer_to_listener(struct tw_sock *sock);
+
 void tw_conn_input(struct tw_sock *sock, const struct tw_packet *packet)
 {
 	struct tw_conn_io io;
@@ -139,6 +141,8 @@ void tw_conn_input(struct tw_sock *sock, const struct tw_packet *packet)
 	else
 		input_segment(sock, &io, &packet->tcp);
 	tw_sock_defer(sock);
+	/* At once, since updates run newest first, and accept() must keep the handshakes' order. */
+	offer_to_listener(sock);
 }
 
 void tw_conn_set_quickack(struct tw_sock *sock, bool quick)
@@ -389,6 +393,14 @@ static void run_core(struct tw_sock *sock, const struct tw_conn_io *io)
 	follow_program(sock, io);
 }
 
+static void offer_to_listener(struct tw_sock *sock)
+{
+	if (sock->embryo && tw_tcp_was_established(&sock->tcp) && !is_over(sock)) {
+		tw_sock_publish(sock, state_of(sock));
+		tw_listener_arrive(sock);
+	}
+}
+
 void tw_conn_update(struct tw_sock *sock)
 {
 	struct tw_conn_io io;
@@ -396,10 +408,7 @@ void tw_conn_update(struct tw_sock *sock)
 	tw_conn_begin(sock, &io);
 	if (!sock->flow_over)
 		run_core(sock, &io);
-	if (sock->embryo && tw_tcp_was_established(&sock->tcp) && !is_over(sock)) {
-		tw_sock_publish(sock, state_of(sock));
-		tw_listener_arrive(sock);
-	}
+	offer_to_listener(sock);
 	if (tw_unlikely(is_over(sock))) {
 		update_over(sock, &io);
 		return;

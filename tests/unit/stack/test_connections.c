@@ -114,6 +114,28 @@ TEST(time_wait_goes_to_the_module)
 	pair_expect_clean();
 }
 
+static __be16 source_ports[3];
+static size_t frames_noted;
+
+static void noting_ports(struct node *from, const uint8_t *frame, size_t bytes)
+{
+	assert_true(frames_noted < TW_COUNT(source_ports));
+	memcpy(&source_ports[frames_noted++], frame + 14 + 20, sizeof(__be16));
+	rig_receive(from->peer, frame, bytes);
+}
+
+TEST(handshakes_that_end_together_are_accepted_in_order)
+{
+	for (size_t i = 0; i < TW_COUNT(source_ports); i++)
+		rig_connect(&near, i + 1, PORT);
+	rig_hear_doorbell(&near);
+	tw_stack_keep(far.stack);
+	near.wire = noting_ports;
+	rig_settle();
+	for (size_t i = 0; i < TW_COUNT(source_ports); i++)
+		assert_int_equal(rig_accept(listener).sock->tuple.remote_port, source_ports[i]);
+}
+
 TEST(a_closed_listener_resets_what_it_had_not_handed_over)
 {
 	struct connection kept = pair_connect();
@@ -245,6 +267,7 @@ int main(void)
 		ENTRY(the_backlog_makes_up_for_a_lapped_ring),
 		ENTRY(a_stack_without_pages_sends_through_the_module),
 		ENTRY(time_wait_goes_to_the_module),
+		ENTRY(handshakes_that_end_together_are_accepted_in_order),
 		ENTRY(a_closed_listener_resets_what_it_had_not_handed_over),
 		ENTRY(a_full_queue_makes_clients_wait),
 		ENTRY(a_handshake_outlasts_an_empty_pool),

@@ -131,6 +131,7 @@ bool tw_conn_send_now(struct tw_sock *sock, const void *data, size_t bytes)
 	    tw_sock_notices(sock) || !tw_tcp_may_send(&sock->tcp, bytes) ||
 	    LONGEST_HEADERS + bytes > tx->room || !tw_pool_has(&pool, 2))
 		return false;
+	tw_in_order(); /* here only because loading values again is cheaper than saving them */
 	if (tw_tcp_fast_stamped(&sock->tcp))
 		write_record((void *)(port + tx->next), sock, tx, data, bytes,
 			     sizeof(struct tw_tcp_stamps));

@@ -98,8 +98,10 @@ static inline bool tw_tcp_may_send(const struct tw_tcp *tcp, size_t length)
 {
 	uint32_t flight = tcp->snd_nxt - tcp->noted_ack + (uint32_t)length;
 
-	return length - 1 < tcp->mss && flight <= tcp->fast_flight && flight <= tcp->noted_window &&
-	       (!tw_seq_before(tcp->noted_ack, tcp->snd_small) || length == tcp->mss);
+	if (__builtin_expect(tw_seq_before(tcp->noted_ack, tcp->snd_small), 0) &&
+	    length != tcp->mss)
+		return false;
+	return length - 1 < tcp->mss && flight <= tcp->fast_flight && flight <= tcp->noted_window;
 }
 
 /* Its frame is whole, so the peer may get these bytes even if the caller now dies. */

@@ -15,6 +15,7 @@
 #define MAX_STACKS	64
 
 uint64_t tw_spin_us = DEFAULT_SPIN_US;
+bool tw_spin_chosen;
 
 /* A child that has memory of its own finds this zeroed, however it was forked. */
 static union {
@@ -54,7 +55,8 @@ static void read_spin_time(void)
 	if (!text || !*text)
 		return;
 	value = strtoull(text, &end, 10);
-	if (*end || *text < '0' || *text > '9')
+	tw_spin_chosen = !*end && *text >= '0' && *text <= '9';
+	if (!tw_spin_chosen)
 		warn("TICKWIRE_SPIN_US is not a number, so the default applies",
 		     "Set it to a whole number of microseconds");
 	else

@@ -19,6 +19,23 @@ static bool signalled(const struct tw_wait *wait)
 	return tw_load(*wait->signals) != wait->signals_before;
 }
 
+/* The stack's traffic when this thread last spun in vain, plus one. */
+static __thread uint64_t quiet_since;
+
+static uint64_t traffic(const struct tw_stack *stack)
+{
+	const struct tw_stack_counters *count = &stack->counters;
+
+	return 1 + tw_load(count->frames_from_ring) + tw_load(count->frames_from_backlog) +
+	       tw_load(count->frames_sent) + tw_load(count->frames_sent_by_module);
+}
+
+/* A program that wakes only for its own timers would otherwise spin after each of them. */
+static uint64_t spin_time(const struct tw_stack *stack)
+{
+	return tw_spin_chosen || traffic(stack) != quiet_since ? tw_spin_us : 0;
+}
+
 int tw_wait_spin(struct tw_wait *wait, uint64_t slice, const uint32_t *flag)
 {
 	static const uint32_t never;
@@ -31,13 +48,15 @@ int tw_wait_spin(struct tw_wait *wait, uint64_t slice, const uint32_t *flag)
 		wait->spin_until = 0;
 	}
 	if (!wait->spin_until)
-		wait->spin_until = now + tw_spin_us;
+		wait->spin_until = now + spin_time(stack);
 	if (signalled(wait))
 		return -EINTR;
 	if (now >= wait->deadline)
 		return -ETIME;
-	if (now >= wait->spin_until)
+	if (now >= wait->spin_until) {
+		quiet_since = traffic(stack);
 		return TW_WAIT_SLEEP;
+	}
 
 	until = tw_min(tw_min(wait->deadline, wait->spin_until), now + slice);
 	flag = flag ?: &never;

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from tickwire_vm.host import BUILD, CHECKOUT, VmError
 
-from . import calibration, goodput, turnaround
+from . import calibration, footprint, goodput, turnaround
 from .report import Report
 
 RESULTS = BUILD / "bench"
@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Callable[[], Report]] = {
     "calibration": calibration.run,
     "turnaround": turnaround.run,
     "goodput": goodput.run,
+    "footprint": footprint.run,
 }
 
 

@@ -6,22 +6,20 @@ import statistics
 from dataclasses import dataclass
 
 from tickwire_vm import host
-from tickwire_vm.agent import Agent
 from tickwire_vm.far_end import CABLES
 from tickwire_vm.machine import Machine
 from tickwire_vm.options import Options
 
+from .commands import STACKS, TIMEOUT, output, start, tcp_counters
 from .report import Report, Target
 
 LOSS = 0.01
 REPEATS = 7
 SECONDS = 2
 LEAST_RATIO = 0.8
-TIMEOUT = 180
 FIRST_PORT = 5201
 FULL_SEGMENT = 1448
 DIRECTIONS = {"sending": [], "receiving": ["--reverse"]}
-STACKS = {"tickwire": ["tickwire", "run"], "Linux": []}
 NOTE = (
     f"Mbit/s that reached the receiving program: median (least to most) of {REPEATS} runs of "
     f"iperf3 for {SECONDS} s, taken in turns, with CUBIC at both ends. The guest's processor is "
@@ -40,11 +38,12 @@ class Rig:
         """Each run has its own server and port, so a lost goodbye cannot hold up the next."""
         self.port += 1
         common = ["iperf3", "--port", str(self.port)]
-        self._serve([*common, "--server", "--one-off", "--forceflush"])
+        server = [*common, "--server", "--one-off", "--forceflush"]
+        start(self.machine.far_ends[1].agent, server, "listening")
         client = [*common, "--client", CABLES[1].address, "--json", "--congestion", "cubic"]
         client += ["--time", str(SECONDS), *DIRECTIONS[direction]]
         before = self._linux_segments()
-        report = json.loads(_output(self.machine.agent, [*STACKS[stack], *client]))
+        report = json.loads(output(self.machine.agent, [*STACKS[stack], *client]))
         if "error" in report:
             raise host.VmError(f"iperf3 on {stack}: {report['error']}")
         received = report["end"]["sum_received"]
@@ -54,24 +53,9 @@ class Rig:
             raise host.VmError(f"a run that was meant for {stack} took the other stack")
         return float(received["bits_per_second"]) / 1e6
 
-    def _serve(self, command: list[str]) -> None:
-        agent, said = self.machine.far_ends[1].agent, bytearray()
-        agent.spawn(command, host.CHECKOUT, lambda _, data: said.extend(data))
-        agent.wait_until(lambda: b"listening" in said, TIMEOUT)
-
     def _linux_segments(self) -> int:
-        lines = _output(self.machine.agent, ["grep", "^Tcp:", "/proc/net/snmp"]).splitlines()
-        counters = dict(zip(*map(str.split, lines), strict=True))
-        return int(counters["InSegs"]) + int(counters["OutSegs"])
-
-
-def _output(agent: Agent, command: list[str]) -> str:
-    streams = {1: bytearray(), 2: bytearray()}
-    job = agent.spawn(command, host.CHECKOUT, lambda stream, data: streams[stream].extend(data))
-    if job.wait(TIMEOUT):
-        said = (streams[2] or streams[1][-500:]).decode(errors="replace").strip()
-        raise host.VmError(f"{' '.join(command)} failed: {said}")
-    return streams[1].decode()
+        counters = tcp_counters(self.machine.agent)
+        return counters["InSegs"] + counters["OutSegs"]
 
 
 def _measure_all() -> dict[str, Rates]:

@@ -7,13 +7,13 @@ from harness import scaled
 from harness.cases import segments, start_peer
 from harness.traffic import GUEST, PEER, TWO_MACHINES
 
-SEEDS = scaled(20, 400)
+SEEDS = scaled(30, 500)
 STEPS = 100
 
 
-def traces(guest, prefix, environment, first):
+def traces(guest, prefix, environment, first, port):
     command = f"{prefix} socket-cases --role random_calls {GUEST} {PEER}"
-    arguments = f"{first} {first + SEEDS - 1} {STEPS}"
+    arguments = f"{first} {first + SEEDS - 1} {STEPS} {port}"
     output = guest.run(f"{command} {arguments}", env=environment, timeout=60 + 5 * SEEDS).stdout
     return [trace.splitlines() for trace in output.split("seed ")[1:]]
 
@@ -31,9 +31,9 @@ def test_random_calls_give_what_linux_gives(guest, network, machine):
     first = 1 + TWO_MACHINES.index(machine) * SEEDS
     environment = start_peer(guest)
     start = segments(guest)
-    wanted = traces(guest, "", environment, first)
+    wanted = traces(guest, "", environment, first, 10000)
     by_linux = segments(guest) - start
-    found = traces(guest, "tickwire run", environment, first)
+    found = traces(guest, "tickwire run", environment, first, 12000)
     left_to_linux = segments(guest) - start - by_linux
 
     assert [len(trace) for trace in found] == [len(trace) for trace in wanted]

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * `socket-cases --role random_calls LOCAL_IP PEER_IP FIRST LAST STEPS` makes a random sequence of
- * socket calls for each seed from FIRST to LAST, and prints what each returned. It judges nothing:
- * test_random_calls.py compares its output on tickwire with its output on Linux. So nothing printed
- * may depend on time or on a port's number, and the network settles after each step.
+ * `socket-cases --role random_calls LOCAL_IP PEER_IP FIRST LAST STEPS PORT` makes a random sequence
+ * of socket calls for each seed from FIRST to LAST, and prints what each returned. It judges
+ * nothing: test_random_calls.py compares its output on tickwire with its output on Linux. So
+ * nothing printed may depend on time or on a port's number, and the network settles after each
+ * step. Seed n may bind PORT + n.
  */
 #include <linux/sockios.h>
 #include <netinet/ip_icmp.h>
@@ -19,7 +20,7 @@ static struct slot {
 } slots[SLOTS];
 
 static uint64_t state;
-static int set, live_port, dead_port, udp_port, dead_udp_port, far_ends, pinger;
+static int set, live_port, dead_port, udp_port, dead_udp_port, own_port, far_ends, pinger, file;
 
 static int below(int limit)
 {
@@ -117,11 +118,11 @@ static void do_dup(struct slot *slot)
 static void do_bind(struct slot *slot)
 {
 	struct in_addr ips[] = { local_ip, local_ip, any_ip, any_ip, peer_ip };
-	int which = below(COUNT(ips));
+	int which = below(COUNT(ips)), port = PICK(0, own_port);
 	struct sockaddr_in6 name;
-	socklen_t bytes = name_for(slot, ips[which], 0, &name);
+	socklen_t bytes = name_for(slot, ips[which], port, &name);
 
-	printf("bind %s", inet_ntoa(ips[which]));
+	printf("bind %s%s", inet_ntoa(ips[which]), port ? ":own" : "");
 	show(bind(slot->fd, SA(&name), bytes));
 }
 
@@ -218,6 +219,26 @@ static void do_receive(struct slot *slot)
 		show_name(&name, header.msg_namelen);
 }
 
+static void do_other_transfer(struct slot *slot)
+{
+	int call = below(3), bytes = PICK(0, 100, 1400);
+	unsigned char data[2][700];
+	struct iovec parts[] = { { data[0], bytes / 2 }, { data[1], bytes / 2 } };
+	struct mmsghdr messages[] = { { .msg_hdr = { .msg_iov = parts, .msg_iovlen = 1 } },
+				      { .msg_hdr = { .msg_iov = parts + 1, .msg_iovlen = 1 } } };
+	off_t offset = PICK(0, 1950, 2000);
+
+	printf("%s %d", (const char *[]){ "sendfile", "sendmmsg", "recvmmsg" }[call], bytes);
+	memset(data, 1, sizeof data);
+	hits = 0;
+	/* A second message would race with the answer to the first. */
+	show(call == 0	 ? sendfile(slot->fd, file, &offset, bytes)
+	     : call == 1 ? sendmmsg(slot->fd, messages, 1, 0)
+			 : recvmmsg(slot->fd, messages, 2, PICK(0, MSG_WAITFORONE), NULL));
+	printf(" offset %ld lengths %u %u%s", (long)offset, messages[0].msg_len,
+	       messages[1].msg_len, hits ? " SIGPIPE" : "");
+}
+
 static void do_shutdown(struct slot *slot)
 {
 	int how = PICK(SHUT_RD, SHUT_WR, SHUT_WR, SHUT_RDWR, 7);
@@ -250,12 +271,14 @@ static void do_ask(struct slot *slot)
 	else
 		show(getsockopt(slot->fd, SOL_SOCKET, option, &value,
 				&(socklen_t){ sizeof value }));
-	printf(" value %d", value);
+	/* Only a timer of the peer's lies between these two. */
+	printf(" value %d", option == -2 && value == TCP_FIN_WAIT1 ? TCP_FIN_WAIT2 : value);
 }
 
 static void do_set(struct slot *slot)
 {
-	int option = PICK(SO_KEEPALIVE, SO_LINGER, SO_RCVLOWAT, -1, -1), on = below(2);
+	int option = PICK(SO_REUSEADDR, SO_REUSEADDR, SO_KEEPALIVE, SO_LINGER, SO_RCVLOWAT, -1, -1),
+	    on = below(2);
 	int value[] = { option == SO_RCVLOWAT ? on * 150 : on, 0 };
 
 	printf("set %d to %d", option, value[0]);
@@ -335,12 +358,23 @@ static void step_once(void)
 		void (*act)(struct slot *slot);
 		int weight, quiet;
 	} acts[] = {
-		{ do_socket, 3, 0 }, { do_dup, 1, 0 },	     { do_bind, 4, 1 },
-		{ do_listen, 2, 1 }, { do_connect, 8, 0 },   { do_accept, 5, 0 },
-		{ do_send, 10, 0 },  { do_receive, 14, 1 },  { do_shutdown, 2, 0 },
-		{ do_name, 4, 1 },   { do_ask, 8, 1 },	     { do_set, 3, 1 },
-		{ do_poll, 8, 1 },   { do_epoll_ctl, 5, 1 }, { do_epoll_wait, 5, 1 },
-		{ do_peer, 18, 0 },
+		{ do_socket, 3, 0 },
+		{ do_dup, 1, 0 },
+		{ do_bind, 4, 1 },
+		{ do_listen, 2, 1 },
+		{ do_connect, 8, 0 },
+		{ do_accept, 5, 0 },
+		{ do_send, 10, 0 },
+		{ do_receive, 13, 1 },
+		{ do_shutdown, 2, 0 },
+		{ do_name, 4, 1 },
+		{ do_ask, 8, 1 },
+		{ do_set, 3, 1 },
+		{ do_poll, 8, 1 },
+		{ do_epoll_ctl, 5, 1 },
+		{ do_epoll_wait, 5, 1 },
+		{ do_peer, 16, 0 },
+		{ do_other_transfer, 3, 0 },
 	};
 	int slot = below(SLOTS), which = 0;
 
@@ -353,7 +387,7 @@ static void step_once(void)
 		settle();
 }
 
-static void run_seed(int seed, int steps)
+static void run_seed(int seed, int steps, int first_port)
 {
 	printf("seed %d\n", seed);
 	state = seed * 0x9e3779b97f4a7c15ULL;
@@ -362,6 +396,7 @@ static void run_seed(int seed, int steps)
 	dead_port = peer("deadport tcp");
 	udp_port = peer("udp u");
 	dead_udp_port = peer("deadport udp");
+	own_port = first_port + seed;
 	for (struct slot *slot = slots; slot < slots + SLOTS; slot++) {
 		slot->fd = -1;
 		printf("%d ", (int)(slot - slots));
@@ -382,8 +417,9 @@ ROLE(random_calls)
 	local_ip = ip_of(arguments[0]);
 	peer_ip = ip_of(arguments[1]);
 	pinger = OK(socket(AF_INET, SOCK_RAW, IPPROTO_ICMP));
+	file = scratch_file(0, 2000);
 	handle(SIGPIPE, 0);
 	for (int seed = number(arguments[2]); seed <= number(arguments[3]); seed++)
-		run_seed(seed, number(arguments[4]));
+		run_seed(seed, number(arguments[4]), number(arguments[5]));
 	return 0;
 }

@@ -9,11 +9,18 @@
 int tw_socket_listen(struct socket *sock, int backlog)
 {
 	struct tw_socket *ts = tw_socket(sock);
+	struct tw_endpoint *ep;
 	int err;
 
 	if (READ_ONCE(ts->ate_id) >= 0 && sock->state == SS_UNCONNECTED)
 		return -EOPNOTSUPP;
 	err = ts->linux_ops->listen(sock, backlog);
+	ep = err ? tw_socket_endpoint(ts) : NULL;
+	if (ep) {
+		if (ep->kind == TW_KIND_LISTENER)
+			tw_socket_withdraw(ts, ep, 0);
+		tw_endpoint_put(ep);
+	}
 	tw_socket_refresh(ts);
 	return err;
 }

@@ -64,9 +64,12 @@ static bool tw_bound_within(struct tw_endpoint *ep)
 	       (tw_addr_is_any(local) || to_group || tw_stack_has_address(ep->stack, local));
 }
 
-static int tw_adopt_listener(struct tw_endpoint *ep)
+static int tw_adopt_listener(struct tw_endpoint *ep, int ate_id)
 {
-	if (ep->sk->sk_state != TCP_LISTEN)
+	struct sock *sk = ep->sk;
+
+	if (!((1 << sk->sk_state) & (TCPF_LISTEN | TCPF_CLOSE)) || !inet_sk(sk)->inet_num ||
+	    sk->sk_socket->state != SS_UNCONNECTED || ate_id >= 0)
 		return -EMEDIUMTYPE;
 	ep->tuple = (struct tw_tuple){ .local = tw_sock_tuple(ep->sk).local,
 				       .local_port = inet_sk(ep->sk)->inet_sport };
@@ -108,7 +111,7 @@ static int tw_adopt_flow(struct tw_endpoint *ep, const struct tw_adopt *request,
 	if (tw_tcp_needs_linux(ep->sk))
 		return -EMEDIUMTYPE;
 	if (ep->kind == TW_KIND_LISTENER)
-		return tw_adopt_listener(ep);
+		return tw_adopt_listener(ep, ate_id);
 	return tw_connection_open(ep, ate_id, request->to, request->to_port);
 }
 

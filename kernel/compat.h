@@ -37,6 +37,9 @@ static inline unsigned long inet_cmsg_flags(const struct inet_sock *inet)
 #define tw_inet6_recverr(sk) inet6_test_bit(RECVERR6, sk)
 #endif
 
+/* The stable series gained proto_ops.splice_eof. */
+#define TW_HAS_SPLICE_EOF (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 1, 72))
+
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
 #define tw_udp_table(net) (&udp_table)
 #else

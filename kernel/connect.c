@@ -139,7 +139,7 @@ int tw_connection_inherit(struct sock *sk, struct sock *listener, const struct t
 }
 
 /* Takes the socket from its stack, which aborts whatever it had, and leaves it to Linux. */
-static void tw_socket_withdraw(struct tw_socket *ts, struct tw_endpoint *ep, int error)
+void tw_socket_withdraw(struct tw_socket *ts, struct tw_endpoint *ep, int error)
 {
 	struct sock *sk = ep->sk;
 

@@ -202,6 +202,20 @@ static int tw_socket_set_rcvlowat(struct sock *sk, int bytes)
 	return 0;
 }
 
+#if TW_HAS_SPLICE_EOF
+/* A file ended sooner than sendfile() expected, so Linux must send what it was holding back. */
+static void tw_socket_splice_eof(struct socket *sock)
+{
+	struct tw_socket *ts = tw_socket(sock);
+
+	if (!ts->linux_ops->splice_eof ||
+	    (sock->type == SOCK_STREAM && rcu_access_pointer(ts->endpoint)))
+		return;
+	ts->linux_ops->splice_eof(sock);
+	tw_socket_refresh(ts);
+}
+#endif
+
 TW_DEFINE_ACCEPT(tw_socket_accept_op, tw_socket_accept)
 
 /*
@@ -230,6 +244,9 @@ static const struct proto_ops tw_socket_ops = {
 	.mmap = sock_no_mmap,
 	.set_peek_off = tw_socket_set_peek_off,
 	.set_rcvlowat = tw_socket_set_rcvlowat,
+#if TW_HAS_SPLICE_EOF
+	.splice_eof = tw_socket_splice_eof,
+#endif
 };
 
 struct tw_socket *tw_socket_if_adopted(struct socket *sock)

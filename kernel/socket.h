@@ -146,6 +146,7 @@ bool tw_endpoint_wake_sleepers(struct tw_endpoint *ep);
 int tw_connection_open(struct tw_endpoint *ep, int ate_id, struct tw_addr to, __be16 to_port);
 int tw_connection_inherit(struct sock *sk, struct sock *listener, const struct tw_tuple *tuple);
 void tw_connection_let_go(struct sock *sk, const struct tw_time_wait *time_wait);
+void tw_socket_withdraw(struct tw_socket *ts, struct tw_endpoint *ep, int error);
 int tw_socket_confirm(struct tw_socket *ts);
 int tw_socket_connect(struct socket *sock, struct sockaddr *address, int bytes, int flags);
 int tw_socket_shutdown(struct socket *sock, int how);

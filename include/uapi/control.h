@@ -70,7 +70,10 @@ enum tw_adopt_op {
 	 * a failure gives up the slot, so that the socket can connect again.
 	 */
 	TW_ADOPT_CONNECT,
-	/* A TCP socket that is listening. */
+	/*
+	 * A TCP socket that is listening, or has a port and is about to: a connection that reached
+	 * Linux in between would stay there for good. If listen() then fails, it gives up the slot.
+	 */
 	TW_ADOPT_LISTEN,
 	/* A UDP socket. One without a port gets one, if the card leads to `to`. */
 	TW_ADOPT_DATAGRAM,

@@ -76,9 +76,9 @@ void tw_adopt_bound(int fd)
 	adopt_by_local_name(fd, IPPROTO_UDP, TW_ADOPT_DATAGRAM);
 }
 
-void tw_adopt_before_listen(int fd)
+void tw_adopt_before_bind(int fd, const struct sockaddr *local, socklen_t bytes)
 {
-	if (bound_for_card(fd, IPPROTO_TCP))
+	if (tw_fd_kind(fd) == TW_FD_NEW_UDP && may_use_card(tw_name_read(local, bytes, true)))
 		tw_process_stack();
 }
 

@@ -9,15 +9,12 @@
 
 /* Each leaves errno alone, and leaves the socket to Linux unless its traffic can use the card. */
 
+/* Makes the stack, which takes long, so that few datagrams come between bind() and adoption. */
+void tw_adopt_before_bind(int fd, const struct sockaddr *local, socklen_t bytes);
 /* After a bind() or connect() that succeeded, if it is a UDP socket. */
 void tw_adopt_bound(int fd);
-/* After a listen() that succeeded. */
+/* Before listen(), and again after it in case it has given the socket its port. */
 void tw_adopt_listener(int fd);
-/*
- * Makes the stack, which takes long. A connection that comes between listen() and the adoption
- * stays with Linux for good, so that gap must be short.
- */
-void tw_adopt_before_listen(int fd);
 /* Before the first sendto() on a UDP socket that has no port. */
 struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t bytes);
 /* In place of connect(). Returns 0 with the handshake begun, TW_ASK_KERNEL or an error. */

@@ -81,7 +81,9 @@ TW_EXPORT int recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, int
 	unsigned int done = 0;
 	int saved = errno;
 
-	if (!handle.sock || !messages || !count || !tw_timespec_valid(timeout) ||
+	/* Unlike recvmsg(), it reports an error ahead of any data. */
+	tw_fd_catch_up(fd);
+	if (!handle.sock || error_waits(fd) || !messages || !count || !tw_timespec_valid(timeout) ||
 	    (flags & MSG_ERRQUEUE))
 		return receive_plain(fd, messages, count, flags, timeout);
 	allowed = tw_timeout_timespec(timeout);

@@ -29,8 +29,10 @@ TW_EXPORT int socket(int domain, int type, int protocol)
 
 TW_EXPORT int bind(int fd, __CONST_SOCKADDR_ARG name, socklen_t bytes)
 {
-	int result = REAL(bind)(fd, name, bytes);
+	int result;
 
+	tw_adopt_before_bind(fd, name.__sockaddr__, bytes);
+	result = REAL(bind)(fd, name, bytes);
 	if (!result)
 		tw_adopt_bound(fd);
 	return result;
@@ -40,10 +42,11 @@ TW_EXPORT int listen(int fd, int backlog)
 {
 	int result;
 
-	tw_adopt_before_listen(fd);
+	tw_adopt_listener(fd);
 	result = REAL(listen)(fd, backlog);
-	if (!result)
+	if (!result && !tw_fd_socket(fd).sock)
 		tw_adopt_listener(fd);
+	tw_fd_catch_up(fd);
 	return result;
 }
 

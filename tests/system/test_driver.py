@@ -9,6 +9,7 @@ import socket
 import pytest
 
 from harness import BUILD, scaled, wait_until
+from harness.evidence import stacks
 
 OURS = ("10.10.0.50", "10.10.1.51")
 THEIRS = ("10.10.0.100", "10.10.1.101")
@@ -242,6 +243,9 @@ def by_hand(guest):
     guest.run(f"printf %s {BUILD}/tests/guest/module_check >{KEEPER}")
     yield guest
     guest.run(f"printf %s {BUILD}/bin/tickwire-keeper >{KEEPER}")
+    # Such a keeper finishes no socket, so its stack would never end.
+    guest.run("pkill -KILL -x module_check", check=False)
+    wait_until(lambda: all(stack["program"] != "module_check" for stack in stacks(guest)))
 
 
 def step(check, action):

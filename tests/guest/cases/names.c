@@ -328,3 +328,23 @@ CASE(edges_from_loopback, InSegs OutSegs)
 		no_event(ep);
 	}
 }
+
+/* Both may bind, but only one may listen. The other stays usable, and takes nothing from it. */
+CASE(second_listen_fails)
+{
+	int first = sock(SOCK_STREAM), second = sock(SOCK_STREAM);
+
+	setopt(first, SOL_SOCKET, SO_REUSEADDR, 1);
+	setopt(second, SOL_SOCKET, SO_REUSEADDR, 1);
+	OK(bind_to(first, local_ip, 0));
+	OK(bind_to(second, local_ip, port_of(first)));
+	OK(listen(first, 16));
+	ERR(listen(second, 16), EADDRINUSE);
+	for (int i = 0; i < 8; i++) {
+		peer("connect c %d", port_of(first));
+		talk(OK(accept(first, NULL, NULL)), "c");
+	}
+	OK(connect_to(second, peer_ip, peer("listen l")));
+	peer("accept c l");
+	talk(second, "c");
+}

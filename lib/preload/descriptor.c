@@ -84,6 +84,16 @@ TW_EXPORT void closefrom(int first)
 	tw_fd_forget_range(tw_max(first, 0), UINT_MAX);
 }
 
+/* libc puts /dev/null on the first three. */
+TW_EXPORT int daemon(int keep_directory, int keep_streams)
+{
+	int result = REAL(daemon)(keep_directory, keep_streams);
+
+	if (!keep_streams)
+		tw_fd_forget_range(STDIN_FILENO, STDERR_FILENO);
+	return result;
+}
+
 static int duplicated(int to, int from)
 {
 	tw_fd_copy(to, from);

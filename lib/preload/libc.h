@@ -21,13 +21,13 @@
 
 /* clang-format off */
 #define TW_LIBC_FUNCTIONS(X) \
-	X(accept4) X(bind) X(chroot) X(close) X(close_range) X(closefrom) X(connect) X(dup) \
-	X(dup2) X(dup3) X(epoll_create1) X(epoll_ctl) X(epoll_pwait) X(epoll_pwait2) X(fclose) \
-	X(fcntl) X(freopen) X(freopen64) X(getsockopt) X(ioctl) X(listen) X(poll) X(ppoll) \
-	X(pselect) X(pthread_cancel) X(read) X(readv) X(recv) X(recvfrom) X(recvmmsg) X(recvmsg) \
-	X(select) X(send) X(sendfile) X(sendmmsg) X(sendmsg) X(sendto) X(seteuid) X(setresuid) \
-	X(setreuid) X(setsockopt) X(setuid) X(shutdown) X(sigaction) X(socket) X(syscall) X(write) \
-	X(writev)
+	X(accept4) X(bind) X(chroot) X(close) X(close_range) X(closefrom) X(connect) X(daemon) \
+	X(dup) X(dup2) X(dup3) X(epoll_create1) X(epoll_ctl) X(epoll_pwait) X(epoll_pwait2) \
+	X(fclose) X(fcntl) X(freopen) X(freopen64) X(getsockopt) X(ioctl) X(listen) X(poll) \
+	X(ppoll) X(pselect) X(pthread_cancel) X(read) X(readv) X(recv) X(recvfrom) X(recvmmsg) \
+	X(recvmsg) X(select) X(send) X(sendfile) X(sendmmsg) X(sendmsg) X(sendto) X(seteuid) \
+	X(setresuid) X(setreuid) X(setsockopt) X(setuid) X(shutdown) X(sigaction) X(socket) \
+	X(syscall) X(write) X(writev)
 /* clang-format on */
 
 struct tw_libc {

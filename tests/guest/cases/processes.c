@@ -241,6 +241,23 @@ CASE(listener_outlives_its_maker)
 	expect("3000 eof", "send c 0 3000; shut c; sink c 0");
 }
 
+/* As when inetd has started it. Its standard output is /dev/null afterwards. */
+CASE(daemon_replaces_its_streams)
+{
+	int fd = dial("c");
+
+	if (!OK(fork())) {
+		OK(dup2(fd, STDOUT_FILENO));
+		put(STDOUT_FILENO, 0, 10);
+		OK(daemon(1, 0));
+		put(STDOUT_FILENO, 500, 10);
+		put(fd, 10, 10);
+		exit(0);
+	}
+	OK(close(fd));
+	expect("20 eof", "sink c 0");
+}
+
 /* As memcached does it: the first socket is made with no privilege, and here with no /dev. */
 CASE(privilege_goes_before_the_first_socket)
 {

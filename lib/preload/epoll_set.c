@@ -109,7 +109,7 @@ bool tw_epoll_can_shadow(struct tw_epoll *epoll, int fd, struct tw_stack *stack)
 /* Does nothing unless `fd` is an epoll set. */
 static void recall(int fd)
 {
-	struct stat file;
+	struct stat file = { 0 };
 	long helper;
 
 	/* Like eventfds and their kin, it has no type. */

@@ -154,7 +154,7 @@ static void do_accept(struct slot *slot)
 {
 	struct slot *to = &slots[below(SLOTS)];
 	int flags = PICK(0, SOCK_NONBLOCK), family = slot->family;
-	struct sockaddr_in6 name;
+	struct sockaddr_in6 name = { 0 };
 	socklen_t bytes = sizeof name;
 	int fd = accept4(slot->fd, SA(&name), &bytes, flags);
 

@@ -699,6 +699,8 @@ static void die_everywhere(void **state)
 	typeof(tally) before = tally;
 	bool died = true;
 
+	/* A fast send notes its bytes and rings within one block. */
+	mortal.at_accesses = thorough || scene->act == write_one_segment;
 	for (uint64_t point = 1; died; point++)
 		for (int turn = 0; turn < (thorough ? SEQUELS : 1); turn++)
 			died = perform(scene, point, (point + turn) % SEQUELS);
@@ -767,7 +769,7 @@ int main(int argc, char **argv)
 	struct CMUnitTest tests[TW_COUNT(scenes)];
 	int failed;
 
-	thorough = mortal.at_accesses = getenv("TICKWIRE_SOAK");
+	thorough = getenv("TICKWIRE_SOAK");
 	for (size_t i = 0; i < TW_COUNT(scenes); i++)
 		tests[i] = (struct CMUnitTest){ scenes[i].name, die_everywhere,
 						.initial_state = (void *)&scenes[i] };

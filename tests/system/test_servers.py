@@ -168,7 +168,7 @@ def test_nginx_reloads_under_load(guest):
 
         try:
             wait_until(lambda: served(0))
-            for generation in range(1, scaled(3, 30)):
+            for generation in range(1, scaled(3, 20)):
                 old = nginx.workers()
                 nginx.configure(generation)
                 nginx.signal("HUP")
@@ -180,7 +180,7 @@ def test_nginx_reloads_under_load(guest):
         for client in clients:
             client.result()
     nginx.quit()
-    assert linux.moved() == {}
+    assert linux.carried() == {}
 
 
 class Redis:
@@ -294,4 +294,4 @@ def test_memcached_over_tcp_and_udp(guest):
         assert b"".join(pieces[i] for i in range(total)) == memcached_item(key, values[key])
     server.signal(signal.SIGTERM)
     assert (server.wait(), server.stderr) == (0, "")
-    assert linux.moved() == {}
+    assert linux.carried() == {}

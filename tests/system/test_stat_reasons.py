@@ -176,3 +176,21 @@ def test_an_inherited_socket_and_a_dead_keeper(guest):
     assert sockets_of(guest, actor.process, "tickwire run")[fd]["accelerated"]
     guest.run(f"kill -KILL {stack_of(guest, actor.process)['keeper_pid']}")
     wait_until(lambda: sockets_of(guest, actor.process)[fd]["reason"] == "keeper")
+
+
+def test_a_user_sees_only_their_own_and_is_told_what_needs_root(guest, network):
+    scope = "/proc/sys/kernel/yama/ptrace_scope"
+    network.change(guest, f"echo 1 >{scope}", f"echo 0 >{scope}")
+    user = f"{NOBODY} --inh-caps +dac_override --ambient-caps +dac_override"
+    roots = Actor(guest)
+    roots.listening()
+    calls = [f"tcp({'', guest.unused_port()}, options={options})" for options in ([], [NO_ACCEL])]
+    holder = guest.spawn([*user.split(), "tickwire", "run", *HOLDER, *calls])
+    holder.readline()
+    for launcher, pids, reason in (
+        (user, {holder.pid}, "unknown"),
+        ("", {holder.pid, roots.process.pid}, "no_accel"),
+    ):
+        found = processes(guest, launcher)
+        assert set(found) == pids
+        assert [sock["reason"] for sock in found[holder.pid]["sockets"]] == [None, reason]

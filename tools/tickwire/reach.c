@@ -42,7 +42,8 @@ static bool is_program(const char *path)
 {
 	struct stat file;
 
-	return !stat(path, &file) && S_ISREG(file.st_mode) && !eaccess(path, X_OK);
+	return !stat(path, &file) && S_ISREG(file.st_mode) &&
+	       !faccessat(AT_FDCWD, path, X_OK, AT_EACCESS);
 }
 
 static bool take_path(const char *name, char *path)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* tickwire stat: the sockets, ATE connections and counters of all stacks. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,7 +59,9 @@ static int show(bool as_json)
 	/* In the order of a socket's life, so that a new one is not taken for Linux's. */
 	struct process *processes = find_processes();
 	struct table table = processes ? read_tables() : (struct table){ 0 };
-	int error = access(TW_DEVICE, R_OK | W_OK) ? -errno : visit_stacks(add_stack, &survey);
+	int error = faccessat(AT_FDCWD, TW_DEVICE, R_OK | W_OK, AT_EACCESS)
+			    ? -errno
+			    : visit_stacks(add_stack, &survey);
 
 	error = error ?: survey.error;
 	json_object_object_add(all, "stacks", survey.stacks);

@@ -24,17 +24,22 @@ class LinuxWatch:
 
     def moved(self) -> dict[str, int]:
         """Returns the counters that have changed, and by how much."""
-        changes = {name: value - self._start[name] for name, value in self._counters().items()}
-        return {name: change for name, change in changes.items() if change}
+        return self._changes("InSegs", "OutSegs", "InDatagrams", "OutDatagrams")
+
+    def carried(self) -> dict[str, int]:
+        """The same, with connections in place of segments.
+
+        For a server that closes many: a segment that comes after the end of one is Linux's.
+        """
+        return self._changes("ActiveOpens", "PassiveOpens", "InDatagrams", "OutDatagrams")
+
+    def _changes(self, *names: str) -> dict[str, int]:
+        now = self._counters()
+        return {name: change for name in names if (change := now[name] - self._start[name])}
 
     def _counters(self) -> dict[str, int]:
         snmp = self._guest.snmp()
-        return {
-            "InSegs": snmp["Tcp"]["InSegs"],
-            "OutSegs": snmp["Tcp"]["OutSegs"],
-            "InDatagrams": snmp["Udp"]["InDatagrams"],
-            "OutDatagrams": snmp["Udp"]["OutDatagrams"],
-        }
+        return snmp["Tcp"] | snmp["Udp"]
 
 
 def far_end_is_silent(guest: Guest) -> bool:

@@ -324,9 +324,13 @@ def test_an_abortive_close_leaves_no_gap(guest):
         assert actor.call("raw_writes", fd, 0, 1000, 120) == 120
         actor.call("close", fd)
     wait_until(lambda: any(segment.flags & RST for segment in tap.from_guest()))
-    payloads = {segment.seq: segment.payload for segment in tap.from_guest() if segment.payload}
-    sent = b"".join(payloads.values())
-    assert sent == pattern(0, len(sent))
+    # A tail loss probe can repeat bytes under other boundaries.
+    segments, sent = [segment for segment in tap.from_guest() if segment.payload], 0
+    for segment in segments:
+        offset = (segment.seq - segments[0].seq) % 2**32
+        assert offset <= sent
+        assert segment.payload == pattern(offset, len(segment.payload))
+        sent = max(sent, offset + len(segment.payload))
 
 
 @two_machines

@@ -198,7 +198,11 @@ static void take_over(void)
 
 	CHECK(send(shared, stream, LAST_WORDS, 0) == LAST_WORDS && !shutdown(shared, SHUT_WR));
 	left = recv(shared, back, sizeof(back), MSG_WAITALL) - LAST_WORDS;
-	CHECK(left >= 0 && !memcmp(back + left, stream, LAST_WORDS));
+	if (left < 0 || memcmp(back + left, stream, LAST_WORDS) != 0)
+		err(1,
+		    "asked %zu to %zu, answered %zu to %zu, then %zd without the last words, then %zd",
+		    board->asked.sure, board->asked.most, board->answered.sure,
+		    board->answered.most, left + LAST_WORDS, recv(shared, back, sizeof(back), 0));
 	for (size_t from = board->answered.sure; from <= board->answered.most && !fits; from++)
 		fits = from + left >= board->asked.sure && from + left <= board->asked.most &&
 		       !memcmp(back, pattern(from), left);

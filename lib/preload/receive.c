@@ -24,6 +24,9 @@ static ssize_t receive_rest(int fd, struct tw_handle handle, struct tw_message *
 			bytes = tw_wait_socket(wait, fd, handle, POLLIN);
 		if (bytes <= TW_LENT)
 			return total + (ssize_t)tw_kernel_rest(bytes, fd, message, false);
+		/* Another thread can deliver the last bytes and the end just after the look. */
+		if (bytes == TW_ASK_KERNEL && tw_sock_has_data(handle.sock))
+			continue;
 		if (bytes < 0)
 			break;
 		total += bytes;

@@ -22,6 +22,7 @@
 #define RETRY_US 1000
 /* A reflection that is this late is lost. */
 #define REFLECTION_US 1000000
+#define REPORT_LOOKS  100000
 
 static uint8_t *port_of(const struct tw_sock *sock)
 {
@@ -121,6 +122,8 @@ static bool ring(struct tw_sock *sock, uint64_t position, uint16_t length)
 		return tw_record_end(stack, port, (uint8_t *)record, sizeof(*record));
 
 	stack->intent.cookie = stack->senders[port].tx.cookie + 1;
+	stack->intent.length = length;
+	stack->intent.in_doubt = false;
 	stack->intent.by_module = (uint8_t *)record == stack->arena.scratch;
 	tw_step_begin(stack, TW_STEP_RING, position + length);
 	rung = tw_record_end(stack, port, (uint8_t *)record, sizeof(*record) + length);
@@ -400,6 +403,54 @@ bool tw_ate_stop(struct tw_sock *sock, const struct tw_conn_io *io, bool discard
 	}
 	tw_ate_detach(sock, io);
 	return true;
+}
+
+/* A card that is not held up reports a record within microseconds. */
+static bool is_reported(const struct tw_sock *sock, uint16_t cookie)
+{
+	const struct tw_tx *tx = &tw_stack_of(sock)->senders[sock->shared.ate_port].tx;
+
+	for (int look = 0; look < REPORT_LOOKS; look++)
+		if (tw_tx_reported(tx, port_of(sock)) == cookie)
+			return true;
+	return false;
+}
+
+/*
+ * A record without a report may only be waiting its turn. Once a pure ACK that was rung after it
+ * has left, the engine's number tells: logic can add to that, but not take from it.
+ */
+static bool was_never_rung(struct tw_sock *sock, const struct tw_intent *intent)
+{
+	struct tw_tx *tx = &tw_stack_of(sock)->senders[sock->shared.ate_port].tx;
+	const struct tw_ate *ate = tw_ate_of(sock);
+	const uint16_t ack_cookie = intent->cookie + 1;
+
+	tw_tx_rung(tx, port_of(sock), sizeof(struct tw_ate_record) + intent->length);
+	return ring(sock, 0, 0) && tx->cookie == ack_cookie && is_reported(sock, ack_cookie) &&
+	       tw_engine_next_seq(&ate->engine, port_of(sock)) - tw_tcp_next_seq(&sock->tcp) <
+		       ate->unreflected + intent->length;
+}
+
+bool tw_ate_finish_ring(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_intent *intent = &stack->intent;
+	uint16_t booked = stack->senders[sock->shared.ate_port].tx.cookie;
+
+	if (intent->in_doubt)
+		return false;
+	if (intent->by_module ? stack->arena.call.result >= 0
+			      : booked == intent->cookie || is_reported(sock, intent->cookie)) {
+		tw_ate_of(sock)->rung_to = intent->position;
+		tw_ate_resume(sock, io);
+		return true;
+	}
+	if (intent->by_module)
+		return true;
+	intent->in_doubt = true;
+	tw_in_order();
+	return was_never_rung(sock, intent);
 }
 
 void tw_ate_abort(struct tw_sock *sock, const struct tw_conn_io *io, int error)

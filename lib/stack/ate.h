@@ -45,6 +45,11 @@ bool tw_ate_divert(struct tw_sock *sock, const struct tw_segment *segment);
 
 /* For recovery: counts again what has been rung, from `rung_to`. */
 void tw_ate_resume(struct tw_sock *sock, const struct tw_conn_io *io);
+/*
+ * Then, for TW_STEP_RING. The engine gives a payload new numbers each time, so it must be rung
+ * exactly once. False if there is no telling whether it has been.
+ */
+bool tw_ate_finish_ring(struct tw_sock *sock, const struct tw_conn_io *io);
 /* Resets a live connection at the engine's number, without waiting for reflections. */
 void tw_ate_abort(struct tw_sock *sock, const struct tw_conn_io *io, int error);
 /* The bytes of the payloads from `position` of `staged` on. */

@@ -9,9 +9,6 @@
 #include "stack/ate.h"
 #include "stack/listener.h"
 
-/* A card that is not held up has reported a record long before its sender's death is noticed. */
-#define REPORT_LOOKS 100000
-
 /* A fast send touches its socket only after the doorbell. */
 static struct tw_sock *find_damaged(struct tw_stack *stack)
 {
@@ -73,33 +70,6 @@ static void finish_arrival(struct tw_sock *sock, uint64_t position)
 	sock->embryo = false;
 }
 
-static bool is_reported(struct tw_stack *stack, unsigned int port, uint16_t cookie)
-{
-	const struct tw_tx *tx = &stack->senders[port].tx;
-
-	for (int look = 0; look < REPORT_LOOKS; look++)
-		if (tw_tx_reported(tx, tw_port(stack, port)) == cookie)
-			return true;
-	return false;
-}
-
-/*
- * The engine gives a payload new numbers each time, so it must be rung exactly once. False if there
- * is no telling: a record without a report may not have been rung, or may be waiting its turn.
- */
-static bool finish_ring(struct tw_sock *sock, const struct tw_intent *intent)
-{
-	struct tw_stack *stack = tw_stack_of(sock);
-	struct tw_ate *ate = tw_ate_of(sock);
-
-	if (!stack->senders[sock->shared.ate_port].tx.bytes && !intent->by_module)
-		return false; /* an earlier recovery had begun to give up */
-	if (intent->by_module ? stack->arena.call.result >= 0
-			      : is_reported(stack, sock->shared.ate_port, intent->cookie))
-		ate->rung_to = intent->position;
-	return intent->by_module || ate->rung_to == intent->position;
-}
-
 /* False if the connection cannot go on. */
 static bool finish_step(struct tw_sock *sock, const struct tw_conn_io *io)
 {
@@ -109,7 +79,7 @@ static bool finish_step(struct tw_sock *sock, const struct tw_conn_io *io)
 		finish_pull(sock, io, intent->position);
 	else if (intent->step == TW_STEP_ARRIVE)
 		finish_arrival(sock, intent->position);
-	return intent->step != TW_STEP_RING || finish_ring(sock, intent);
+	return intent->step != TW_STEP_RING || tw_ate_finish_ring(sock, io);
 }
 
 /* The reset must not be written over the record that is in doubt, so the loan goes first. */
@@ -145,16 +115,14 @@ static void salvage_connection(struct tw_sock *sock)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
 	struct tw_conn_io io;
-	bool sound;
 
 	tw_conn_io(sock, &io);
 	if (tw_tcp_unkept(&sock->tcp))
 		repeat_fast_send(sock);
 	tw_tcp_resume(&sock->tcp, &io.tcp);
-	sound = finish_step(sock, &io);
 	if (sock->has_ate)
 		tw_ate_resume(sock, &io);
-	if (sound)
+	if (finish_step(sock, &io))
 		stack->counters.lock_salvages++;
 	else
 		give_up(sock, &io);

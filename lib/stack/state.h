@@ -166,7 +166,9 @@ struct tw_intent {
 	uint64_t position;
 	uint32_t step;
 	uint16_t cookie; /* of the record to be rung */
-	bool by_module;	 /* in place of that */
+	uint16_t length; /* of its payload */
+	bool by_module;	 /* in place of the doorbell */
+	bool in_doubt;	 /* a recovery has begun to find out whether it was rung */
 };
 
 #define TW_TABLE_BITS	 16

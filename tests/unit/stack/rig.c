@@ -59,12 +59,12 @@ void rig_hear_doorbell(struct node *node)
 	record = tw_port(node->stack, 0) + TW_PORT_TX + *doorbell(node);
 	*doorbell(node) = NOT_RUNG;
 	transmit(node, record);
-	memcpy(completion(node), record, sizeof(uint16_t));
+	if (!node->no_reports)
+		memcpy(completion(node), record, sizeof(uint16_t));
 }
 
 void __wrap_tw_tx_rung(struct tw_tx *tx, const uint8_t *port, uint32_t bytes)
 {
-	assert(*doorbell(node_of(port)) != NOT_RUNG);
 	rig_hear_doorbell(node_of(port));
 	__real_tw_tx_rung(tx, port, bytes);
 }

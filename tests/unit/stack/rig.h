@@ -17,6 +17,7 @@ struct node {
 	uint64_t position;   /* the next slot that the card will write */
 	bool driver_first;   /* the driver sees each frame before the stack does */
 	bool no_pages;	     /* the module lends no transmit memory */
+	bool no_reports;     /* the card sends records, and does not say so */
 	uint32_t dead_token; /* of a process that has gone */
 	unsigned int calls[TW_CALL_COUNT];
 	struct tw_time_wait time_wait; /* the last that was handed over */

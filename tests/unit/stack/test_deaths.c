@@ -608,16 +608,25 @@ static void cut_off(void)
 	write_bytes(300);
 }
 
-/* Only a payload that may or may not have been given to the engine is cause for a reset. */
+static void card_silent(void)
+{
+	writing();
+	rig_settle();
+	near.no_reports = true;
+}
+
+/* Only a failure to find out whether a payload has been rung is cause for a reset. */
 static void finish_engine(void)
 {
 	size_t total;
 
 	keep();
+	near.no_reports = false;
 	if (!near.stack->counters.lock_resets) {
 		finish_stream();
 		return;
 	}
+	CHECK(play.sequel == SECOND_DEATH || play.scene->prepare == card_silent);
 	total = drain(play.theirs);
 	CHECK(total <= play.written.most && pattern_matches(heard, 0, total));
 	CHECK(tw_tcp_error(&play.mine.sock->tcp) == ECONNABORTED);
@@ -707,7 +716,9 @@ static void die_everywhere(void **state)
 	print_message("%" PRIu64 " deaths in the lock, %" PRIu64 " resets\n",
 		      tally.deaths - before.deaths, tally.resets - before.resets);
 	assert_true(tally.deaths > before.deaths);
-	if (scene->finish != finish_cut_off && !scene->engine)
+	if (scene->prepare == cut_off || scene->prepare == card_silent)
+		assert_true(tally.resets > before.resets);
+	else if (!scene->engine)
 		assert_int_equal(tally.resets, before.resets);
 }
 
@@ -758,6 +769,7 @@ static const struct scene scenes[] = {
 	ENGINE(writing, write_three_segments),
 	ENGINE(without_pages, write_one_segment),
 	ENGINE(written_through_kernel, run),
+	ENGINE(card_silent, write_one_segment),
 	ENGINE(asked, echo),
 	ENGINE(shutting, run),
 	{ "syn_answered, run, engine", syn_answered, run, MODERN, true, finish_dialling },

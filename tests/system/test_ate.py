@@ -317,7 +317,7 @@ def test_an_abortive_close_leaves_no_gap(guest):
     actor = Actor(guest)
     fd = actor.tcp(ate=0)
     actor.call("setsockopt", fd, socket.SOL_SOCKET, socket.SO_SNDBUF, 16384)
-    fd, peer = actor.connected(fd)
+    fd, _ = actor.connected(fd)
     tap = Tap(guest)
     actor.call("abortive", fd)
     with keeper_stopped(guest, actor.process):

@@ -49,8 +49,8 @@ static bool tw_tcp_needs_linux(struct sock *sk)
 	if (rcu_access_pointer(tp->md5sig_info))
 		return true;
 #endif
-	return tp->repair || sk->sk_shutdown || rcu_access_pointer(sk->sk_filter) ||
-	       rcu_access_pointer(inet_sk(sk)->inet_opt);
+	return tp->repair || sk->sk_shutdown || READ_ONCE(sk->sk_peek_off) >= 0 ||
+	       rcu_access_pointer(sk->sk_filter) || rcu_access_pointer(inet_sk(sk)->inet_opt);
 }
 
 static bool tw_bound_within(struct tw_endpoint *ep)
@@ -93,7 +93,7 @@ static int tw_adopt_datagram(struct tw_endpoint *ep, const struct tw_adopt *requ
 		inet->inet_sport = htons(inet->inet_num);
 	}
 	ep->tuple = tw_sock_tuple(ep->sk);
-	tw_endpoint_notice(ep, TW_NOTICE_EARLIER, true);
+	ep->underneath_first = true;
 	tw_endpoint_notice(ep, TW_NOTICE_RX_SHUT, ep->sk->sk_shutdown & RCV_SHUTDOWN);
 	tw_endpoint_notice(ep, TW_NOTICE_TX_SHUT, ep->sk->sk_shutdown & SEND_SHUTDOWN);
 	return tw_flows_claim(ep);
@@ -184,7 +184,7 @@ static int tw_adopt_set(struct sock *sk, int name, sockptr_t value, unsigned int
 	int fd;
 
 	if (name == TW_SO_REFRESH && ts) {
-		tw_socket_refresh(ts);
+		tw_socket_refresh_all(ts);
 		return 0;
 	}
 	if (name == TW_SO_CONNECTED && ts)

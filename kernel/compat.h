@@ -29,6 +29,19 @@ static inline unsigned long inet_cmsg_flags(const struct inet_sock *inet)
 #define tw_inet_RECVERR		recverr
 #define tw_inet_MC_LOOP		mc_loop
 #define inet_test_bit(name, sk) (inet_sk(sk)->tw_inet_##name)
+
+static inline void tw_inet_copy_flags(struct inet_sock *to, const struct inet_sock *from)
+{
+	to->cmsg_flags = from->cmsg_flags;
+	to->recverr = from->recverr;
+	to->freebind = from->freebind;
+}
+#else
+static inline void tw_inet_copy_flags(struct inet_sock *to, const struct inet_sock *from)
+{
+	to->inet_flags |= READ_ONCE(from->inet_flags) &
+			  (IP_CMSG_ALL | BIT(INET_FLAGS_RECVERR) | BIT(INET_FLAGS_FREEBIND));
+}
 #endif
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 7, 0)

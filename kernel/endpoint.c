@@ -188,7 +188,15 @@ static bool tw_endpoint_review_locked(struct tw_endpoint *ep)
 	if (tw_endpoint_has_underneath(ep))
 		notices |= TW_NOTICE_UNDERNEATH;
 	else
-		notices &= ~TW_NOTICE_EARLIER;
+		WRITE_ONCE(ep->underneath_first, false);
+	if (ep->kind == TW_KIND_DATAGRAM && !sock_writeable(sk)) {
+		notices |= TW_NOTICE_QUEUED;
+	} else if (ep->kind == TW_KIND_DATAGRAM && (notices & TW_NOTICE_QUEUED)) {
+		notices &= ~TW_NOTICE_QUEUED;
+		news = tw_endpoint_publish(ep, notices) || news;
+		if (ep->seated)
+			tw_slot_raise(ep->stack, ep->slot, ep->shared, TW_EVENT_ROOM);
+	}
 	return tw_endpoint_publish(ep, notices) || news;
 }
 

@@ -130,6 +130,16 @@ static void tw_options_read_tcp(struct tw_options *options, const struct sock *s
 	options->keep_count = keepalive_probes(tp);
 }
 
+/* A mark that the buffer could not reach would never make the socket readable. */
+static int tw_low_water(const struct sock *sk)
+{
+	int most = TW_KIB(256);
+
+	if (sk->sk_userlocks & SOCK_RCVBUF_LOCK)
+		most = min(most, READ_ONCE(sk->sk_rcvbuf) / 4);
+	return clamp(READ_ONCE(sk->sk_rcvlowat), 1, most);
+}
+
 /* Updates the endpoint's own copy. Its padding stays zero, so copies can be compared and shown. */
 void tw_options_read(struct tw_endpoint *ep)
 {
@@ -142,7 +152,7 @@ void tw_options_read(struct tw_endpoint *ep)
 	options->rcvbuf = READ_ONCE(sk->sk_rcvbuf);
 	options->backlog = READ_ONCE(sk->sk_max_ack_backlog);
 	if (ep->kind == TW_KIND_STREAM)
-		options->low_water = clamp(READ_ONCE(sk->sk_rcvlowat), 1, (int)TW_KIB(256)) - 1;
+		options->low_water = tw_low_water(sk) - 1;
 	options->send_timeout = tw_timeout_us(READ_ONCE(sk->sk_sndtimeo));
 	options->receive_timeout = tw_timeout_us(READ_ONCE(sk->sk_rcvtimeo));
 	options->ttl = ttl < 0 ? READ_ONCE(sock_net(sk)->ipv4.sysctl_ip_default_ttl) : ttl;
@@ -172,6 +182,8 @@ void tw_options_refresh(struct tw_endpoint *ep)
 		WRITE_ONCE(ep->shared->ports, ep->ports);
 		events |= TW_EVENT_OPTIONS;
 	}
+	if (ep->options.low_water < options.low_water)
+		events |= TW_EVENT_LOW_WATER;
 	if (datagram && !tw_tuple_equal(&tuple, &ep->tuple)) {
 		ep->tuple = tuple;
 		ep->shared->tuple = tuple;
@@ -188,31 +200,48 @@ void tw_options_refresh(struct tw_endpoint *ep)
 		tw_endpoint_raise(ep, events);
 }
 
-/* After anything that Linux has done to the socket. */
-void tw_socket_refresh(struct tw_socket *ts)
+static void tw_socket_reread(struct tw_socket *ts, bool for_library)
 {
 	struct tw_endpoint *ep = tw_socket_endpoint(ts);
 	struct file *file = ts->sock->file;
+	unsigned int flags = file ? READ_ONCE(file->f_flags) : 0;
 
 	if (!ep)
 		return;
 	mutex_lock(&ep->stack->mutex);
 	if (rcu_access_pointer(ep->owner)) {
 		tw_options_refresh(ep);
-		WRITE_ONCE(ep->shared->nonblocking, file && (file->f_flags & O_NONBLOCK));
-		if (file && (file->f_flags & FASYNC))
+		/* If a program without the library has set it, nobody would see it cleared. */
+		if (for_library || !(flags & O_NONBLOCK))
+			WRITE_ONCE(ep->shared->nonblocking, !!(flags & O_NONBLOCK));
+		if (flags & FASYNC)
 			WRITE_ONCE(ep->shared->wanted, 1);
+		if (for_library && !wq_has_sleeper(&ts->shadowed))
+			WRITE_ONCE(ep->shared->retired, 0);
 	}
 	mutex_unlock(&ep->stack->mutex);
 	tw_endpoint_review(ep);
 	tw_endpoint_put(ep);
 }
 
+/* After anything that Linux has done to the socket. */
+void tw_socket_refresh(struct tw_socket *ts)
+{
+	tw_socket_reread(ts, false);
+}
+
+/* TW_SO_REFRESH */
+void tw_socket_refresh_all(struct tw_socket *ts)
+{
+	tw_socket_reread(ts, true);
+}
+
 /* Linux clones the listener's sock, in a way that modules cannot. */
 void tw_options_inherit(struct sock *child, const struct sock *listener)
 {
-	static const enum sock_flags flags[] = { SOCK_KEEPOPEN, SOCK_LINGER, SOCK_URGINLINE,
-						 SOCK_LOCALROUTE };
+	static const enum sock_flags flags[] = { SOCK_KEEPOPEN,	   SOCK_LINGER,	   SOCK_URGINLINE,
+						 SOCK_LOCALROUTE,  SOCK_ZEROCOPY,  SOCK_RCVTSTAMP,
+						 SOCK_RCVTSTAMPNS, SOCK_TSTAMP_NEW };
 	const struct tcp_sock *from = tcp_sk(listener);
 	struct tcp_sock *to = tcp_sk(child);
 	char congestion[TCP_CA_NAME_MAX];
@@ -236,10 +265,14 @@ void tw_options_inherit(struct sock *child, const struct sock *listener)
 	child->sk_rcvtimeo = listener->sk_rcvtimeo;
 	child->sk_rcvlowat = listener->sk_rcvlowat;
 	child->sk_lingertime = listener->sk_lingertime;
+	child->sk_max_pacing_rate = listener->sk_max_pacing_rate;
+	tw_inet_copy_flags(inet_sk(child), inet_sk(listener));
+	inet_sk(child)->min_ttl = inet_sk(listener)->min_ttl;
 	inet_sk(child)->tos = inet_sk(listener)->tos;
 	inet_sk(child)->uc_ttl = inet_sk(listener)->uc_ttl;
 	inet_sk(child)->pmtudisc = inet_sk(listener)->pmtudisc;
 	inet_csk(child)->icsk_user_timeout = inet_csk(listener)->icsk_user_timeout;
+	to->recvmsg_inq = from->recvmsg_inq;
 	to->nonagle = from->nonagle;
 	to->rx_opt.user_mss = from->rx_opt.user_mss;
 	to->keepalive_time = from->keepalive_time;
@@ -313,16 +346,19 @@ static bool tw_tcp_option_refused(struct tw_socket *ts, int name)
 	       (name == TCP_REPAIR || name == TCP_MD5SIG || name == TCP_MD5SIG_EXT);
 }
 
-/* It is an action, not a setting: the stack goes its own way again afterwards, as Linux does. */
-static void tw_socket_pass_quickack(struct tw_socket *ts)
+/* Setting these options is an action too, even if it changes nothing. */
+static void tw_socket_pass_action(struct tw_socket *ts, int name)
 {
 	struct tw_endpoint *ep = tw_socket_endpoint(ts);
 
 	if (!ep)
 		return;
-	if (ep->kind == TW_KIND_STREAM)
+	if (ep->kind == TW_KIND_STREAM && name == TCP_QUICKACK)
 		tw_endpoint_raise(ep, inet_csk_in_pingpong_mode(ep->sk) ? TW_EVENT_SLOWACK
 									: TW_EVENT_QUICKACK);
+	if (ep->kind == TW_KIND_STREAM && name == TCP_NODELAY &&
+	    (tcp_sk(ep->sk)->nonagle & TCP_NAGLE_OFF))
+		tw_endpoint_raise(ep, TW_EVENT_PUSH);
 	tw_endpoint_put(ep);
 }
 
@@ -343,8 +379,8 @@ int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t val
 	if (err)
 		return err;
 	tw_socket_refresh(ts);
-	if (level == SOL_TCP && name == TCP_QUICKACK)
-		tw_socket_pass_quickack(ts);
+	if (level == SOL_TCP)
+		tw_socket_pass_action(ts, name);
 	return 0;
 }
 

@@ -9,6 +9,8 @@
 
 #include "socket.h"
 
+#define TW_TURN_DATAGRAMS 32
+
 /* Not an errno: another reader took the bytes first. */
 #define TW_OVERTAKEN (-MAX_ERRNO)
 
@@ -75,10 +77,14 @@ int tw_receive_pending(struct tw_endpoint *ep)
 
 	if (ep->kind == TW_KIND_STREAM)
 		return available;
-	if (ep->kind == TW_KIND_LISTENER || (tw_endpoint_notices(ep) & TW_NOTICE_EARLIER) ||
-	    tw_datagram_header(ep, head, available, &datagram))
+	if (ep->kind == TW_KIND_LISTENER)
 		return -ENODATA;
-	return datagram.bytes;
+	if (!READ_ONCE(ep->underneath_first) && !tw_datagram_header(ep, head, available, &datagram))
+		return datagram.bytes;
+	/* The datagram that Linux measures must be the next one read. */
+	WRITE_ONCE(ep->underneath_first, true);
+	tw_endpoint_review(ep);
+	return -ENODATA;
 }
 
 /*
@@ -216,18 +222,34 @@ static int tw_receive_record(struct tw_endpoint *ep, struct msghdr *msg, size_t 
 	return flags & MSG_TRUNC ? datagram.bytes : bytes;
 }
 
+/* While both queues have datagrams, neither may starve the other. */
+static void tw_receive_took(struct tw_endpoint *ep, bool underneath, int flags)
+{
+	u8 streak = READ_ONCE(ep->streak) + 1;
+
+	if (flags & MSG_PEEK) {
+		WRITE_ONCE(ep->underneath_first, underneath);
+	} else if (!(tw_endpoint_notices(ep) & TW_NOTICE_UNDERNEATH)) {
+		WRITE_ONCE(ep->streak, 0);
+	} else {
+		WRITE_ONCE(ep->streak, streak % TW_TURN_DATAGRAMS);
+		if (streak >= TW_TURN_DATAGRAMS)
+			WRITE_ONCE(ep->underneath_first, !underneath);
+	}
+}
+
 static int tw_receive_either(struct tw_socket *ts, struct tw_endpoint *ep, struct msghdr *msg,
 			     size_t bytes, int flags)
 {
-	bool earlier = tw_endpoint_notices(ep) & TW_NOTICE_EARLIER;
-	int result = earlier ? -EAGAIN : tw_receive_record(ep, msg, bytes, flags);
+	bool skipped = READ_ONCE(ep->underneath_first);
+	int result = skipped ? -EAGAIN : tw_receive_record(ep, msg, bytes, flags);
+	bool underneath = result == -EAGAIN;
 
-	if (result != -EAGAIN)
-		return result;
-	result = ts->linux_ops->recvmsg(ts->sock, msg, bytes, flags | MSG_DONTWAIT);
-	if (result >= 0 && (flags & MSG_PEEK))
-		tw_endpoint_notice(ep, TW_NOTICE_EARLIER, true);
-	return earlier && result == -EAGAIN ? TW_OVERTAKEN : result;
+	if (underneath)
+		result = ts->linux_ops->recvmsg(ts->sock, msg, bytes, flags | MSG_DONTWAIT);
+	if (result >= 0)
+		tw_receive_took(ep, underneath, flags);
+	return skipped && result == -EAGAIN ? TW_OVERTAKEN : result;
 }
 
 static int tw_receive_datagram(struct tw_socket *ts, struct tw_endpoint *ep, struct msghdr *msg,

@@ -56,7 +56,9 @@ static int tw_sleep_once(struct socket *sock, __poll_t events, ktime_t *deadline
 	}
 	while (sleeper.joined--)
 		remove_wait_queue(sleeper.queues[sleeper.joined], &sleeper.entries[sleeper.joined]);
-	return err == -EAGAIN && signal_pending(current) ? -EINTR : err;
+	if (err == -EAGAIN && signal_pending(current))
+		return deadline ? -EINTR : -ERESTARTSYS;
+	return err;
 }
 
 static bool tw_fd_names(int fd, const struct file *file)

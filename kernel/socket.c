@@ -187,8 +187,12 @@ static int tw_socket_ioctl(struct socket *sock, unsigned int command, unsigned l
 
 static int tw_socket_set_peek_off(struct sock *sk, int offset)
 {
-	const struct proto_ops *ops = tw_socket(sk->sk_socket)->linux_ops;
+	struct tw_socket *ts = tw_socket(sk->sk_socket);
+	const struct proto_ops *ops = ts->linux_ops;
 
+	/* As before Linux 6.9. */
+	if (sk->sk_type == SOCK_STREAM && rcu_access_pointer(ts->endpoint))
+		return -EOPNOTSUPP;
 	return ops->set_peek_off ? ops->set_peek_off(sk, offset) : -EOPNOTSUPP;
 }
 

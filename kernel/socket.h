@@ -61,6 +61,10 @@ struct tw_endpoint {
 	u32 queued_bytes;
 	u32 queued_pieces;
 
+	/* Whose turn it is among a UDP socket's two queues, and how many datagrams it has had. */
+	bool underneath_first;
+	u8 streak;
+
 	refcount_t refs;
 	struct rcu_head rcu;
 };
@@ -116,6 +120,7 @@ void tw_options_refresh(struct tw_endpoint *ep);
 void tw_options_inherit(struct sock *child, const struct sock *listener);
 u32 tw_options_ports(const struct tw_stack *stack, const struct sock *sk, u16 *only_vlan);
 void tw_socket_refresh(struct tw_socket *ts);
+void tw_socket_refresh_all(struct tw_socket *ts);
 int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 			 unsigned int bytes);
 int tw_socket_getsockopt(struct socket *sock, int level, int name, char __user *value,

@@ -105,7 +105,7 @@ struct tw_sleep_request {
 
 /*
  * On an adopted socket: sleeps as a TW_POLL_SLEEPER, and returns 0 when it is worth trying again.
- * EINTR: a signal came, or the count had moved already. ETIME. EAGAIN: O_NONBLOCK is set. ESTALE:
+ * EINTR: as for recv(), or the count has moved. ETIME. EAGAIN: O_NONBLOCK is set. ESTALE:
  * it is not that socket.
  *
  * A blocked call stays with its socket, even if `fd` is closed meanwhile. It then sleeps until the

@@ -24,21 +24,22 @@ enum tw_kind {
 #define TW_NOTICE_ERROR	     0x02 /* it may have an error to report */
 #define TW_NOTICE_RX_SHUT    0x04 /* shutdown() */
 #define TW_NOTICE_TX_SHUT    0x08
-#define TW_NOTICE_QUEUED     0x10 /* the module holds bytes for TW_CALL_PULL */
+#define TW_NOTICE_QUEUED     0x10 /* the module holds bytes for TW_CALL_PULL; UDP: Linux is full */
 #define TW_NOTICE_RELEASED   0x20 /* no descriptor is left; the stack owes TW_CALL_FINISH */
 #define TW_NOTICE_DEAD	     0x40 /* the stack is dead, and the module answers every call itself */
 #define TW_NOTICE_UNCLAIMED  0x80 /* its port is shared, so Linux picks who gets each datagram */
-/* The datagrams underneath are to be read first: they came before adoption, or were peeked at. */
-#define TW_NOTICE_EARLIER 0x100
 
 /* events: set by the module, which then marks the socket in struct tw_arena; taken by the stack. */
-#define TW_EVENT_ADOPTED  0x01 /* kind, tuple, options, ports and ate_* are filled in */
-#define TW_EVENT_REBOUND  0x02 /* a UDP socket's tuple has changed */
-#define TW_EVENT_OPTIONS  0x04 /* options or ports have changed */
-#define TW_EVENT_READ	  0x08 /* the module moved rx.head */
-#define TW_EVENT_NOTICE	  0x10 /* notices have changed */
-#define TW_EVENT_QUICKACK 0x20 /* the program has turned TCP_QUICKACK on */
-#define TW_EVENT_SLOWACK  0x40 /* or off */
+#define TW_EVENT_ADOPTED   0x01 /* kind, tuple, options, ports and ate_* are filled in */
+#define TW_EVENT_REBOUND   0x02 /* a UDP socket's tuple has changed */
+#define TW_EVENT_OPTIONS   0x04 /* options or ports have changed */
+#define TW_EVENT_READ	   0x08 /* the module moved rx.head */
+#define TW_EVENT_NOTICE	   0x10 /* notices have changed */
+#define TW_EVENT_QUICKACK  0x20 /* the program has turned TCP_QUICKACK on */
+#define TW_EVENT_SLOWACK   0x40 /* or off */
+#define TW_EVENT_PUSH	   0x80 /* it has set TCP_NODELAY, which sends whatever is being held back */
+#define TW_EVENT_LOW_WATER 0x100 /* so what was not readable may be now */
+#define TW_EVENT_ROOM	   0x200 /* TW_NOTICE_QUEUED has ended for a UDP socket */
 
 /*
  * Bits that the library adds to what it asks of poll() and epoll_ctl() on an adopted socket.

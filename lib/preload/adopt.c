@@ -74,6 +74,8 @@ static void adopt_by_local_name(int fd, int protocol, enum tw_adopt_op op)
 void tw_adopt_bound(int fd)
 {
 	adopt_by_local_name(fd, IPPROTO_UDP, TW_ADOPT_DATAGRAM);
+	if (tw_fd_kind(fd) == TW_FD_NEW_UDP)
+		tw_fd_set_kind(fd, TW_FD_PLAIN);
 }
 
 void tw_adopt_before_bind(int fd, const struct sockaddr *local, socklen_t bytes)
@@ -90,11 +92,14 @@ void tw_adopt_listener(int fd)
 struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t bytes)
 {
 	struct tw_name name = tw_name_read(to, bytes, false);
-	struct tw_handle handle = tw_fd_identify(fd);
+	struct tw_handle handle = { 0 };
 
-	if (!handle.sock && may_use_card(name))
+	if (!may_use_card(name))
+		return handle;
+	handle = tw_fd_identify(fd);
+	if (!handle.sock)
 		adopt(fd, TW_ADOPT_DATAGRAM, name, &handle);
-	/* The datagram gives it a port, so there is no second chance. */
+	/* Trying again at each datagram would cost more than it could gain. */
 	if (!handle.sock)
 		tw_fd_set_kind(fd, TW_FD_PLAIN);
 	return handle;

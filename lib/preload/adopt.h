@@ -15,7 +15,7 @@ void tw_adopt_before_bind(int fd, const struct sockaddr *local, socklen_t bytes)
 void tw_adopt_bound(int fd);
 /* Before listen(), and again after it in case it has given the socket its port. */
 void tw_adopt_listener(int fd);
-/* Before the first sendto() on a UDP socket that has no port. */
+/* Before a sendto() on a UDP socket that has been neither bound nor connected. */
 struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t bytes);
 /* In place of connect(). Returns 0 with the handshake begun, TW_ASK_KERNEL or an error. */
 int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,

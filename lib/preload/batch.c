@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "preload/fd.h"
-#include "preload/libc.h"
+#include "preload/kernel.h"
 #include "preload/rights.h"
 #include "preload/wait.h"
 
@@ -72,6 +72,24 @@ static int receive_plain(int fd, struct mmsghdr *messages, unsigned int count, i
 	return done;
 }
 
+/* For a message after the first: no handler lets the call go on. False if it is to end. */
+static bool await_next(int fd, struct tw_handle handle, uint32_t signals)
+{
+	struct tw_wait wait;
+	int result;
+
+	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.receive_timeout);
+	tw_wait_stop_restarting(&wait, signals);
+	do {
+		tw_wait_arm(&wait);
+		tw_stack_poll(wait.stack);
+		if (tw_readiness(handle) & (POLLIN | TW_READY_UNSURE))
+			return !error_waits(fd);
+		result = tw_wait_socket(&wait, fd, handle, POLLIN);
+	} while (!result);
+	return tw_kernel_done(result, false);
+}
+
 /* As on Linux, the time-out is looked at only after each message. */
 TW_EXPORT int recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags,
 		       struct timespec *timeout)
@@ -80,6 +98,7 @@ TW_EXPORT int recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, int
 	uint64_t allowed, start;
 	unsigned int done = 0;
 	int saved = errno;
+	bool more;
 
 	/* Unlike recvmsg(), it reports an error ahead of any data. */
 	tw_fd_catch_up(fd);
@@ -89,20 +108,22 @@ TW_EXPORT int recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, int
 	allowed = tw_timeout_timespec(timeout);
 	start = tw_stack_clock(tw_stack_of(handle.sock));
 	do {
+		uint32_t signals = tw_load(tw_thread.signals);
 		ssize_t got = recvmsg(fd, &messages[done].msg_hdr, flags & ~MSG_WAITFORONE);
-		uint64_t spent;
+		uint64_t spent = 0;
 
 		if (got < 0)
 			break;
 		messages[done++].msg_len = got;
 		if (flags & MSG_WAITFORONE)
 			flags |= MSG_DONTWAIT;
-		if (allowed == TW_NEVER)
-			continue;
-		spent = tw_stack_clock(tw_stack_of(handle.sock)) - start;
-		*timeout = tw_timespec_of(allowed - tw_min(spent, allowed));
-		if (spent >= allowed)
-			break;
-	} while (done < count && !error_waits(fd));
+		if (allowed != TW_NEVER) {
+			spent = tw_stack_clock(tw_stack_of(handle.sock)) - start;
+			*timeout = tw_timespec_of(allowed - tw_min(spent, allowed));
+		}
+		more = spent < allowed && done < count && !error_waits(fd);
+		if (more && !(flags & MSG_DONTWAIT) && !tw_load(handle.sock->shared.nonblocking))
+			more = await_next(fd, handle, signals);
+	} while (more);
 	return counted(done, saved);
 }

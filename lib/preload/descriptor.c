@@ -84,7 +84,7 @@ TW_EXPORT void closefrom(int first)
 	tw_fd_forget_range(tw_max(first, 0), UINT_MAX);
 }
 
-/* libc puts /dev/null on the first three. */
+/* In these three, libc replaces the standard streams. */
 TW_EXPORT int daemon(int keep_directory, int keep_streams)
 {
 	int result = REAL(daemon)(keep_directory, keep_streams);
@@ -92,6 +92,24 @@ TW_EXPORT int daemon(int keep_directory, int keep_streams)
 	if (!keep_streams)
 		tw_fd_forget_range(STDIN_FILENO, STDERR_FILENO);
 	return result;
+}
+
+TW_EXPORT int login_tty(int terminal)
+{
+	int result = REAL(login_tty)(terminal);
+
+	tw_fd_forget_range(STDIN_FILENO, STDERR_FILENO);
+	return result;
+}
+
+TW_EXPORT int forkpty(int *master, char *name, const struct termios *modes,
+		      const struct winsize *size)
+{
+	int pid = REAL(forkpty)(master, name, modes, size);
+
+	if (!pid)
+		tw_fd_forget_range(STDIN_FILENO, STDERR_FILENO);
+	return pid;
 }
 
 static int duplicated(int to, int from)

@@ -101,7 +101,7 @@ static int sleep_on(const struct request *request, struct tw_wait *wait)
 	return result;
 }
 
-static int await_shadowed(const struct request *request, uint64_t timeout)
+static int spin_and_sleep(const struct request *request, uint64_t timeout)
 {
 	const uint32_t *kernel_ready = &tw_set_shared(request->set)->kernel_ready;
 	struct tw_wait wait;
@@ -124,6 +124,17 @@ static int await_shadowed(const struct request *request, uint64_t timeout)
 		if (result)
 			return result == -ETIME ? 0 : result;
 	}
+}
+
+static int await_shadowed(const struct request *request, uint64_t timeout)
+{
+	sigset_t before;
+	bool blocked = tw_wait_block(request->mask, timeout, &before);
+	int result = spin_and_sleep(request, timeout);
+
+	if (blocked)
+		pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return result;
 }
 
 static int await_plain(const struct request *request, uint64_t timeout)

@@ -74,7 +74,7 @@ static int control_shadowed(struct tw_epoll *epoll, int set_fd, int op, int fd,
 TW_EXPORT int epoll_ctl(int set_fd, int op, int fd, struct epoll_event *event)
 {
 	struct tw_epoll *epoll = tw_epoll_in_use(set_fd);
-	struct tw_handle handle = tw_fd_socket(fd);
+	struct tw_handle handle = tw_fd_socket_anew(fd);
 	bool shadowed;
 
 	if (op == EPOLL_CTL_ADD)
@@ -82,6 +82,9 @@ TW_EXPORT int epoll_ctl(int set_fd, int op, int fd, struct epoll_event *event)
 	if (!epoll || !handle.sock || (!event && op != EPOLL_CTL_DEL))
 		return control_plain(set_fd, op, fd, event);
 
+	/* The module clears this if the set that made it so has gone. */
+	if (op == EPOLL_CTL_ADD && tw_load(handle.sock->shared.retired))
+		tw_refresh_options(fd);
 	/*
 	 * Only the kernel can choose one set among several, for EPOLLEXCLUSIVE. The set still gets
 	 * its watch, so that its waits run the stack.

@@ -23,7 +23,7 @@ static struct tw_epoll epolls[TW_MAX_SETS];
 
 static struct tw_epoll *own_set(int fd)
 {
-	return tw_fd_kind(fd) == TW_FD_EPOLL ? &epolls[tw_load(tw_fds[fd].epoll)] : NULL;
+	return tw_fd_kind(fd) == TW_FD_EPOLL ? &epolls[tw_load(tw_fds[fd].index)] : NULL;
 }
 
 void tw_epoll_hold(uint16_t index)
@@ -52,13 +52,13 @@ void tw_epoll_created(int fd)
 	while (index < TW_COUNT(epolls) && epolls[index].descriptors)
 		index++;
 	if (index < TW_COUNT(epolls))
-		epolls[index] = (struct tw_epoll){ .descriptors = 1, .forks = tw_process_forks() };
+		epolls[index] = (struct tw_epoll){ .descriptors = 1, .maker = tw_process_id() };
 	tw_process_unlock();
 	if (index == TW_COUNT(epolls)) {
 		tw_fd_set_kind(fd, TW_FD_PLAIN);
 		return;
 	}
-	tw_fd_set(fd, (struct tw_fd){ .kind = TW_FD_EPOLL, .epoll = index });
+	tw_fd_set(fd, (struct tw_fd){ .kind = TW_FD_EPOLL, .index = index });
 	tw_process_lock();
 	tw_epoll_drop(index);
 	tw_process_unlock();
@@ -96,8 +96,7 @@ bool tw_epoll_can_shadow(struct tw_epoll *epoll, int fd, struct tw_stack *stack)
 		if (tw_process_borrowed())
 			return false;
 		tw_process_lock();
-		/* A process that was forked before the watch existed would never learn of it. */
-		if (!epoll->set.stack && !epoll->nested && epoll->forks == tw_process_forks())
+		if (!epoll->set.stack && !epoll->nested)
 			make_watch(epoll, fd, stack);
 		tw_process_unlock();
 	}
@@ -133,9 +132,13 @@ void tw_epoll_sent(int fd)
 
 struct tw_epoll *tw_epoll_in_use(int fd)
 {
-	if (tw_likely(tw_fd_kind(fd) > TW_FD_FILE))
-		return own_set(fd);
-	if (!tw_fd_socket(fd).sock && tw_fd_kind(fd) == TW_FD_FILE) {
+	struct tw_epoll *epoll = own_set(fd);
+
+	/* A child that was forked before there was a watch would never learn of one. */
+	if (tw_likely(epoll && (tw_load(epoll->set.stack) || epoll->maker == tw_process_id())))
+		return epoll;
+	if (epoll || (tw_fd_kind(fd) <= TW_FD_FILE && !tw_fd_socket(fd).sock &&
+		      tw_fd_kind(fd) == TW_FD_FILE)) {
 		recall(fd);
 		tw_fd_set_kind(fd, TW_FD_PLAIN);
 	}

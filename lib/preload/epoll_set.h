@@ -15,13 +15,13 @@ struct tw_epoll {
 	void *watch; /* the mapping that keeps the module's watch in the kernel's set */
 	uint32_t descriptors;
 	uint32_t plain_waiters; /* threads in a real wait that began before there was a shadow */
-	uint32_t forks;		/* tw_process_forks() at its creation */
+	pid_t maker;
 	bool nested;
 };
 
 /*
- * The set behind `fd`, if this process made it. One that it inherited through exec() or received
- * may be shadowed by its maker, who is told to stop.
+ * The set behind `fd`, if this process made it or knows its shadow. Any other may be shadowed by
+ * its maker, who is told to stop.
  */
 struct tw_epoll *tw_epoll_in_use(int fd);
 

@@ -25,7 +25,9 @@ struct tw_fd {
 	struct tw_sock *sock; /* NULL unless TW_FD_SOCKET */
 	uint32_t generation;
 	uint16_t kind;
-	uint16_t epoll; /* for TW_FD_EPOLL, which of the process's sets */
+	/* TW_FD_EPOLL: which of the process's sets. TW_FD_NEW_TCP: the slot that it gave up, if
+	 * any. */
+	uint16_t index;
 };
 
 extern struct tw_fd tw_fds[TW_MAX_FDS];
@@ -58,21 +60,6 @@ static inline void tw_fd_catch_up(int fd)
 		tw_stack_catch_up(tw_stack_of(handle.sock));
 }
 
-/* After a change that Linux makes without telling the module. */
-static inline void tw_fd_refresh(int fd)
-{
-	if (tw_fd_socket(fd).sock)
-		tw_refresh_options(fd);
-}
-
-static inline void tw_fd_note_nonblocking(int fd, bool nonblocking)
-{
-	struct tw_handle handle = tw_fd_socket(fd);
-
-	if (handle.sock)
-		tw_store(handle.sock->shared.nonblocking, nonblocking);
-}
-
 static inline enum tw_fd_kind tw_fd_kind(int fd)
 {
 	return (unsigned int)fd < TW_MAX_FDS ? tw_load(tw_fds[fd].kind) : TW_FD_PLAIN;
@@ -83,10 +70,23 @@ static inline bool tw_fd_is_new(int fd)
 	return tw_fd_kind(fd) == TW_FD_NEW_TCP || tw_fd_kind(fd) == TW_FD_NEW_UDP;
 }
 
+/* As tw_fd_socket(), but a new socket may have been adopted through a duplicate or in a child. */
+static inline struct tw_handle tw_fd_socket_anew(int fd)
+{
+	return tw_fd_is_new(fd) ? tw_fd_identify(fd) : tw_fd_socket(fd);
+}
+
+/* After a change that Linux makes without telling the module. */
+void tw_fd_refresh(int fd);
+void tw_fd_note_nonblocking(int fd, bool nonblocking);
+
+/* Whether the handle has ended while `fd` stayed open, as by a disconnect. */
+bool tw_fd_outlives(int fd, struct tw_handle handle);
+
 /* One more than the highest number that has ever named a socket or a set. */
 int tw_fd_known_limit(void);
 
-/* These do nothing for a negative `fd`, and nothing in a child of vfork(). */
+/* These do nothing for a negative `fd`. A child of vfork() can only make the table forget. */
 void tw_fd_set(int fd, struct tw_fd entry);
 void tw_fd_set_kind(int fd, enum tw_fd_kind kind);
 void tw_fd_set_socket(int fd, struct tw_handle handle);

@@ -19,12 +19,7 @@ int tw_kernel_lent(int fd)
 
 int tw_kernel_unless_closed(int fd, struct tw_handle handle)
 {
-	const struct tw_fd *entry = &tw_fds[fd];
-
-	return tw_load(entry->sock) == handle.sock &&
-			       tw_load(entry->generation) == handle.generation
-		       ? TW_ASK_KERNEL
-		       : -EBADF;
+	return tw_fd_outlives(fd, handle) ? TW_ASK_KERNEL : -EBADF;
 }
 
 long tw_kernel_done(long result, long real)

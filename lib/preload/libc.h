@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <pty.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -16,6 +17,7 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
+#include <utmp.h>
 
 #include "port/compiler.h"
 
@@ -23,11 +25,11 @@
 #define TW_LIBC_FUNCTIONS(X) \
 	X(accept4) X(bind) X(chroot) X(close) X(close_range) X(closefrom) X(connect) X(daemon) \
 	X(dup) X(dup2) X(dup3) X(epoll_create1) X(epoll_ctl) X(epoll_pwait) X(epoll_pwait2) \
-	X(fclose) X(fcntl) X(freopen) X(freopen64) X(getsockopt) X(ioctl) X(listen) X(poll) \
-	X(ppoll) X(pselect) X(pthread_cancel) X(read) X(readv) X(recv) X(recvfrom) X(recvmmsg) \
-	X(recvmsg) X(select) X(send) X(sendfile) X(sendmmsg) X(sendmsg) X(sendto) X(seteuid) \
-	X(setresuid) X(setreuid) X(setsockopt) X(setuid) X(shutdown) X(sigaction) X(socket) \
-	X(syscall) X(write) X(writev)
+	X(fclose) X(fcntl) X(forkpty) X(freopen) X(freopen64) X(getsockopt) X(ioctl) X(listen) \
+	X(login_tty) X(poll) X(ppoll) X(pselect) X(pthread_cancel) X(read) X(readv) X(recv) \
+	X(recvfrom) X(recvmmsg) X(recvmsg) X(select) X(send) X(sendfile) X(sendmmsg) X(sendmsg) \
+	X(sendto) X(seteuid) X(setresuid) X(setreuid) X(setsockopt) X(setuid) X(shutdown) \
+	X(sigaction) X(socket) X(syscall) X(write) X(writev)
 /* clang-format on */
 
 struct tw_libc {

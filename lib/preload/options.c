@@ -124,6 +124,9 @@ TW_EXPORT int getsockopt(int fd, int level, int name, void *value, socklen_t *by
 	if (REAL(getsockopt)(fd, level, name, value, bytes))
 		return answer_mtu(fd, level, name, value, bytes) ? 0 : -1;
 	handle = tw_fd_socket(fd);
+	if (handle.sock && level == SOL_SOCKET && name == SO_ERROR &&
+	    (tw_sock_notices(handle.sock) & TW_NOTICE_ERROR))
+		tw_refresh_options(fd);
 	if (level != IPPROTO_TCP || !handle.sock || !*bytes)
 		return 0;
 	if (name == TCP_INFO)

@@ -123,8 +123,8 @@ static int sleep_on(struct tw_wait *wait, struct pollfd *fds, nfds_t count, cons
 	return result;
 }
 
-int tw_poll(struct tw_stack *stack, struct pollfd *fds, nfds_t count, uint64_t timeout,
-	    const sigset_t *mask)
+static int await(struct tw_stack *stack, struct pollfd *fds, nfds_t count, uint64_t timeout,
+		 const sigset_t *mask)
 {
 	static const struct timespec at_once;
 	struct tw_wait wait;
@@ -156,6 +156,18 @@ int tw_poll(struct tw_stack *stack, struct pollfd *fds, nfds_t count, uint64_t t
 		if (result)
 			return result == -ETIME ? 0 : result;
 	}
+}
+
+int tw_poll(struct tw_stack *stack, struct pollfd *fds, nfds_t count, uint64_t timeout,
+	    const sigset_t *mask)
+{
+	sigset_t before;
+	bool blocked = tw_wait_block(mask, timeout, &before);
+	int result = await(stack, fds, count, timeout, mask);
+
+	if (blocked)
+		pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return result;
 }
 
 /* glibc 2.36 declares that poll() only writes its list, so gcc takes reading it for a mistake. */

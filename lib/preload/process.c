@@ -30,7 +30,6 @@ static struct tw_stack *own_stack;
 static bool gave_up;
 static struct tw_stack *stacks[MAX_STACKS];
 static unsigned int stack_count;
-static uint32_t forks;
 
 /* Descriptor 2 of a program started by inetd is its client. */
 static void warn(const char *what, const char *cure)
@@ -63,14 +62,6 @@ static void read_spin_time(void)
 		tw_spin_us = tw_min(value, TW_NEVER / 4);
 }
 
-/* The lock is not held across the fork, since other libraries' handlers may call us meanwhile. */
-static void before_fork(void)
-{
-	tw_process_lock();
-	forks++;
-	tw_process_unlock();
-}
-
 static void after_fork_in_child(void)
 {
 	unforked.pid = getpid();
@@ -85,7 +76,7 @@ __attribute__((constructor(102))) static void start(void)
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
 		madvise(&unforked, sizeof(unforked), MADV_WIPEONFORK);
 	unforked.pid = getpid();
-	pthread_atfork(before_fork, NULL, after_fork_in_child);
+	pthread_atfork(NULL, NULL, after_fork_in_child);
 	read_spin_time();
 	errno = saved;
 }
@@ -103,18 +94,16 @@ void tw_process_unlock(void)
 	tw_signals_release();
 }
 
-bool tw_process_borrowed(void)
+pid_t tw_process_id(void)
 {
-	pid_t pid = getpid();
-
-	if (!unforked.pid)
-		unforked.pid = pid;
-	return unforked.pid != pid;
+	if (tw_unlikely(!unforked.pid))
+		unforked.pid = getpid();
+	return unforked.pid;
 }
 
-uint32_t tw_process_forks(void)
+bool tw_process_borrowed(void)
 {
-	return tw_load(forks);
+	return tw_process_id() != getpid();
 }
 
 /* In this order, so that a child forked meanwhile finds the list whole. */

@@ -22,8 +22,8 @@ void tw_process_leave(void);
 /* True in a child of vfork(), which has its own descriptors but its parent's memory. */
 bool tw_process_borrowed(void);
 
-/* Goes up at each fork(), in parent and child alike. */
-uint32_t tw_process_forks(void);
+/* The process that this memory belongs to, with no system call. */
+pid_t tw_process_id(void);
 
 /* Guards the library's tables against other threads and signal handlers. Never nested. */
 void tw_process_lock(void);

@@ -13,8 +13,6 @@
 static ssize_t receive_rest(int fd, struct tw_handle handle, struct tw_message *message,
 			    struct tw_wait *wait, ssize_t total)
 {
-	wait->signals = &tw_thread.signals;
-	wait->signals_before = tw_thread.signals;
 	while (message->data.left) {
 		ssize_t bytes;
 
@@ -22,11 +20,12 @@ static ssize_t receive_rest(int fd, struct tw_handle handle, struct tw_message *
 		bytes = tw_receive(handle, message);
 		if (bytes == -EAGAIN && tw_message_may_wait(handle, message))
 			bytes = tw_wait_socket(wait, fd, handle, POLLIN);
+		/* Another thread may have taken in the last bytes together with the end. */
+		if (bytes == TW_ASK_KERNEL && tw_sock_has_data(handle.sock) &&
+		    tw_handle_valid(handle))
+			continue;
 		if (bytes <= TW_LENT)
 			return total + (ssize_t)tw_kernel_rest(bytes, fd, message, false);
-		/* Another thread can deliver the last bytes and the end just after the look. */
-		if (bytes == TW_ASK_KERNEL && tw_sock_has_data(handle.sock))
-			continue;
 		if (bytes < 0)
 			break;
 		total += bytes;
@@ -38,6 +37,7 @@ static ssize_t receive(int fd, struct tw_handle handle, struct tw_message *messa
 {
 	const int peek_all = MSG_PEEK | MSG_WAITALL;
 	struct tw_wait wait;
+	uint32_t signals;
 	ssize_t bytes;
 
 	if ((message->flags & ~ORDINARY_FLAGS) || (message->flags & peek_all) == peek_all ||
@@ -47,6 +47,7 @@ static ssize_t receive(int fd, struct tw_handle handle, struct tw_message *messa
 	}
 	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.receive_timeout);
 	do {
+		signals = tw_load(tw_thread.signals);
 		tw_wait_arm(&wait);
 		bytes = tw_receive(handle, message);
 		if (tw_likely(bytes != -EAGAIN) || !tw_message_may_wait(handle, message))
@@ -54,8 +55,10 @@ static ssize_t receive(int fd, struct tw_handle handle, struct tw_message *messa
 		bytes = tw_wait_socket(&wait, fd, handle, POLLIN);
 	} while (!bytes);
 
-	if (tw_unlikely(message->flags & MSG_WAITALL) && bytes > 0 && !tw_is_datagram(handle))
+	if (tw_unlikely(message->flags & MSG_WAITALL) && bytes > 0 && !tw_is_datagram(handle)) {
+		tw_wait_stop_restarting(&wait, signals);
 		return receive_rest(fd, handle, message, &wait, bytes);
+	}
 	return tw_likely(bytes != -EBADF) ? bytes : tw_kernel_unless_closed(fd, handle);
 }
 

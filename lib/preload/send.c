@@ -17,33 +17,41 @@
 #define ORDINARY_FLAGS (PLAIN_FLAGS | MSG_MORE | MSG_EOR | MSG_CONFIRM)
 
 /* Once some bytes have gone, anything that stops the call makes it return their count. */
-ssize_t tw_transmit(int fd, struct tw_handle handle, struct tw_message *message)
+ssize_t tw_transmit(int fd, struct tw_handle handle, struct tw_message *message,
+		    struct tw_wait *wait)
 {
-	struct tw_wait wait;
 	ssize_t total = 0, result;
 
-	if ((message->flags & ~ORDINARY_FLAGS) || (!message->data.left && !tw_is_datagram(handle)))
-		return TW_ASK_KERNEL;
-	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.send_timeout);
 	do {
-		tw_wait_arm(&wait);
+		uint32_t signals = tw_load(tw_thread.signals);
+
+		tw_wait_arm(wait);
 		result = tw_send(handle, message);
 		if (result > 0) {
 			total += result;
+			tw_wait_stop_restarting(wait, signals);
 			if (!message->data.left)
 				break;
-			if (total == result)
-				tw_wait_begin(&wait, wait.stack, wait.timeout, false);
 		} else if (result != -EAGAIN) {
 			break;
 		}
 		if (!tw_message_may_wait(handle, message))
 			break;
-		result = tw_wait_socket(&wait, fd, handle, POLLOUT);
+		result = tw_wait_socket(wait, fd, handle, POLLOUT);
 	} while (!result);
 	if (tw_unlikely(total && result <= TW_LENT))
 		return total + (ssize_t)tw_kernel_rest(result, fd, message, true);
 	return total ?: result != -EBADF ? result : tw_kernel_unless_closed(fd, handle);
+}
+
+static ssize_t transmit(int fd, struct tw_handle handle, struct tw_message *message)
+{
+	struct tw_wait wait;
+
+	if ((message->flags & ~ORDINARY_FLAGS) || (!message->data.left && !tw_is_datagram(handle)))
+		return TW_ASK_KERNEL;
+	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.send_timeout);
+	return tw_transmit(fd, handle, message, &wait);
 }
 
 static inline ssize_t transmit_flat(int fd, const void *data, size_t bytes, int flags)
@@ -58,7 +66,7 @@ static inline ssize_t transmit_flat(int fd, const void *data, size_t bytes, int 
 		return (ssize_t)bytes;
 	if (!tw_message_flat(&message, data, bytes, flags))
 		return TW_ASK_KERNEL;
-	return tw_transmit(fd, handle, &message);
+	return transmit(fd, handle, &message);
 }
 
 /* Linux ignores the address given for a connected stream. */
@@ -79,7 +87,7 @@ static ssize_t transmit_to(int fd, struct tw_message *message, const void *name,
 		message->addr = to.addr;
 		message->port = to.port;
 	}
-	return tw_transmit(fd, handle, message);
+	return transmit(fd, handle, message);
 }
 
 TW_EXPORT ssize_t write(int fd, const void *data, size_t bytes)

@@ -4,21 +4,29 @@
 #include "preload/kernel.h"
 #include "preload/message.h"
 #include "preload/transfer.h"
+#include "preload/undo.h"
 #include "stack/syscall.h"
 
-/* It lies on the stack of a thread that may have a small one. */
 #define PIECE_BYTES 16384
 
-/* Returns the bytes sent, or if there are none, why. */
-static ssize_t send_from(int fd, struct tw_handle handle, int file, off_t offset, size_t bytes)
-{
+/* A thread's stack may have no room for one. A call that finds none free is left to the kernel. */
+static struct buffer {
+	bool taken;
 	/* One byte more shows whether the piece is the last, which must not wait for others. */
 	char piece[PIECE_BYTES + 1];
+} buffers[32];
+
+/* Returns the bytes sent, or if there are none, why. */
+static ssize_t send_through(char *piece, int fd, struct tw_handle handle, int file, off_t offset,
+			    size_t bytes)
+{
+	struct tw_wait wait;
 	size_t done = 0;
 
+	tw_wait_begin_socket(&wait, handle, handle.sock->shared.options.send_timeout);
 	for (;;) {
 		long got = tw_syscall6(SYS_pread64, file, (long)piece,
-				       (long)tw_min(bytes - done, sizeof(piece)),
+				       (long)tw_min(bytes - done, (size_t)PIECE_BYTES + 1),
 				       offset + (off_t)done, 0, 0);
 		bool more = got > PIECE_BYTES;
 		struct tw_message message;
@@ -27,13 +35,34 @@ static ssize_t send_from(int fd, struct tw_handle handle, int file, off_t offset
 		if (got <= 0)
 			return done ? (ssize_t)done : TW_ASK_KERNEL;
 		tw_message_flat(&message, piece, got - more, more ? MSG_MORE : 0);
-		sent = tw_transmit(fd, handle, &message);
+		sent = tw_transmit(fd, handle, &message, &wait);
 		if (sent < 0)
 			return done ? tw_kernel_done(sent, (long)done) : sent;
 		done += sent;
 		if (message.data.left || !more)
 			return (ssize_t)done;
 	}
+}
+
+static void give_back(void *buffer)
+{
+	tw_store_release(((struct buffer *)buffer)->taken, false);
+}
+
+static ssize_t send_from(int fd, struct tw_handle handle, int file, off_t offset, size_t bytes)
+{
+	for (struct buffer *buffer = buffers; buffer < buffers + TW_COUNT(buffers); buffer++) {
+		struct tw_undo undo;
+		ssize_t result;
+
+		if (__atomic_exchange_n(&buffer->taken, true, __ATOMIC_ACQUIRE))
+			continue;
+		tw_undo_begin(&undo, give_back, buffer);
+		result = send_through(buffer->piece, fd, handle, file, offset, bytes);
+		tw_undo_end(&undo);
+		return result;
+	}
+	return TW_ASK_KERNEL;
 }
 
 TW_EXPORT ssize_t sendfile(int fd, int file, off_t *offset, size_t bytes)

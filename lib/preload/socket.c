@@ -68,6 +68,17 @@ static int await_handshake(int fd, struct tw_handle handle)
 	return error == -EAGAIN ? -EINPROGRESS : error;
 }
 
+/* Another thread has closed the socket or shut it down. The real call would start afresh. */
+static int why_abandoned(int fd, struct tw_handle handle)
+{
+	int error = 0;
+
+	if (!tw_fd_outlives(fd, handle))
+		return -EBADF;
+	REAL(getsockopt)(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof(error) });
+	return error ? -error : -ECONNABORTED;
+}
+
 TW_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG to, socklen_t bytes)
 {
 	struct tw_handle handle;
@@ -78,10 +89,15 @@ TW_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG to, socklen_t bytes)
 		result = REAL(connect)(fd, to, bytes);
 		if (!result)
 			tw_adopt_bound(fd);
+		if ((!result || errno == EINPROGRESS) && tw_fd_kind(fd) == TW_FD_NEW_TCP &&
+		    to.__sockaddr__->sa_family != AF_UNSPEC)
+			tw_fd_set_kind(fd, TW_FD_PLAIN);
 		tw_fd_catch_up(fd);
 		return result;
 	}
 	result = result ?: await_handshake(fd, handle);
+	if ((!result || result == TW_ASK_KERNEL) && !tw_handle_valid(handle))
+		return (int)tw_result(why_abandoned(fd, handle));
 	/* The real call collects a failure, as a second connect() does on Linux. */
 	if (!result && !tw_confirm_connected(fd))
 		result = TW_ASK_KERNEL;

@@ -3,8 +3,9 @@
 #ifndef TW_PRELOAD_TRANSFER_H
 #define TW_PRELOAD_TRANSFER_H
 
-#include "stack/api.h"
+#include "preload/wait.h"
 
-ssize_t tw_transmit(int fd, struct tw_handle handle, struct tw_message *message);
+ssize_t tw_transmit(int fd, struct tw_handle handle, struct tw_message *message,
+		    struct tw_wait *wait);
 
 #endif

@@ -126,12 +126,7 @@ int tw_wait_socket_sleep(struct tw_wait *wait, int fd, struct tw_handle handle, 
 	wait->spin_until = 0;
 	if (result > 0)
 		return tw_kernel_lent((int)result - 1);
-	if (result == -EINTR)
-		return signalled(wait) ? -EINTR : 0;
-	/* A program without the preload has set O_NONBLOCK. */
-	if (result == -EAGAIN)
-		tw_store(handle.sock->shared.nonblocking, true);
-	if (!result || result == -ETIME || result == -EAGAIN)
+	if (!result || result == -EINTR || result == -ETIME || result == -EAGAIN)
 		return (int)result;
 	return tw_kernel_unless_closed(fd, handle);
 }

@@ -62,6 +62,18 @@ static inline void tw_wait_begin_socket(struct tw_wait *wait, struct tw_handle h
 	tw_wait_begin(wait, tw_stack_of(handle.sock), timeout ?: TW_NEVER, !timeout);
 }
 
+/*
+ * Once a call has moved something, any handler ends it. `signals` is the thread's count from before
+ * the attempt that did so, since handlers that it postponed have run by now.
+ */
+static inline void tw_wait_stop_restarting(struct tw_wait *wait, uint32_t signals)
+{
+	if (wait->signals == &tw_thread.signals)
+		return;
+	wait->signals = &tw_thread.signals;
+	wait->signals_before = signals;
+}
+
 static inline void tw_wait_arm(struct tw_wait *wait)
 {
 	tw_cancellation_point();
@@ -83,6 +95,16 @@ struct tw_sleep {
  */
 int tw_wait_sleep_begin(struct tw_wait *wait, struct tw_sleep *sleep);
 void tw_wait_sleep_end(struct tw_wait *wait, const struct tw_sleep *sleep);
+
+/*
+ * What a call's own mask blocks must be blocked while it spins too. Returns whether it has changed
+ * the thread's mask, which the caller then restores from `before`.
+ */
+static inline bool tw_wait_block(const sigset_t *mask, uint64_t timeout, sigset_t *before)
+{
+	return tw_unlikely(mask) && timeout && !sigisemptyset(mask) &&
+	       !pthread_sigmask(SIG_BLOCK, mask, before);
+}
 
 int tw_wait_socket_sleep(struct tw_wait *wait, int fd, struct tw_handle handle, short events);
 

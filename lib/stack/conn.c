@@ -11,6 +11,12 @@
 
 #define ORPHAN_US 60000000
 
+/* A buffer grows only as it is read, so it must start large enough for a high SO_RCVLOWAT. */
+static uint32_t room_for_mark(const struct tw_options *options)
+{
+	return options->low_water < TW_KIB(32) ? 0 : 4 * (options->low_water + 1);
+}
+
 static struct tw_tcp_config config_of(const struct tw_sock *sock)
 {
 	const struct tw_options *options = &sock->shared.options;
@@ -20,7 +26,8 @@ static struct tw_tcp_config config_of(const struct tw_sock *sock)
 	return (struct tw_tcp_config){
 		.mss = options->max_segment ? tw_min(mss, (uint32_t)options->max_segment) : mss,
 		.send_limit = options->flags & TW_OPTION_SNDBUF ? options->sndbuf / 2 : 0,
-		.receive_limit = options->flags & TW_OPTION_RCVBUF ? options->rcvbuf / 2 : 0,
+		.receive_limit = options->flags & TW_OPTION_RCVBUF ? options->rcvbuf / 2
+								   : room_for_mark(options),
 		.user_timeout = options->user_timeout,
 		.keep_idle = options->flags & TW_OPTION_KEEPALIVE ? options->keep_idle : 0,
 		.keep_interval = options->keep_interval,
@@ -151,6 +158,15 @@ void tw_conn_set_quickack(struct tw_sock *sock, bool quick)
 
 	tw_conn_begin(sock, &io);
 	tw_tcp_set_quickack(&sock->tcp, &io.tcp, quick);
+	tw_sock_defer(sock);
+}
+
+void tw_conn_push(struct tw_sock *sock)
+{
+	struct tw_conn_io io;
+
+	tw_conn_begin(sock, &io);
+	tw_tcp_push_held(&sock->tcp, &io.tcp);
 	tw_sock_defer(sock);
 }
 

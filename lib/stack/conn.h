@@ -45,6 +45,7 @@ void tw_conn_redeem(struct tw_sock *sock, const struct tw_segment *syn,
 /* A TCP segment, or an ICMP error that quotes one. */
 void tw_conn_input(struct tw_sock *sock, const struct tw_packet *packet);
 void tw_conn_abort(struct tw_sock *sock, int error);
+void tw_conn_push(struct tw_sock *sock);
 void tw_conn_set_quickack(struct tw_sock *sock, bool quick);
 /* Returns the bytes taken, or -EAGAIN. `more` is MSG_MORE. */
 ssize_t tw_conn_write(struct tw_sock *sock, struct tw_cursor *data, bool more);

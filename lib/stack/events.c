@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "stack/events.h"
 
+#include "stack/api.h"
 #include "stack/conn.h"
 #include "stack/input.h"
 #include "stack/listener.h"
@@ -72,6 +73,12 @@ void tw_events_apply(struct tw_sock *sock, uint32_t events)
 	/* Of both, the order is not known, and a needless ACK does less harm than a late one. */
 	if ((events & (TW_EVENT_QUICKACK | TW_EVENT_SLOWACK)) && sock->role == TW_ROLE_CONNECTION)
 		tw_conn_set_quickack(sock, events & TW_EVENT_QUICKACK);
+	if ((events & TW_EVENT_PUSH) && sock->role == TW_ROLE_CONNECTION)
+		tw_conn_push(sock);
+	if ((events & TW_EVENT_LOW_WATER) && (tw_sock_readiness(sock) & POLLIN))
+		sock->news |= TW_NEWS_DATA;
+	if (events & TW_EVENT_ROOM)
+		sock->news |= POLLOUT | POLLWRNORM;
 	if (events & TW_EVENT_READ)
 		sock->consumed = true;
 	if (events & TW_EVENT_NOTICE)

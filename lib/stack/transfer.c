@@ -70,11 +70,13 @@ ssize_t tw_receive(struct tw_handle handle, struct tw_message *message)
 	ssize_t result = -EAGAIN;
 
 	message->from_datagram = tw_is_datagram(handle);
-	/* A datagram socket's error comes before its data, and so may what lies underneath. */
+	/* A datagram socket's error comes before its data, and its two queues take turns. */
 	if (tw_unlikely(sock->shared.kind != TW_KIND_STREAM &&
 			(!message->from_datagram ||
-			 (tw_sock_notices(sock) & (TW_NOTICE_ERROR | TW_NOTICE_EARLIER)))))
+			 (tw_sock_notices(sock) & (TW_NOTICE_ERROR | TW_NOTICE_UNDERNEATH))))) {
+		tw_stack_catch_up(stack);
 		return TW_ASK_KERNEL;
+	}
 	if (tw_stack_has_work(stack, now) || tw_sock_has_data(sock)) {
 		tw_enter(stack, now);
 		if (tw_likely(tw_handle_valid(handle)))

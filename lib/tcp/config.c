@@ -49,6 +49,14 @@ void tw_tcp_reconfigure(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tw_tcp_push(tcp, io);
 }
 
+void tw_tcp_push_held(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tw_tcp_enter(tcp, io);
+	tcp->more = false;
+	if (tcp->timers[TW_TCP_TIMER_CORK])
+		tw_tcp_output(tcp, io, true);
+}
+
 void tw_tcp_set_quickack(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool quick)
 {
 	tw_tcp_enter(tcp, io);

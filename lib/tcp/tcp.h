@@ -181,6 +181,8 @@ static inline void tw_tcp_set_more(struct tw_tcp *tcp, bool more)
 
 /* Emits what the windows, Nagle and the cork allow. */
 void tw_tcp_push(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+/* And, this once, what the cork or MSG_MORE is holding back. */
+void tw_tcp_push_held(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 
 /*
  * Somebody else has sent these bytes at tw_tcp_next_seq(): keeps them for retransmission, whatever

@@ -121,6 +121,13 @@ class Line:
             s.connect(s.getsockname())
         return s.getsockname()[1]
 
+    def op_deafport(self):
+        """A TCP port that ignores SYNs, since its queue is full."""
+        s = self.new(None)
+        s.listen(0)
+        self.new(None).connect(s.getsockname())
+        return s.getsockname()[1]
+
     def op_accept(self, name, listener):
         s, address = self.get(listener).accept()
         self.keep(name, s)

@@ -19,7 +19,7 @@ def traces(guest, prefix, environment, first, port):
 
 
 def first_difference(on_linux, on_tickwire):
-    at = next(i for i, pair in enumerate(zip(on_linux, on_tickwire, strict=True)) if pair[0] != pair[1])
+    at = next(i for i, line in enumerate(on_linux) if line != on_tickwire[i])
     return "\n".join(["seed " + on_linux[0], *on_linux[1:at]]) + (
         f"\nLinux:    {on_linux[at]}\ntickwire: {on_tickwire[at]}"
     )

@@ -175,3 +175,40 @@ CASE(shut_reading_then_disconnect)
 	OK(connect(fd, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr)));
 	expect("0 reset", "sink a 0");
 }
+
+static void *connects(void *fd)
+{
+	return (void *)(intptr_t)(connect_to((int)(intptr_t)fd, peer_ip, sh->note[0]) ? errno : 0);
+}
+
+/* How one thread gets another out of connect(). */
+CASE(shutdown_ends_a_blocked_connect)
+{
+	int fd = sock(SOCK_STREAM);
+
+	sh->note[0] = peer("deafport");
+	set_timeout(fd, SO_SNDTIMEO, 3000);
+	pthread_t t = thread(connects, fd);
+	nap(200);
+	OK(shutdown(fd, SHUT_RDWR));
+	intptr_t error = finish(t);
+	CHECK(error == ECONNRESET || error == EPIPE);
+}
+
+static void *reads_for_an_error(void *fd)
+{
+	char byte;
+
+	return (void *)(intptr_t)(read((int)(intptr_t)fd, &byte, 1) < 0 ? errno : 0);
+}
+
+/* The descriptor is still open, so the error is not EBADF. */
+CASE(disconnect_under_a_reader)
+{
+	int fd = dial("c");
+	pthread_t t = thread(reads_for_an_error, fd);
+
+	nap(100);
+	OK(connect(fd, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr)));
+	CHECK(finish(t) != EBADF);
+}

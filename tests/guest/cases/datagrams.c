@@ -115,3 +115,46 @@ CASE(recvmmsg_ends)
 	EQ(recvmmsg(fd, m, 4, 0, &left), 1);
 	EQ(left.tv_sec + left.tv_nsec, 0);
 }
+
+/* The next datagram is the one that FIONREAD measured. */
+CASE(udp_fionread_names_the_next, InDatagrams OutDatagrams)
+{
+	int fd = udp(), near = sock(SOCK_DGRAM), port = port_of(fd);
+
+	EQ(send_to(near, 0, 10, local_ip, port), 10);
+	readable(fd);
+	EQ(ioctl_int(fd, FIONREAD), 10);
+	peer("udp u; sendto u %d 100 500; pause 50", port);
+	get_datagram(fd, 0, 10);
+}
+
+/* A busy card does not keep a datagram from loopback waiting for ever. */
+CASE(udp_loopback_is_not_starved, InDatagrams OutDatagrams)
+{
+	int fd = udp(), near = sock(SOCK_DGRAM), port = port_of(fd), reads = 0;
+	char data[100];
+
+	EQ(send_to(near, 0, 10, local_ip, port), 10);
+	peer("udp u");
+	do {
+		CHECK(reads++ < 50);
+		peer("sendto u %d 0 20", port);
+	} while (OK(recv(fd, data, sizeof data, 0)) != 10);
+}
+
+/* Room in the send buffer comes with an edge. Linux holds datagrams for a neighbour that is not
+ * there. */
+CASE(udp_edge_for_writing, OutDatagrams)
+{
+	struct in_addr nobody = { htonl(ntohl(peer_ip.s_addr) + 77) };
+	int fd = udp(), ep = set_with(fd, EPOLLOUT | EPOLLET, 1), sent = 0;
+
+	OK(connect_to(fd, nobody, 9));
+	setopt(fd, SOL_SOCKET, SO_SNDBUF, 1);
+	EQ(event(ep, 1), EPOLLOUT);
+	while (send(fd, pat(0), 2000, MSG_DONTWAIT) >= 0)
+		CHECK(++sent < 100);
+	EQ(errno, EAGAIN);
+	EQ(polled(fd, POLLOUT, 0), 0);
+	CHECK(event(ep, 1) & EPOLLOUT);
+}

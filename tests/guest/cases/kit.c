@@ -344,6 +344,14 @@ void watch(int ep, int op, int fd, uint32_t events, uint64_t tag)
 	OK(epoll_ctl(ep, op, fd, &e));
 }
 
+int set_with(int fd, uint32_t events, uint64_t tag)
+{
+	int ep = OK(epoll_create1(0));
+
+	watch(ep, EPOLL_CTL_ADD, fd, events, tag);
+	return ep;
+}
+
 int event(int ep, uint64_t tag)
 {
 	struct epoll_event e[4];

@@ -138,6 +138,8 @@ void talk(int fd, const char *name);
 /* Send to a narrow peer until the socket stays full; most of it is then still queued here. */
 int fill(int fd);
 void watch(int ep, int op, int fd, uint32_t events, uint64_t tag);
+/* A new set that holds only that. */
+int set_with(int fd, uint32_t events, uint64_t tag);
 /* Exactly one event, with this tag; returns its bits. */
 int event(int ep, uint64_t tag);
 void no_event(int ep);
@@ -190,6 +192,7 @@ int echo(int in, int out);
 #define talk(...)	  (STEP, talk(__VA_ARGS__))
 #define fill(...)	  (STEP, fill(__VA_ARGS__))
 #define watch(...)	  (STEP, watch(__VA_ARGS__))
+#define set_with(...)	  (STEP, set_with(__VA_ARGS__))
 #define event(...)	  (STEP, event(__VA_ARGS__))
 #define no_event(...)	  (STEP, no_event(__VA_ARGS__))
 #define reap(...)	  (STEP, reap(__VA_ARGS__))

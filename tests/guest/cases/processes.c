@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Sockets that outlive descriptors and processes. */
+#include <pty.h>
+
 #include "kit.h"
 
 /* The writer is gone before the peer opens its window. */
@@ -271,4 +273,38 @@ CASE(user_changes_before_the_first_socket)
 {
 	drop_root();
 	talk(dial("c"), "c");
+}
+
+/* libc puts the terminal on the first three. */
+CASE(forkpty_replaces_its_streams)
+{
+	int fd = dial("c"), master;
+	pid_t pid;
+
+	OK(dup2(fd, 1));
+	put(1, 0, 10);
+	if (!(pid = OK(forkpty(&master, NULL, NULL, NULL)))) {
+		put(1, 10, 10);
+		_exit(0);
+	}
+	reap(pid);
+	expect("10 timeout", "within 300; sink c 0");
+}
+
+/* What the child writes goes where its own descriptor leads. */
+CASE(vfork_child_writes_to_its_own_descriptor)
+{
+	int fd = dial("c"), ends[2];
+	pid_t pid;
+
+	OK(pipe(ends));
+	/* NOLINTBEGIN(*vfork*,*Vfork*) */
+	if (!(pid = vfork())) {
+		dup2(ends[1], fd);
+		_exit(write(fd, stream, 10) != 10);
+	}
+	/* NOLINTEND(*vfork*,*Vfork*) */
+	reap(pid);
+	expect("0 timeout", "within 300; sink c 0");
+	EQ(ioctl_int(ends[0], FIONREAD), 10);
 }

@@ -2,14 +2,6 @@
 /* Epoll sets that several threads or processes use, and sockets that several sets hold. */
 #include "kit.h"
 
-static int set_with(int fd, uint32_t events, uint64_t tag)
-{
-	int ep = OK(epoll_create1(0));
-
-	watch(ep, EPOLL_CTL_ADD, fd, events, tag);
-	return ep;
-}
-
 static void *waits_for_tag_7(void *ep)
 {
 	sh->note[0] = 1;
@@ -262,5 +254,52 @@ CASE(epoll_oneshot_stays_spent)
 	peer("accept c l; send c 0 10");
 	EQ(event(level, 4), EPOLLIN);
 	EQ(event(later, 5), EPOLLIN);
+	no_event(ep);
+}
+
+/* The child connects and registers a socket that both have. The parent takes it out. */
+CASE(epoll_deleted_by_the_other_process)
+{
+	int quiet = dial("quiet"), ep = set_with(quiet, EPOLLIN, 1);
+	int port = peer("listen l"), fd = sock(SOCK_STREAM);
+	pid_t pid;
+
+	if (!(pid = OK(fork()))) {
+		OK(connect_to(fd, peer_ip, port));
+		watch(ep, EPOLL_CTL_ADD, fd, EPOLLIN, 2);
+		exit(0);
+	}
+	reap(pid);
+	watch(ep, EPOLL_CTL_DEL, fd, 0, 0);
+	peer("accept c l; send c 0 10; acked c");
+	no_event(ep);
+}
+
+CASE(epoll_shared_by_a_bare_fork)
+{
+	int fd = dial("c"), ep = OK(epoll_create1(0));
+	pid_t pid;
+
+	if (!(pid = OK(_Fork()))) {
+		struct epoll_event e;
+
+		EQ(epoll_wait(ep, &e, 1, 2000), 1);
+		_exit(0);
+	}
+	watch(ep, EPOLL_CTL_ADD, fd, EPOLLIN, 1);
+	peer("send c 0 10");
+	reap(pid);
+}
+
+/* The registration outlives its number. An error that has been taken is not reported again. */
+CASE(epoll_error_taken_through_a_duplicate)
+{
+	int fd = udp(), ep = set_with(fd, EPOLLIN, 1), copy = OK(dup(fd));
+
+	OK(connect_to(fd, peer_ip, peer("deadport udp")));
+	OK(close(fd));
+	put(copy, 0, 10);
+	EQ(event(ep, 1), EPOLLERR);
+	EQ(getopt_int(copy, SOL_SOCKET, SO_ERROR), ECONNREFUSED);
 	no_event(ep);
 }

@@ -251,3 +251,113 @@ CASE(older_ways_to_install_a_handler)
 	OK(raise(SIGALRM));
 	CHECK(signal(SIGALRM, SIG_IGN) == SIG_DFL);
 }
+
+/* SIGALRM after `first_us`, and again each second. */
+static void alarm_in(int first_us)
+{
+	OK(setitimer(ITIMER_REAL, &(struct itimerval){ { 1, 0 }, { 0, first_us } }, NULL));
+}
+
+/* Counts the signals that find bytes queued, and so have come during the call. */
+static void counts_if_begun(int number)
+{
+	int queued = 0;
+
+	(void)number;
+	ioctl(sh->note[0], TIOCOUTQ, &queued);
+	hits += queued > 0;
+}
+
+/* A signal that comes while the first bytes are copied ends the call. */
+CASE(signal_early_in_a_long_write)
+{
+	static char data[16 << 20];
+
+	OK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = counts_if_begun }, NULL));
+	for (int us = 100; us <= 3200; us *= 2) {
+		int fd = dial_narrow("c");
+
+		setopt(fd, SOL_SOCKET, SO_SNDBUF, 4 << 20);
+		sh->note[0] = fd;
+		hits = 0;
+		alarm_in(us);
+		if (write(fd, data, sizeof data) > 0)
+			CHECK(hits < 2);
+		ticks(0);
+	}
+}
+
+CASE(signal_early_in_a_long_sendfile)
+{
+	int file = scratch_file(0, 1);
+
+	OK(ftruncate(file, 16 << 20));
+	OK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = counts_if_begun }, NULL));
+	for (int us = 100; us <= 3200; us *= 2) {
+		int fd = dial_narrow("c");
+
+		setopt(fd, SOL_SOCKET, SO_SNDBUF, 4 << 20);
+		sh->note[0] = fd;
+		hits = 0;
+		alarm_in(us);
+		if (sendfile(fd, file, &(off_t){ 0 }, 16 << 20) > 0)
+			CHECK(hits < 2);
+		ticks(0);
+	}
+}
+
+/* Once it has a message, a handler ends it even under SA_RESTART. */
+CASE(recvmmsg_does_not_restart)
+{
+	char byte;
+	struct iovec part = { &byte, 1 };
+	struct mmsghdr messages[2] = { { .msg_hdr = { .msg_iov = &part, .msg_iovlen = 1 } } };
+	int fd = udp();
+
+	messages[1] = messages[0];
+	peer("udp u; sendto u %d 0 1", port_of(fd));
+	peer("bg pause 1500; sendto u %d 0 1", port_of(fd));
+	handle(SIGALRM, SA_RESTART);
+	ticks(200);
+	EQ(recvmmsg(fd, messages, 2, 0, NULL), 1);
+}
+
+/* The call's mask holds back a signal that the thread allows. */
+CASE(mask_of_a_wait_blocks)
+{
+	int fd = dial("c"), ep = set_with(fd, EPOLLIN, 1);
+	struct pollfd one = { fd, POLLIN, 0 };
+	struct epoll_event e;
+	sigset_t mask;
+
+	sigemptyset(&mask);
+	sigaddset(&mask, SIGALRM);
+	handle(SIGALRM, 0);
+	for (int i = 0; i < 20; i++) {
+		talk(fd, "c");
+		alarm_in(300);
+		if (i & 1)
+			EQ(epoll_pwait(ep, &e, 1, 20, &mask), 0);
+		else
+			EQ(ppoll(&one, 1, &(struct timespec){ 0, 20000000 }, &mask), 0);
+		ticks(0);
+	}
+}
+
+CASE(bare_handler_ends_a_sleeping_call)
+{
+	struct {
+		void (*handler)(int);
+		unsigned long flags, restorer, mask;
+	} action;
+	int fd = dial("c");
+	char byte;
+
+	handle(SIGALRM, 0);
+	OK(syscall(SYS_rt_sigaction, SIGALRM, NULL, &action, sizeof action.mask));
+	action.handler = count_signal;
+	OK(syscall(SYS_rt_sigaction, SIGALRM, &action, NULL, sizeof action.mask));
+	peer("bg pause 1500; send c 0 1");
+	ticks(200);
+	ERR(read(fd, &byte, 1), EINTR);
+}

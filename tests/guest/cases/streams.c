@@ -247,3 +247,21 @@ CASE(linger_waits)
 	CHECK(now_ms() - start >= 250 && now_ms() - start < 25000);
 	expect(text("%d eof", m), "wait");
 }
+
+static void *sends_a_file(void *fd)
+{
+	return (void *)sendfile((int)(intptr_t)fd, sh->note[0], NULL, 100);
+}
+
+CASE(sendfile_on_the_least_stack)
+{
+	int fd = dial("c");
+	pthread_attr_t small;
+	pthread_t t;
+
+	sh->note[0] = scratch_file(0, 100);
+	pthread_attr_init(&small);
+	EQ(pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN), 0);
+	EQ(pthread_create(&t, &small, sends_a_file, (void *)(intptr_t)fd), 0);
+	EQ(finish(t), 100);
+}

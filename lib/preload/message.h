@@ -25,14 +25,14 @@ static inline bool tw_message_vector(struct tw_message *message, const struct io
 {
 	size_t total = 0;
 
-	if (!parts || count > IOV_MAX)
+	if (!parts || count - 1 >= IOV_MAX)
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		if (parts[i].iov_len > TW_MAX_TRANSFER || (parts[i].iov_len && !parts[i].iov_base))
 			return false;
 		total += parts[i].iov_len;
 	}
-	if (total - 1 >= TW_MAX_TRANSFER)
+	if (total > TW_MAX_TRANSFER)
 		return false;
 	message->data = (struct tw_cursor){ parts->iov_base, parts->iov_len, total, parts + 1 };
 	message->flags = flags;

@@ -78,7 +78,7 @@ static ssize_t receive_vector(int fd, struct tw_message *message, const struct i
 {
 	struct tw_handle handle = tw_fd_socket(fd);
 
-	if (!handle.sock || !tw_message_vector(message, parts, count, flags))
+	if (!handle.sock || !tw_message_vector(message, parts, count, flags) || !message->data.left)
 		return TW_ASK_KERNEL;
 	message->family = tw_family(handle);
 	return receive(fd, handle, message);

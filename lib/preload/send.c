@@ -127,7 +127,9 @@ TW_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 	struct tw_message message;
 	ssize_t result = TW_ASK_KERNEL;
 
-	if (tw_fd_socket(fd).sock && tw_message_vector(&message, parts, count, 0))
+	/* Unlike the other calls, it sends no empty datagram. */
+	if (tw_fd_socket(fd).sock && tw_message_vector(&message, parts, count, 0) &&
+	    message.data.left)
 		result = transmit_to(fd, &message, NULL, 0);
 	return TW_CONCLUDE(result, writev, fd, parts, count);
 }

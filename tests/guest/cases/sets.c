@@ -169,8 +169,11 @@ CASE(epoll_exclusive)
 	await_note(1);
 	nap(200);
 	EQ(sh->note[1], 1);
-	while (sh->note[1] < COUNT(threads))
-		peer("connect c %d; pause 50", port_of(l));
+	OK(accept(l, NULL, NULL));
+	while (sh->note[1] < COUNT(threads)) {
+		peer("connect c %d; pause 100", port_of(l));
+		OK(accept(l, NULL, NULL));
+	}
 	for (int i = 0; i < COUNT(threads); i++)
 		finish(threads[i]);
 }

@@ -125,6 +125,15 @@ TEST(data_after_close_resets) /* 3.6.1 */
 	assert_int_equal(counters.abort_unread, 1);
 }
 
+TEST(data_after_a_shutdown_both_ways_resets) /* 3.6.1 */
+{
+	reach_fin_wait_2();
+	tw_tcp_refuse_data(&tcp);
+	inject(ACK, .seq = 1, .ack = 2, .len = 5);
+	expect(RST | ACK, .seq = 2, .ack = 1);
+	assert_int_equal(tw_tcp_error(&tcp), ECONNRESET);
+}
+
 TEST(an_orphan_in_fin_wait_2_expires)
 {
 	reach_fin_wait_2();
@@ -201,6 +210,7 @@ int main(void)
 		SCRIPT(fin_follows_the_queued_data),
 		SCRIPT(close_with_unread_data_resets),
 		SCRIPT(data_after_close_resets),
+		SCRIPT(data_after_a_shutdown_both_ways_resets),
 		SCRIPT(an_orphan_in_fin_wait_2_expires),
 		SCRIPT(an_orphan_gives_up_sooner),
 		SCRIPT(a_shut_window_cannot_keep_an_orphan),

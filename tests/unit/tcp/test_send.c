@@ -76,6 +76,19 @@ TEST(cork_holds_a_short_segment_for_200_ms)
 	expect(ACK | PSH, .seq = 1201, .ack = 1, .len = 7);
 }
 
+TEST(a_push_passes_the_cork_once)
+{
+	config.cork = config.nodelay = true;
+	establish(0);
+	tw_tcp_push_held(&tcp, &io);
+	send_bytes(600);
+	expect_nothing();
+	tw_tcp_push_held(&tcp, &io);
+	expect(ACK | PSH, .seq = 1, .ack = 1, .len = 600);
+	send_bytes(7);
+	expect_nothing();
+}
+
 TEST(data_carries_the_ack)
 {
 	establish(0);
@@ -222,6 +235,7 @@ int main(void)
 		SCRIPT(an_idle_sender_starts_over),
 		SCRIPT(nagle_allows_one_short_segment),
 		SCRIPT(cork_holds_a_short_segment_for_200_ms),
+		SCRIPT(a_push_passes_the_cork_once),
 		SCRIPT(data_carries_the_ack),
 		SCRIPT(a_silly_window_waits_for_the_override),
 		SCRIPT(half_the_largest_window_is_not_silly),

@@ -3,8 +3,9 @@
 
 COVERAGE := $(B)/coverage
 COVERAGE_LEAST := 90
-COVERAGE_TESTS := $(patsubst %.c,$(COVERAGE)/%,$(wildcard tests/unit/tcp/test_*.c \
-	tests/unit/stack/test_*.c))
+# test_deaths works through the sanitizer's own hooks.
+COVERAGE_TESTS := $(patsubst %.c,$(COVERAGE)/%,$(filter-out %/test_deaths.c, \
+	$(wildcard tests/unit/tcp/test_*.c tests/unit/stack/test_*.c)))
 
 # A second build tree, with gcov's counters in place of the sanitizers. It is not optimised, so that
 # the branches counted are those of the source.

@@ -19,7 +19,7 @@ static size_t length_of(const struct msghdr *header)
 {
 	size_t total = 0;
 
-	for (size_t i = 0; i < header->msg_iovlen; i++)
+	for (size_t i = 0; header->msg_iov && i < tw_min(header->msg_iovlen, (size_t)IOV_MAX); i++)
 		total += header->msg_iov[i].iov_len;
 	return total;
 }
@@ -122,7 +122,9 @@ TW_EXPORT int recvmmsg(int fd, struct mmsghdr *messages, unsigned int count, int
 			*timeout = tw_timespec_of(allowed - tw_min(spent, allowed));
 		}
 		more = spent < allowed && done < count && !error_waits(fd);
-		if (more && !(flags & MSG_DONTWAIT) && !tw_load(handle.sock->shared.nonblocking))
+		/* The kernel has its own way of waiting for no bytes. */
+		if (more && !(flags & MSG_DONTWAIT) && !tw_load(handle.sock->shared.nonblocking) &&
+		    length_of(&messages[done].msg_hdr))
 			more = await_next(fd, handle, signals);
 	} while (more);
 	return counted(done, saved);

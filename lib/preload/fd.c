@@ -88,20 +88,30 @@ void tw_fd_note_nonblocking(int fd, bool nonblocking)
 		tw_fd_refresh(fd);
 }
 
+/* Never one that another thread has half changed. */
+static struct tw_fd whole_entry(int fd)
+{
+	struct tw_fd entry;
+
+	tw_process_lock();
+	entry = tw_fds[fd];
+	tw_process_unlock();
+	return entry;
+}
+
 bool tw_fd_outlives(int fd, struct tw_handle handle)
 {
-	const struct tw_fd *entry = &tw_fds[fd];
-	bool same_slot = tw_fd_kind(fd) == TW_FD_NEW_TCP
-				 ? tw_load(entry->index) == handle.sock->index
-				 : tw_load(entry->sock) == handle.sock;
+	struct tw_fd entry = whole_entry(fd);
 
-	return same_slot && tw_load(entry->generation) == handle.generation;
+	return entry.generation == handle.generation &&
+	       (entry.kind == TW_FD_NEW_TCP ? entry.index == handle.sock->index
+					    : entry.sock == handle.sock);
 }
 
 /* `error` is the module's answer. */
 static void note_not_ours(int fd, int error)
 {
-	struct tw_fd was = (unsigned int)fd < TW_MAX_FDS ? tw_fds[fd] : (struct tw_fd){ 0 };
+	struct tw_fd was = (unsigned int)fd < TW_MAX_FDS ? whole_entry(fd) : (struct tw_fd){ 0 };
 
 	if (error == -ENOPROTOOPT && was.sock)
 		tw_fd_set(fd,

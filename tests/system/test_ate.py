@@ -309,7 +309,14 @@ def test_writes_through_the_kernel_keep_their_boundaries(guest):
     with keeper_stopped(guest, actor.process):
         assert actor.call("raw_writes", fd, 0, 1000, 20) == 20
     expect(peer, 0, 20_000)
-    assert {len(segment.payload) for segment in tap.from_guest()} == {0, 1000}
+    # A tail loss probe can repeat bytes under other boundaries.
+    segments, sent = [segment for segment in tap.from_guest() if segment.payload], 0
+    for segment in segments:
+        offset = (segment.seq - segments[0].seq) % 2**32
+        if offset + len(segment.payload) > sent:
+            assert (offset, len(segment.payload)) == (sent, 1000)
+            sent += 1000
+    assert sent == 20_000
 
 
 @two_machines

@@ -31,7 +31,7 @@ def run_cases(guest, prefix, names):
 def test_case(guest, case):
     linux = LinuxWatch(guest)
     run_cases(guest, "tickwire run", [case])
-    assert set(linux.moved()) <= CASES[case]
+    assert set(linux.moved() | linux.carried()) <= CASES[case]
 
 
 @pytest.mark.machines(*scaled(["6.1-iommu"], ["6.1-iommu", "6.12"]))

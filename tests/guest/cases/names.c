@@ -5,7 +5,7 @@
 #include "kit.h"
 
 /* One [::] listener serves the peer, this host's own address and loopback. */
-CASE(dual_stack_listener, InSegs OutSegs)
+CASE(dual_stack_listener, InSegs OutSegs ActiveOpens PassiveOpens)
 {
 	struct sockaddr_in6 a = { .sin6_family = AF_INET6 };
 	socklen_t n = sizeof a;
@@ -170,7 +170,7 @@ static int wildcard6(int type, int only, int port)
 }
 
 /* True IPv6 reaches a dual-stack socket too, and a socket that is IPv6's alone gets no IPv4. */
-CASE(true_ipv6, InSegs OutSegs)
+CASE(true_ipv6, InSegs OutSegs ActiveOpens PassiveOpens)
 {
 	int l = wildcard6(SOCK_STREAM, 0, 0), u = wildcard6(SOCK_DGRAM, 0, 0);
 	struct sockaddr_in6 to = { AF_INET6, htons(port_of(l)), .sin6_addr = in6addr_loopback },
@@ -315,7 +315,7 @@ CASE(answers_describe_the_connection)
 }
 
 /* Each connection from this host is an edge of its own, as those from the peer are. */
-CASE(edges_from_loopback, InSegs OutSegs)
+CASE(edges_from_loopback, InSegs OutSegs ActiveOpens PassiveOpens)
 {
 	int l = sock(SOCK_STREAM), ep = OK(epoll_create1(0));
 

@@ -153,8 +153,11 @@ static void *dial_share(void *first)
 	return NULL;
 }
 
-/* Opened by four threads at once and all open together. */
-CASE(thousand_connections)
+/*
+ * Opened by four threads at once and all open together. On a slow machine the peer repeats some of
+ * its FINs, which find their connections in Linux's TIME-WAIT.
+ */
+CASE(thousand_connections, InSegs OutSegs)
 {
 	pthread_t t[DIALLERS];
 	struct epoll_event e[64];

@@ -6,6 +6,7 @@ of the guest would look like a program that has stopped polling, and rightly cos
 """
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -18,6 +19,8 @@ SERVERS = scaled(["", "--udp --epoll"], ["", "--epoll", "--udp", "--udp --epoll"
 SET_UP_CALLS = 20
 # The driver's look at each port's link, once a second.
 LINK_READS = 2
+# A call from the stack or, if the keeper made those, TW_SO_IDENTIFY finding the connection in it.
+BY_THE_STACK = re.compile(r"msync\(|getsockopt\(\d+, SOL_IP, 0x7478 .* = 0$")
 
 
 @pytest.mark.parametrize("options", SERVERS)
@@ -36,7 +39,7 @@ def test_an_echo_needs_no_system_call_and_no_register_read(options, tmp_path):
     calls = finished.stderr.rpartition("echoing on")[2].splitlines()[2:]
     figures = json.loads(report.read_text())
 
-    assert any(call.startswith("msync(") for call in calls), "the stack never ran"
+    assert any(map(BY_THE_STACK.match, calls)), "the stack never ran:\n" + "\n".join(calls)
     assert len(calls) <= SET_UP_CALLS, "\n".join(calls)
     assert len(figures["samples"]) == 2000
     assert figures["register_reads"] <= LINK_READS

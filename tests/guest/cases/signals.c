@@ -2,6 +2,8 @@
 /* Handlers and cancellation, in each call that blocks. */
 #include "kit.h"
 
+#define LONG_BYTES (16 << 20)
+
 enum {
 	RECV,
 	ACCEPT,
@@ -268,10 +270,10 @@ static void counts_if_begun(int number)
 	hits += queued > 0;
 }
 
-/* A signal that comes while the first bytes are copied ends the call. */
-CASE(signal_early_in_a_long_write)
+/* A signal that comes while the first bytes are copied ends the call: write(), if `file` is -1. */
+static void signal_early(int file)
 {
-	static char data[16 << 20];
+	static char data[LONG_BYTES];
 
 	OK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = counts_if_begun }, NULL));
 	for (int us = 100; us <= 3200; us *= 2) {
@@ -281,29 +283,24 @@ CASE(signal_early_in_a_long_write)
 		sh->note[0] = fd;
 		hits = 0;
 		alarm_in(us);
-		if (write(fd, data, sizeof data) > 0)
+		if ((file < 0 ? write(fd, data, LONG_BYTES)
+			      : sendfile(fd, file, &(off_t){ 0 }, LONG_BYTES)) > 0)
 			CHECK(hits < 2);
 		ticks(0);
 	}
+}
+
+CASE(signal_early_in_a_long_write)
+{
+	signal_early(-1);
 }
 
 CASE(signal_early_in_a_long_sendfile)
 {
 	int file = scratch_file(0, 1);
 
-	OK(ftruncate(file, 16 << 20));
-	OK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = counts_if_begun }, NULL));
-	for (int us = 100; us <= 3200; us *= 2) {
-		int fd = dial_narrow("c");
-
-		setopt(fd, SOL_SOCKET, SO_SNDBUF, 4 << 20);
-		sh->note[0] = fd;
-		hits = 0;
-		alarm_in(us);
-		if (sendfile(fd, file, &(off_t){ 0 }, 16 << 20) > 0)
-			CHECK(hits < 2);
-		ticks(0);
-	}
+	OK(ftruncate(file, LONG_BYTES));
+	signal_early(file);
 }
 
 /* Once it has a message, a handler ends it even under SA_RESTART. */

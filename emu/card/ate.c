@@ -74,10 +74,7 @@ bool card_ate_send(struct card *card, struct card_port *port, unsigned int id,
 		memcpy(frame + HEADER_BYTES, payload, bytes);
 
 	/* The reflection is queued first, so that it precedes the peer's answer. */
-	if (bytes && card->switches.drop_reflections)
-		card->switches.drop_reflections--;
-	else
-		card_rx_reflect(card, port, frame, HEADER_BYTES + bytes);
+	card_reflect(card, port, frame, HEADER_BYTES + bytes, bytes > 0);
 	card_tx_frame(card, port, frame, HEADER_BYTES + bytes);
 	return true;
 }

@@ -79,6 +79,7 @@ int64_t card_deadline(const struct card *card)
 
 	for (unsigned int number = 0; number < card->config.ports; number++) {
 		deadline = earlier(deadline, card_tx_deadline(&card->ports[number]));
+		deadline = earlier(deadline, card_reflector_deadline(&card->ports[number]));
 		deadline = earlier(deadline, receive_deadline(card, &card->ports[number]));
 	}
 	return deadline;
@@ -94,6 +95,8 @@ static void work(struct card *card)
 
 			if (card_tx_deadline(port) <= card->now)
 				card_tx_step(card, port);
+			if (card_reflector_deadline(port) <= card->now)
+				card_reflector_step(card, port);
 			if (receive_deadline(card, port) > card->now)
 				continue;
 			card_rx_step(card, port);

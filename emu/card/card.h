@@ -48,7 +48,9 @@ struct card_switches {
 	uint32_t completion_delay_ns;
 	uint8_t rx_error;	   /* the TW_RESULT_ of every arriving frame */
 	uint32_t drop_reflections; /* counts down */
-	uint32_t link_down;	   /* a bit a port */
+	uint32_t swap_reflections; /* counts down */
+	uint32_t reflection_delay_ns;
+	uint32_t link_down; /* a bit a port */
 };
 
 /* What the emulator counts for tests. The guest can neither see nor clear these. */
@@ -70,15 +72,25 @@ struct card_arrival {
 	bool reflection;
 	uint8_t result;
 	uint32_t tick;
+	int64_t due; /* of a reflection that is held back */
 	size_t bytes;
 	uint8_t data[];
+};
+
+struct card_queue {
+	struct card_arrival *first, *last;
+	unsigned int length;
+};
+
+struct card_reflector {
+	struct card_queue delayed;
+	struct card_arrival *swapped;
 };
 
 struct card_receiver {
 	struct card_ring main;
 	uint32_t wake;
-	struct card_arrival *first, *last;
-	unsigned int queued;
+	struct card_queue queue;
 	struct steering_choice target; /* of the first frame; no ring until it has begun */
 	size_t written;		       /* of the first frame */
 	int64_t next_slot_at;
@@ -105,6 +117,7 @@ struct card_port {
 	uint32_t mbps, mode, mac_head, mac_tail;
 	struct card_frame_counts frames;
 	struct card_receiver rx;
+	struct card_reflector reflector;
 	struct card_transmitter tx;
 	struct card_steering steering;
 	uint32_t ate[TW_ATE_IDS][TW_ATE_STRIDE / sizeof(uint32_t)];

@@ -20,6 +20,23 @@ static inline uint32_t card_tick(const struct card *card)
 	return card_clock_ticks(&card->clock, card->now);
 }
 
+static inline void card_queue_push(struct card_queue *queue, struct card_arrival *arrival)
+{
+	arrival->next = NULL;
+	*(queue->first ? &queue->last->next : &queue->first) = arrival;
+	queue->last = arrival;
+	queue->length++;
+}
+
+static inline struct card_arrival *card_queue_pop(struct card_queue *queue)
+{
+	struct card_arrival *arrival = queue->first;
+
+	queue->first = arrival->next;
+	queue->length--;
+	return arrival;
+}
+
 /* bar0.c */
 uint32_t card_bar0_read(struct card *card, uint32_t offset);
 void card_bar0_write(struct card *card, uint32_t offset, uint32_t value);
@@ -37,12 +54,22 @@ bool card_port_accepts(const struct card_port *port, const uint8_t *frame);
 
 /* receive.c */
 void card_rx_arrive(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes);
-void card_rx_reflect(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes);
+/* Pads the frame and appends its FCS. Returns NULL if the card has no room for it. */
+struct card_arrival *card_rx_prepare(struct card *card, struct card_port *port,
+				     const uint8_t *frame, size_t bytes);
+void card_rx_enqueue(struct card_port *port, struct card_arrival *arrival);
 int64_t card_rx_deadline(const struct card_port *port);
 void card_rx_step(struct card *card, struct card_port *port);
 void card_rx_finish_frame(struct card *card, struct card_port *port);
 void card_rx_discard(struct card_port *port);
 void card_rx_check_wake(struct card *card, struct card_port *port);
+
+/* reflection.c */
+void card_reflect(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes,
+		  bool has_data);
+int64_t card_reflector_deadline(const struct card_port *port);
+void card_reflector_step(struct card *card, struct card_port *port);
+void card_reflector_discard(struct card_port *port);
 
 /* transmit.c */
 void card_tx_ring(struct card *card, struct card_port *port, uint32_t offset);

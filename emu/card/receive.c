@@ -11,16 +11,15 @@
 
 #define QUEUE_FRAMES 4096
 
-/* Pads the frame and appends its FCS. Returns NULL if the card has no room for it. */
-static struct card_arrival *enqueue(struct card *card, struct card_port *port, const uint8_t *frame,
-				    size_t bytes)
+struct card_arrival *card_rx_prepare(struct card *card, struct card_port *port,
+				     const uint8_t *frame, size_t bytes)
 {
+	unsigned int waiting = port->rx.queue.length + port->reflector.delayed.length;
 	size_t padded = bytes < TW_MIN_FRAME ? TW_MIN_FRAME : bytes;
-	struct card_receiver *rx = &port->rx;
 	struct card_arrival *arrival = NULL;
 	uint32_t fcs;
 
-	if (rx->queued < QUEUE_FRAMES && bytes <= CARD_MAX_FRAME)
+	if (waiting < QUEUE_FRAMES && bytes <= CARD_MAX_FRAME)
 		arrival = calloc(1, sizeof(*arrival) + padded + TW_FCS_BYTES);
 	if (!arrival) {
 		port->frames.lost++;
@@ -31,44 +30,37 @@ static struct card_arrival *enqueue(struct card *card, struct card_port *port, c
 	memcpy(arrival->data + padded, &fcs, TW_FCS_BYTES);
 	arrival->bytes = padded + TW_FCS_BYTES;
 	arrival->tick = card_tick(card);
-	*(rx->first ? &rx->last->next : &rx->first) = arrival;
-	rx->last = arrival;
-	rx->queued++;
 	return arrival;
+}
+
+void card_rx_enqueue(struct card_port *port, struct card_arrival *arrival)
+{
+	card_queue_push(&port->rx.queue, arrival);
 }
 
 static void dequeue(struct card_receiver *rx)
 {
-	struct card_arrival *arrival = rx->first;
-
-	rx->first = arrival->next;
-	rx->queued--;
+	free(card_queue_pop(&rx->queue));
 	rx->target = (struct steering_choice){ 0 };
 	rx->written = 0;
 	rx->next_slot_at = 0;
-	free(arrival);
 }
 
 void card_rx_discard(struct card_port *port)
 {
-	while (port->rx.first)
+	card_reflector_discard(port);
+	while (port->rx.queue.first)
 		dequeue(&port->rx);
 }
 
 void card_rx_arrive(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes)
 {
-	struct card_arrival *arrival = enqueue(card, port, frame, bytes);
+	struct card_arrival *arrival = card_rx_prepare(card, port, frame, bytes);
 
-	if (arrival)
-		arrival->result = card->switches.rx_error;
-}
-
-void card_rx_reflect(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes)
-{
-	struct card_arrival *arrival = enqueue(card, port, frame, bytes);
-
-	if (arrival)
-		arrival->reflection = true;
+	if (!arrival)
+		return;
+	arrival->result = card->switches.rx_error;
+	card_rx_enqueue(port, arrival);
 }
 
 /*
@@ -115,9 +107,9 @@ static bool begin_frame(struct card *card, struct card_port *port)
 {
 	struct card_receiver *rx = &port->rx;
 
-	if (rx->first->reflection)
+	if (rx->queue.first->reflection)
 		rx->target.rule = TW_TAG_REFLECTION;
-	else if (!admit(card, port, rx->first))
+	else if (!admit(card, port, rx->queue.first))
 		return false;
 	if (!rx->target.ring)
 		rx->target.ring = &rx->main;
@@ -126,7 +118,7 @@ static bool begin_frame(struct card *card, struct card_port *port)
 
 static void write_slot(struct card *card, struct card_receiver *rx)
 {
-	const struct card_arrival *arrival = rx->first;
+	const struct card_arrival *arrival = rx->queue.first;
 	struct card_ring *ring = rx->target.ring;
 	uint64_t base = dma_address(ring->base);
 	uint64_t slot = base + (uint64_t)(ring->position % TW_RING_SLOTS) * TW_SLOT_BYTES;
@@ -170,7 +162,7 @@ void card_rx_finish_frame(struct card *card, struct card_port *port)
 
 int64_t card_rx_deadline(const struct card_port *port)
 {
-	return port->rx.first ? port->rx.next_slot_at : CARD_NEVER;
+	return port->rx.queue.first ? port->rx.next_slot_at : CARD_NEVER;
 }
 
 void card_rx_step(struct card *card, struct card_port *port)

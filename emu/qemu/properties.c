@@ -151,6 +151,8 @@ void tickwire_add_controls(Object *object)
 	add_number(object, "completion-delay-ns", &switches->completion_delay_ns);
 	object_property_add_str(object, "rx-error", get_rx_error, set_rx_error);
 	add_number(object, "drop-reflections", &switches->drop_reflections);
+	add_number(object, "swap-reflections", &switches->swap_reflections);
+	add_number(object, "reflection-delay-ns", &switches->reflection_delay_ns);
 	add_number(object, "link-down", &switches->link_down);
 
 	add_rate(object, "loss", &rig->rates.loss);

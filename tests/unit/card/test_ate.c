@@ -146,6 +146,61 @@ TEST(dropped_reflections_are_those_with_data)
 	assert_true(ring_is_empty(1));
 }
 
+static void assert_next_reflection(unsigned int payloads_before)
+{
+	assert_int_equal(load_be32(take(1).data + TCP_AT + TCPH_SEQ),
+			 FIRST_SEQ + payloads_before * sizeof(payload));
+}
+
+TEST(delayed_reflections_follow_the_peers_answer_in_order)
+{
+	struct frame answer = make_frame(1, 60, 0);
+
+	open_connection();
+	card->switches.reflection_delay_ns = 5000;
+	send_from_host(0, sizeof(payload), 0x2486);
+	card->switches.reflection_delay_ns = 0;
+	send_from_host(0, sizeof(payload), 0x2486);
+	assert_int_equal(bench.sent, 2);
+	arrive(1, &answer);
+	assert_int_equal(tw_trailer_tag(take(1).trailer), 0);
+	pass_time(4999);
+	assert_true(ring_is_empty(1));
+	pass_time(1);
+	assert_next_reflection(0);
+	assert_next_reflection(1);
+}
+
+TEST(swapped_reflection_waits_for_the_next_with_data_or_100_ms)
+{
+	open_connection();
+	card->switches.swap_reflections = 2;
+	send_from_host(0, sizeof(payload), 0x2486);
+	send_from_host(0, 0, 0);
+	assert_int_equal(take(1).bytes, 64);
+	assert_true(ring_is_empty(1));
+	send_from_host(0, sizeof(payload), 0x2486);
+	assert_next_reflection(1);
+	assert_next_reflection(0);
+	send_from_host(0, sizeof(payload), 0x2486);
+	assert_int_equal(card->switches.swap_reflections, 0);
+	pass_time(99999999);
+	assert_true(ring_is_empty(1));
+	pass_time(1);
+	assert_next_reflection(2);
+}
+
+TEST(held_reflections_end_with_their_port)
+{
+	open_connection();
+	card->switches.swap_reflections = 1;
+	send_from_host(0, sizeof(payload), 0x2486);
+	card->switches.reflection_delay_ns = 5000;
+	send_from_host(0, sizeof(payload), 0x2486);
+	set(TW_REG_RUN(1), 0);
+	assert_int_equal(card_deadline(card), CARD_NEVER);
+}
+
 TEST(logic_sum_is_little_endian_folded_or_not_and_the_gate_is_advice)
 {
 	struct logic_payload order = { .port = 1, .data = payload, .bytes = sizeof(payload) };
@@ -235,6 +290,9 @@ int main(void)
 		CARD_TEST(unknown_id_is_a_bad_record),
 		CARD_TEST(segment_is_reflected_past_the_filter_and_interrupts),
 		CARD_TEST(dropped_reflections_are_those_with_data),
+		CARD_TEST(delayed_reflections_follow_the_peers_answer_in_order),
+		CARD_TEST(swapped_reflection_waits_for_the_next_with_data_or_100_ms),
+		CARD_TEST(held_reflections_end_with_their_port),
 		CARD_TEST(logic_sum_is_little_endian_folded_or_not_and_the_gate_is_advice),
 		CARD_TEST(trigger_sends_the_frames_bytes_between_host_payloads),
 		CARD_TEST(trigger_ignores_other_ports_addresses_and_damaged_frames),

@@ -143,6 +143,10 @@ int tw_board_add(struct tw_port *port)
 			continue;
 		port->index = index;
 		port->board = board;
+		board->card = port->card->number;
+		board->number = port->number;
+		board->clock.rate = port->card->clock.rate;
+		board->clock.stamps_rx = board->clock.stamps_tx = 0;
 		board->has_ate = port->has_ate;
 		board->doorbell = offset_in_page(TW_REG_DOORBELL(port->number));
 		board->tx_start = port->tx.start;

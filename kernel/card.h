@@ -13,6 +13,7 @@
 #include <linux/io.h>
 #include <linux/kref.h>
 #include <linux/netdevice.h>
+#include <linux/ptp_clock_kernel.h>
 
 #include "card/formats.h"
 #include "card/registers.h"
@@ -27,6 +28,7 @@
 /* ethtool's private flags */
 #define TW_FLAG_BYPASS_ONLY BIT(0)
 #define TW_FLAG_LOOPBACK    BIT(1)
+#define TW_FLAG_ATE	    BIT(2)
 
 struct tw_endpoint;
 
@@ -64,6 +66,7 @@ struct tw_tx {
 	struct hrtimer waiter;	   /* runs while the queue is stopped */
 	u32 wait_ns;
 	u64 packets, bytes, dropped, stalls, timeouts, for_stacks;
+	atomic64_t unstamped; /* under no lock */
 };
 
 struct tw_port {
@@ -95,8 +98,19 @@ struct tw_i2c {
 	u32 pins;
 };
 
+struct tw_clock {
+	struct ptp_clock_info info;
+	struct ptp_clock *device; /* NULL if Linux has given it none */
+	int index;		  /* the device's, or -1 */
+	u32 rate;
+	spinlock_t lock; /* guards the counter's registers and `recent` */
+	u64 recent;
+	struct delayed_work refresh;
+};
+
 struct tw_card {
 	struct kref refs;
+	unsigned int number; /* until it is `gone` */
 	struct pci_dev *pdev;
 	u8 __iomem *registers;
 	u8 __iomem *memory;
@@ -111,6 +125,7 @@ struct tw_card {
 	struct tw_dma done;
 	struct page *blank; /* takes the place of registers in mappings, once the card is gone */
 	struct tw_i2c i2c;
+	struct tw_clock clock;
 	unsigned int port_count;
 	struct tw_port ports[TW_CARD_PORTS];
 };
@@ -174,6 +189,10 @@ void tw_i2c_remove(struct tw_card *card);
 int tw_eeprom_read(struct tw_card *card, u8 offset, void *to, u16 bytes);
 void tw_transceiver_enable(struct tw_port *port, bool on);
 
+/* clock.c */
+void tw_clock_add(struct tw_card *card);
+void tw_clock_remove(struct tw_card *card);
+
 /* netdev.c */
 int tw_netdev_add(struct tw_port *port, const u8 *mac);
 void tw_netdev_remove(struct tw_port *port);
@@ -196,6 +215,7 @@ unsigned int tw_tx_max_mtu(const struct tw_port *port);
 netdev_tx_t tw_tx_frame(struct sk_buff *skb, struct net_device *netdev);
 void tw_tx_timeout(struct net_device *netdev, unsigned int queue);
 int tw_tx_for_stack(struct tw_port *port, const void *record, u32 bytes);
+u64 tw_tx_departure(struct tw_port *port, u32 sent_before);
 
 /* ethtool.c */
 extern const struct ethtool_ops tw_ethtool_ops;

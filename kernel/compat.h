@@ -50,6 +50,10 @@ static inline void tw_inet_copy_flags(struct inet_sock *to, const struct inet_so
 #define tw_inet6_recverr(sk) inet6_test_bit(RECVERR6, sk)
 #endif
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
+#define kernel_ethtool_ts_info ethtool_ts_info
+#endif
+
 /* The stable series gained proto_ops.splice_eof. */
 #define TW_HAS_SPLICE_EOF (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 1, 72))
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What ethtool can see and change. */
 #include <linux/ethtool.h>
+#include <linux/net_tstamp.h>
 #include <linux/pci.h>
 
 #include "card.h"
+#include "compat.h"
 
 struct tw_counter {
 	char name[ETH_GSTRING_LEN];
@@ -38,10 +40,11 @@ static const struct tw_counter tw_driver_counters[] = {
 	{ "tx_for_stacks", offsetof(struct tw_port, tx.for_stacks) },
 	{ "tx_stalls", offsetof(struct tw_port, tx.stalls) },
 	{ "tx_timeouts", offsetof(struct tw_port, tx.timeouts) },
+	{ "tx_unstamped", offsetof(struct tw_port, tx.unstamped) },
 };
 
 /* In the order of the TW_FLAG_ bits. */
-static const char tw_flag_names[][ETH_GSTRING_LEN] = { "bypass_only", "loopback" };
+static const char tw_flag_names[][ETH_GSTRING_LEN] = { "bypass_only", "loopback", "ate" };
 
 static const struct {
 	u32 ability;
@@ -139,10 +142,28 @@ static u32 tw_get_priv_flags(struct net_device *netdev)
 
 static int tw_set_priv_flags(struct net_device *netdev, u32 flags)
 {
-	if (flags & ~(TW_FLAG_BYPASS_ONLY | TW_FLAG_LOOPBACK))
+	struct tw_port *port = tw_netdev_port(netdev);
+
+	if (flags >> ARRAY_SIZE(tw_flag_names))
 		return -EINVAL;
-	tw_port_set_flags(tw_netdev_port(netdev), flags);
+	if ((flags & TW_FLAG_ATE) && !port->has_ate) {
+		netdev_warn(netdev, "the firmware has no TCP engine on this port\n");
+		return -EOPNOTSUPP;
+	}
+	tw_port_set_flags(port, flags);
 	return 0;
+}
+
+static int tw_get_ts_info(struct net_device *netdev, struct kernel_ethtool_ts_info *info)
+{
+	int err = ethtool_op_get_ts_info(netdev, info);
+
+	info->so_timestamping |= SOF_TIMESTAMPING_TX_HARDWARE | SOF_TIMESTAMPING_RX_HARDWARE |
+				 SOF_TIMESTAMPING_RAW_HARDWARE;
+	info->phc_index = READ_ONCE(tw_netdev_port(netdev)->card->clock.index);
+	info->tx_types = BIT(HWTSTAMP_TX_OFF) | BIT(HWTSTAMP_TX_ON);
+	info->rx_filters = BIT(HWTSTAMP_FILTER_NONE) | BIT(HWTSTAMP_FILTER_ALL);
+	return err;
 }
 
 const struct ethtool_ops tw_ethtool_ops = {
@@ -155,5 +176,5 @@ const struct ethtool_ops tw_ethtool_ops = {
 	.get_ethtool_stats = tw_get_ethtool_stats,
 	.get_priv_flags = tw_get_priv_flags,
 	.set_priv_flags = tw_set_priv_flags,
-	.get_ts_info = ethtool_op_get_ts_info,
+	.get_ts_info = tw_get_ts_info,
 };

@@ -2,6 +2,7 @@
 /* A port as a Linux network interface. */
 #include <linux/delay.h>
 #include <linux/etherdevice.h>
+#include <linux/net_tstamp.h>
 #include <linux/pci.h>
 #include <linux/rtnetlink.h>
 
@@ -130,6 +131,29 @@ static void tw_netdev_get_stats(struct net_device *netdev, struct rtnl_link_stat
 	stats->tx_errors = READ_ONCE(port->tx.timeouts);
 }
 
+/* The card stamps every frame, so any filter becomes "all". Linux has checked the values. */
+static int tw_netdev_ioctl(struct net_device *netdev, struct ifreq *request, int command)
+{
+	struct tw_port_clock *clock = &tw_netdev_port(netdev)->board->clock;
+	struct hwtstamp_config config;
+
+	if (command != SIOCSHWTSTAMP && command != SIOCGHWTSTAMP)
+		return -EOPNOTSUPP;
+	if (command == SIOCSHWTSTAMP) {
+		if (copy_from_user(&config, request->ifr_data, sizeof(config)))
+			return -EFAULT;
+		if (config.tx_type != HWTSTAMP_TX_OFF && config.tx_type != HWTSTAMP_TX_ON)
+			return -ERANGE;
+		WRITE_ONCE(clock->stamps_tx, config.tx_type == HWTSTAMP_TX_ON);
+		WRITE_ONCE(clock->stamps_rx, config.rx_filter != HWTSTAMP_FILTER_NONE);
+	}
+	config = (struct hwtstamp_config){
+		.tx_type = clock->stamps_tx ? HWTSTAMP_TX_ON : HWTSTAMP_TX_OFF,
+		.rx_filter = clock->stamps_rx ? HWTSTAMP_FILTER_ALL : HWTSTAMP_FILTER_NONE,
+	};
+	return copy_to_user(request->ifr_data, &config, sizeof(config)) ? -EFAULT : 0;
+}
+
 static const struct net_device_ops tw_netdev_ops = {
 	.ndo_open = tw_netdev_open,
 	.ndo_stop = tw_netdev_stop,
@@ -138,6 +162,7 @@ static const struct net_device_ops tw_netdev_ops = {
 	.ndo_set_rx_mode = tw_netdev_set_rx_mode,
 	.ndo_set_mac_address = tw_netdev_set_mac,
 	.ndo_validate_addr = eth_validate_addr,
+	.ndo_eth_ioctl = tw_netdev_ioctl,
 	.ndo_get_stats64 = tw_netdev_get_stats,
 };
 
@@ -171,6 +196,7 @@ int tw_netdev_add(struct tw_port *port, const u8 *mac)
 		return -ENOMEM;
 	*(struct tw_port **)netdev_priv(netdev) = port;
 	port->netdev = netdev;
+	port->flags = port->has_ate ? TW_FLAG_ATE : 0;
 	INIT_DELAYED_WORK(&port->link_work, tw_port_link_work);
 	tw_rx_init(port);
 	tw_tx_init(port);

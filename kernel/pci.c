@@ -10,6 +10,8 @@
 #define TW_REGISTERS_MIN SZ_8K
 #define TW_START_TRIES	 50 /* 10 ms apart */
 
+static DEFINE_IDA(tw_card_numbers);
+
 u32 tw_read(struct tw_card *card, u32 reg)
 {
 	u32 value;
@@ -103,6 +105,7 @@ static struct tw_card *tw_card_alloc(struct pci_dev *pdev)
 	kref_init(&card->refs);
 	spin_lock_init(&card->lock);
 	card->pdev = pdev;
+	card->clock.index = -1;
 	card->done.bus = DMA_MAPPING_ERROR;
 	for (unsigned int i = 0; i < TW_CARD_PORTS; i++) {
 		card->ports[i].card = card;
@@ -159,7 +162,8 @@ static int tw_card_identify(struct tw_card *card)
 				     image);
 	card->abilities = tw_read(card, TW_REG_ABILITIES);
 	card->build_time = tw_read(card, TW_REG_BUILD_TIME);
-	return 0;
+	card->clock.rate = tw_read(card, TW_REG_TICK_RATE);
+	return card->clock.rate ? 0 : dev_err_probe(dev, -ENODEV, "the card's clock has no rate\n");
 }
 
 static int tw_card_await_start(struct tw_card *card)
@@ -317,14 +321,19 @@ static void tw_card_remove_ports(struct tw_card *card, unsigned int count)
 	for (unsigned int i = 0; i < count; i++)
 		tw_mmap_revoke(&card->ports[i]);
 	tw_card_silence(card);
+	ida_free(&tw_card_numbers, card->number);
 }
 
 static int tw_card_add_ports(struct tw_card *card)
 {
 	const u64 tail = GENMASK(23, 0);
 	u8 mac[ETH_ALEN];
+	int number = ida_alloc_max(&tw_card_numbers, TW_MAX_PORTS - 1, GFP_KERNEL);
 	u64 first;
 
+	if (number < 0)
+		return number;
+	card->number = number;
 	tw_card_read_identity(card, mac);
 	first = ether_addr_to_u64(mac);
 	for (unsigned int i = 0; i < card->port_count; i++) {
@@ -360,6 +369,7 @@ static int tw_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	err = tw_card_add_ports(card);
 	if (err)
 		goto free_irq;
+	tw_clock_add(card);
 	pci_set_drvdata(pdev, card);
 	pci_info(pdev, "%u ports, serial number \"%s\"\n", card->port_count, card->serial);
 	return 0;
@@ -378,6 +388,7 @@ static void tw_remove(struct pci_dev *pdev)
 {
 	struct tw_card *card = pci_get_drvdata(pdev);
 
+	tw_clock_remove(card);
 	tw_card_remove_ports(card, card->port_count);
 	tw_card_free_irq(card);
 	tw_i2c_remove(card);

@@ -141,6 +141,9 @@ static bool tw_rx_to_linux(struct tw_port *port, const struct tw_frame *frame)
 		kfree_skb(skb);
 		return true;
 	}
+	if (READ_ONCE(port->board->clock.stamps_rx))
+		skb_hwtstamps(skb)->hwtstamp =
+			tw_port_clock_ns(&port->board->clock, tw_trailer_tick(frame->trailer));
 	skb->protocol = eth_type_trans(skb, port->netdev);
 	rx->packets++;
 	rx->bytes += bytes;

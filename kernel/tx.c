@@ -8,10 +8,12 @@
 #include <linux/if_vlan.h>
 
 #include "card.h"
+#include "uapi/board.h"
 
 #define TW_TX_ALIGN	      64 /* a write-combining buffer */
 #define TW_TX_FIRST_WAIT_NS   (5 * NSEC_PER_USEC)
 #define TW_TX_LONGEST_WAIT_NS NSEC_PER_MSEC
+#define TW_TX_STAMP_WAIT_US   200 /* a full-sized frame takes 120 us at 100 Mbit/s */
 
 static struct netdev_queue *tw_tx_queue(struct tw_port *port)
 {
@@ -126,10 +128,52 @@ static void tw_tx_gather(u8 __iomem *to, const struct sk_buff *skb)
 	}
 }
 
+/*
+ * When the frame left that was rung after SENT read `sent_before`, by the PTP clock. The port has
+ * one stamp, for its latest frame, so the answer is 0 if anybody else has sent meanwhile.
+ */
+u64 tw_tx_departure(struct tw_port *port, u32 sent_before)
+{
+	struct tw_card *card = port->card;
+	u32 tick;
+
+	for (int us = 0;
+	     us < TW_TX_STAMP_WAIT_US && tw_read(card, TW_REG_SENT(port->number)) == sent_before;
+	     us++)
+		udelay(1);
+	tick = tw_read(card, TW_REG_TX_TICK(port->number));
+	if (tw_read(card, TW_REG_SENT(port->number)) == sent_before + 1)
+		return tw_port_clock_ns(&port->board->clock, tick);
+	atomic64_inc(&port->tx.unstamped);
+	return 0;
+}
+
+static bool tw_tx_drain(struct tw_port *port)
+{
+	for (int us = 0; us < TW_TX_STAMP_WAIT_US && tw_tx_outstanding(port); us++)
+		udelay(1);
+	return !tw_tx_outstanding(port);
+}
+
+static void tw_tx_report_departure(struct tw_port *port, struct sk_buff *skb, u32 sent_before)
+{
+	struct skb_shared_hwtstamps stamps = {};
+
+	if (tw_tx_drain(port))
+		stamps.hwtstamp = tw_tx_departure(port, sent_before);
+	else
+		atomic64_inc(&port->tx.unstamped);
+	if (stamps.hwtstamp)
+		skb_tstamp_tx(skb, &stamps);
+}
+
 netdev_tx_t tw_tx_frame(struct sk_buff *skb, struct net_device *netdev)
 {
 	struct tw_port *port = tw_netdev_port(netdev);
 	struct tw_tx *tx = &port->tx;
+	bool stamped = (skb_shinfo(skb)->tx_flags & SKBTX_HW_TSTAMP) &&
+		       READ_ONCE(port->board->clock.stamps_tx);
+	u32 sent_before = 0;
 	int offset;
 
 	if (unlikely(skb->len > netdev->max_mtu + VLAN_ETH_HLEN)) {
@@ -142,9 +186,16 @@ netdev_tx_t tw_tx_frame(struct sk_buff *skb, struct net_device *netdev)
 		tw_tx_stall(port);
 		return NETDEV_TX_BUSY;
 	}
+	if (unlikely(stamped)) {
+		skb_shinfo(skb)->tx_flags |= SKBTX_IN_PROGRESS;
+		tw_tx_drain(port);
+		sent_before = tw_read(port->card, TW_REG_SENT(port->number));
+	}
 	tw_tx_gather(tw_tx_begin(tx, offset, TW_RECORD_RAW, TW_RAW_SIZE(skb->len)), skb);
 	skb_tx_timestamp(skb);
 	tw_tx_ring(port, offset);
+	if (unlikely(stamped))
+		tw_tx_report_departure(port, skb, sent_before);
 	tx->packets++;
 	tx->bytes += skb->len;
 	dev_consume_skb_any(skb);

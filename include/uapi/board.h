@@ -5,6 +5,7 @@
 
 #include <asm/byteorder.h>
 
+#include "uapi/clock.h"
 #include "uapi/flow.h"
 #include "uapi/layout.h"
 
@@ -33,6 +34,9 @@ struct tw_board_port {
 	__u32 tx_bytes;
 	__u32 ifindex;
 	char name[16];
+	__u8 card;   /* the lowest number that no other card had */
+	__u8 number; /* on that card */
+	struct tw_port_clock clock;
 	__u32 address_count;
 	struct tw_board_address addresses[TW_PORT_ADDRESSES];
 } __attribute__((aligned(64)));

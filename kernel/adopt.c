@@ -132,7 +132,7 @@ static int tw_adopt_locked(struct tw_stack *stack, struct socket *sock,
 	if (request->op != TW_ADOPT_OPTIONS) {
 		int err;
 
-		if (ts->no_accel || rcu_access_pointer(ts->endpoint) || stack->dead)
+		if (ts->accel != TW_ACCEL_ON || rcu_access_pointer(ts->endpoint) || stack->dead)
 			return -EMEDIUMTYPE;
 		ep = tw_endpoint_create(stack, request->socket, kinds[request->op], sock->sk);
 		if (IS_ERR(ep))
@@ -144,6 +144,7 @@ static int tw_adopt_locked(struct tw_stack *stack, struct socket *sock,
 		}
 	}
 	if (ts == *spare) {
+		ts->accel = request->opt_in ? TW_ACCEL_UNASKED : TW_ACCEL_ON;
 		tw_socket_adopt(ts, sock);
 		*spare = NULL;
 	}
@@ -181,7 +182,7 @@ static int tw_adopt_set(struct sock *sk, int name, sockptr_t value, unsigned int
 {
 	struct tw_socket *ts = tw_socket_if_adopted(sk->sk_socket);
 	struct tw_adopt request;
-	int fd;
+	int number;
 
 	if (name == TW_SO_REFRESH && ts) {
 		tw_socket_refresh_all(ts);
@@ -189,8 +190,14 @@ static int tw_adopt_set(struct sock *sk, int name, sockptr_t value, unsigned int
 	}
 	if (name == TW_SO_CONNECTED && ts)
 		return tw_socket_confirm(ts);
-	if (name == TW_SO_RECALL && bytes == sizeof(fd))
-		return copy_from_sockptr(&fd, value, sizeof(fd)) ? -EFAULT : tw_watch_recall(fd);
+	if (name == TW_SO_RECALL || (name == TW_SO_STAMP_IDS && ts)) {
+		if (bytes != sizeof(number))
+			return -EINVAL;
+		if (copy_from_sockptr(&number, value, sizeof(number)))
+			return -EFAULT;
+		return name == TW_SO_RECALL ? tw_watch_recall(number)
+					    : tw_stamps_set_ids(ts, number);
+	}
 	if (name != TW_SO_ADOPT)
 		return -ENOPROTOOPT;
 	if (bytes != sizeof(request))
@@ -253,7 +260,7 @@ static int tw_adopt_get(struct sock *sk, int name, void __user *value, int *byte
 static struct nf_sockopt_ops tw_adopt_options = {
 	.pf = PF_INET,
 	.set_optmin = TW_SO_ADOPT,
-	.set_optmax = TW_SO_CONNECTED + 1,
+	.set_optmax = TW_SO_STAMP_IDS + 1,
 	.set = tw_adopt_set,
 	.get_optmin = TW_SO_IDENTIFY,
 	.get_optmax = TW_SO_STACK + 1,

@@ -17,8 +17,6 @@ int tw_ate_take(struct tw_endpoint *ep, struct tw_port *port, int id)
 	struct tw_endpoint *owner;
 	int err = 0;
 
-	if (!port->has_ate)
-		return -EOPNOTSUPP;
 	if (id >= TW_ATE_IDS)
 		return -EINVAL;
 	spin_lock_bh(&port->card->lock);

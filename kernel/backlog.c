@@ -32,6 +32,11 @@ static int tw_backlog_append(struct tw_stack *stack, struct tw_port *port,
 		backlog->slots[first + i] = *tw_rx_slot(port, frame->position + i);
 	if (!tw_rx_intact(port, frame))
 		return -ESTALE;
+	if (READ_ONCE(backlog->stamping))
+		backlog->stamps[first] = (struct tw_stamp){
+			ktime_get_real_ns(),
+			tw_port_clock_ns(&port->board->clock, tw_trailer_tick(frame->trailer)),
+		};
 	backlog->origin[first] = origin;
 	stack->backlog_origin = origin;
 	stack->backlog_tail += frame->slots;

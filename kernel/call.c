@@ -30,6 +30,9 @@ static int tw_call_endpoint(struct tw_endpoint *ep, enum tw_call_op op, struct t
 		return tw_endpoint_changed(ep);
 	case TW_CALL_PULL:
 		return tw_queue_pull(ep, arena->scratch, min_t(u32, call->bytes, TW_SCRATCH_BYTES));
+	case TW_CALL_STAMP:
+		tw_stamp_report(ep, &call->report);
+		return 0;
 	case TW_CALL_HOP:
 		tw_route_hop(ep, call->to, call->to_port, &call->hop);
 		arena->call.hop = call->hop;
@@ -121,6 +124,7 @@ static int tw_call_with_arguments(struct tw_stack *stack, enum tw_call_op op)
 	case TW_CALL_FINISH:
 	case TW_CALL_ATE_FREE:
 	case TW_CALL_RESERVE:
+	case TW_CALL_STAMP:
 	case TW_CALL_HOP:
 	case TW_CALL_SEND:
 		return tw_call_socket(stack, op, &call);

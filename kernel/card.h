@@ -65,8 +65,7 @@ struct tw_tx {
 	u16 starts[TW_TX_RECORDS]; /* by cookie */
 	struct hrtimer waiter;	   /* runs while the queue is stopped */
 	u32 wait_ns;
-	u64 packets, bytes, dropped, stalls, timeouts, for_stacks;
-	atomic64_t unstamped; /* under no lock */
+	u64 packets, bytes, dropped, stalls, timeouts, for_stacks, unstamped;
 };
 
 struct tw_port {
@@ -215,7 +214,6 @@ unsigned int tw_tx_max_mtu(const struct tw_port *port);
 netdev_tx_t tw_tx_frame(struct sk_buff *skb, struct net_device *netdev);
 void tw_tx_timeout(struct net_device *netdev, unsigned int queue);
 int tw_tx_for_stack(struct tw_port *port, const void *record, u32 bytes);
-u64 tw_tx_departure(struct tw_port *port, u32 sent_before);
 
 /* ethtool.c */
 extern const struct ethtool_ops tw_ethtool_ops;

@@ -54,6 +54,18 @@ static inline void tw_inet_copy_flags(struct inet_sock *to, const struct inet_so
 #define kernel_ethtool_ts_info ethtool_ts_info
 #endif
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
+#define TW_SOF_ID_TCP 0
+#else
+#define TW_SOF_ID_TCP SOF_TIMESTAMPING_OPT_ID_TCP
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
+#define TW_SOF_RX_FILTER 0
+#else
+#define TW_SOF_RX_FILTER SOF_TIMESTAMPING_OPT_RX_FILTER
+#endif
+
 /* The stable series gained proto_ops.splice_eof. */
 #define TW_HAS_SPLICE_EOF (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 1, 72))
 

@@ -41,24 +41,36 @@ void tw_connection_let_go(struct sock *sk, const struct tw_time_wait *time_wait)
 	local_bh_enable();
 }
 
+static enum tw_ate_refusal tw_ate_refusal(const struct tw_port *port, u16 vlan)
+{
+	if (!port)
+		return TW_ATE_REFUSED_ROUTE;
+	if (!port->has_ate)
+		return TW_ATE_REFUSED_FIRMWARE;
+	if (vlan)
+		return TW_ATE_REFUSED_VLAN;
+	return READ_ONCE(port->flags) & TW_FLAG_ATE ? TW_ATE_NOT_REFUSED : TW_ATE_REFUSED_FLAG;
+}
+
 /* Finds the route, and takes the ATE id if there is one. */
 static int tw_connection_route(struct tw_endpoint *ep, int ate_id)
 {
+	enum tw_ate_refusal refusal;
 	struct tw_port *port;
 	u16 vlan;
 	int err = tw_route_port(ep->stack, ep->sk, &ep->tuple, &port, &vlan);
 
+	if (err)
+		return ate_id < 0 ? -EMEDIUMTYPE : err;
 	/* Replies to another interface's address may well arrive on that interface. */
-	if (!err && (!port || !tw_stack_has_address(ep->stack, ep->tuple.local)))
-		err = -EOPNOTSUPP;
-	if (!err && vlan && !tw_board_port_on(port->board, vlan & TW_VLAN_MASK))
-		err = -EOPNOTSUPP;
+	if (port && (!tw_stack_has_address(ep->stack, ep->tuple.local) ||
+		     (vlan && !tw_board_port_on(port->board, vlan & TW_VLAN_MASK))))
+		port = NULL;
 	if (ate_id < 0)
-		return err ? -EMEDIUMTYPE : 0;
-	/* The engine cannot tag its frames. */
-	if (!err && vlan)
-		err = -EOPNOTSUPP;
-	return err ?: tw_ate_take(ep, port, ate_id);
+		return port ? 0 : -EMEDIUMTYPE;
+	refusal = tw_ate_refusal(port, vlan);
+	WRITE_ONCE(ep->stack->arena->call.refusal, refusal);
+	return refusal ? -EOPNOTSUPP : tw_ate_take(ep, port, ate_id);
 }
 
 static int tw_connection_reserve(struct tw_endpoint *ep)

@@ -182,9 +182,11 @@ static bool tw_endpoint_review_locked(struct tw_endpoint *ep)
 		error = xchg(&ep->shared->error, 0);
 		WRITE_ONCE(sk->sk_err, error > 0 && error < ERESTARTSYS ? error : EIO);
 	}
-	notices = ep->notices & ~(TW_NOTICE_ERROR | TW_NOTICE_UNDERNEATH);
-	if (READ_ONCE(sk->sk_err) || !skb_queue_empty_lockless(&sk->sk_error_queue))
+	notices = ep->notices & ~(TW_NOTICE_ERROR | TW_NOTICE_REPORTS | TW_NOTICE_UNDERNEATH);
+	if (READ_ONCE(sk->sk_err))
 		notices |= TW_NOTICE_ERROR;
+	if (!skb_queue_empty_lockless(&sk->sk_error_queue))
+		notices |= TW_NOTICE_REPORTS;
 	if (tw_endpoint_has_underneath(ep))
 		notices |= TW_NOTICE_UNDERNEATH;
 	else

@@ -47,11 +47,11 @@ void tw_groups_hook(struct sock *sk, bool on)
 	WRITE_ONCE(udp_sk(sk)->encap_rcv, on ? tw_groups_screen : NULL);
 }
 
+/* Under RCU. */
 static void tw_groups_list(const struct tw_endpoint *ep, struct tw_groups *groups)
 {
 	const struct ip_mc_socklist *joined;
 
-	rcu_read_lock();
 	for (joined = rcu_dereference(inet_sk(ep->sk)->mc_list);
 	     joined && groups->count < TW_MAX_GROUPS; joined = rcu_dereference(joined->next_rcu)) {
 		struct net_device *device =
@@ -64,17 +64,23 @@ static void tw_groups_list(const struct tw_endpoint *ep, struct tw_groups *group
 				{ joined->multi.imr_multiaddr.s_addr }, vlan, port->index
 			};
 	}
-	rcu_read_unlock();
 }
 
-/* With the hook on, Linux tells a socket of no ICMP errors. So those that want them go without. */
+/*
+ * With the hook on, Linux tells a socket of no ICMP errors. So those that want them go without,
+ * except for silent groups, which Linux cannot receive for them.
+ */
 void tw_groups_read(const struct tw_endpoint *ep, struct tw_groups *groups)
 {
 	memset(groups, 0, sizeof(*groups));
-	groups->listening = !READ_ONCE(ep->linux_rx) && tw_addr_is_any(ep->tuple.remote) &&
-			    !inet_test_bit(RECVERR, ep->sk);
-	if (groups->listening)
+	groups->broadcasts = !READ_ONCE(ep->linux_rx) && tw_addr_is_any(ep->tuple.remote) &&
+			     !inet_test_bit(RECVERR, ep->sk);
+	rcu_read_lock();
+	tw_vendor_list_groups(ep->sk, groups);
+	if (groups->broadcasts)
 		tw_groups_list(ep, groups);
+	rcu_read_unlock();
+	groups->listening = groups->broadcasts || groups->count;
 }
 
 /* Tells the stack. `groups` is NULL for none. */
@@ -86,6 +92,7 @@ void tw_groups_publish(struct tw_endpoint *ep, const struct tw_groups *groups)
 	if (groups)
 		memcpy(shown->list, groups->list, sizeof(shown->list));
 	WRITE_ONCE(shown->listening, groups && groups->listening);
+	WRITE_ONCE(shown->broadcasts, groups && groups->broadcasts);
 	smp_store_release(&shown->count, groups ? groups->count : 0);
 	smp_store_release(&shown->changes, READ_ONCE(shown->changes) + 1);
 }

@@ -52,11 +52,13 @@ static bool tw_udp_needs_linux_tx(const struct sock *sk)
 {
 	const struct inet_sock *inet = inet_sk(sk);
 	u8 discovery = READ_ONCE(inet->pmtudisc);
+	u32 stamps = READ_ONCE(sk->sk_tsflags);
 
 	return tw_sock_is_ipv6(sk) || udp_test_bit(CORK, sk) || READ_ONCE(udp_sk(sk)->pending) ||
 	       READ_ONCE(udp_sk(sk)->gso_size) || sk->sk_no_check_tx ||
 	       sock_flag(sk, SOCK_TXTIME) ||
-	       (READ_ONCE(sk->sk_tsflags) & SOF_TIMESTAMPING_TX_RECORD_MASK) ||
+	       ((stamps & SOF_TIMESTAMPING_TX_RECORD_MASK) &&
+		!(stamps & SOF_TIMESTAMPING_OPT_TSONLY)) ||
 	       rcu_access_pointer(inet->inet_opt) || READ_ONCE(inet->uc_index) ||
 	       (discovery != IP_PMTUDISC_WANT && discovery != IP_PMTUDISC_DO);
 }
@@ -70,14 +72,14 @@ static bool tw_udp6_needs_linux_rx(const struct sock *sk)
 	return false;
 }
 
-/* Control messages, filters and the like. */
+/* Control messages, filters and the like. SOCK_TIMESTAMP on its own is from SIOCGSTAMP. */
 static bool tw_udp_needs_linux_rx(const struct sock *sk)
 {
 	return tw_udp6_needs_linux_rx(sk) || inet_cmsg_flags(inet_sk(sk)) ||
-	       sock_flag(sk, SOCK_TIMESTAMP) || sock_flag(sk, SOCK_RCVTSTAMP) ||
+	       (sock_flag(sk, SOCK_TIMESTAMP) && !sock_flag(sk, SOCK_RCVTSTAMP)) ||
 	       sock_flag(sk, SOCK_RXQ_OVFL) || sock_flag(sk, SOCK_RCVMARK) ||
 	       (READ_ONCE(sk->sk_tsflags) &
-		(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_RX_HARDWARE)) ||
+		(SOF_TIMESTAMPING_OPT_PKTINFO | SOF_TIMESTAMPING_BIND_PHC)) ||
 	       rcu_access_pointer(sk->sk_filter) || tw_groups_hook_taken(sk) ||
 	       READ_ONCE(sk->sk_peek_off) >= 0;
 }
@@ -159,6 +161,9 @@ void tw_options_read(struct tw_endpoint *ep)
 	options->multicast_ttl = READ_ONCE(inet_sk(sk)->mc_ttl);
 	options->routing = tw_options_routing(sk);
 	options->tos = READ_ONCE(inet_sk(sk)->tos);
+	options->stamps = tw_stamps_wanted(sk);
+	if (options->stamps)
+		WRITE_ONCE(ep->stack->backlog->stamping, true);
 	if (ep->kind == TW_KIND_DATAGRAM)
 		WRITE_ONCE(ep->linux_rx, tw_udp_needs_linux_rx(sk));
 	else
@@ -256,6 +261,7 @@ void tw_options_inherit(struct sock *child, const struct sock *listener)
 	child->sk_reuse = listener->sk_reuse;
 	child->sk_reuseport = listener->sk_reuseport;
 	child->sk_bound_dev_if = listener->sk_bound_dev_if;
+	child->sk_tsflags = listener->sk_tsflags;
 	child->sk_mark = listener->sk_mark;
 	child->sk_priority = listener->sk_priority;
 	child->sk_userlocks = listener->sk_userlocks & SOCK_BUF_LOCK_MASK;
@@ -281,60 +287,6 @@ void tw_options_inherit(struct sock *child, const struct sock *listener)
 	to->notsent_lowat = from->notsent_lowat;
 	to->window_clamp = from->window_clamp;
 	to->linger2 = from->linger2;
-}
-
-static int tw_vendor_set_ate(struct tw_socket *ts, int id)
-{
-	struct socket *sock = ts->sock;
-
-	if (sock->type != SOCK_STREAM || ts->no_accel || sock->state != SS_UNCONNECTED)
-		return -EPERM;
-	if (sock->sk->sk_state == TCP_LISTEN)
-		return -EOPNOTSUPP;
-	if (id < -1)
-		return -EINVAL;
-	WRITE_ONCE(ts->ate_id, id);
-	return 0;
-}
-
-static int tw_vendor_set_no_accel(struct tw_socket *ts, bool off)
-{
-	if (off ? !!rcu_access_pointer(ts->endpoint) : ts->no_accel)
-		return -EPERM;
-	WRITE_ONCE(ts->no_accel, off);
-	return 0;
-}
-
-/* The vendor takes one byte in place of an int. */
-static int tw_vendor_set(struct tw_socket *ts, int name, sockptr_t from, unsigned int bytes)
-{
-	int value = 0, err;
-
-	if (name != TW_SO_EXA_ATE && name != TW_SO_EXA_NO_ACCEL)
-		return -ENOPROTOOPT;
-	if (!bytes)
-		return -EINVAL;
-	if (copy_from_sockptr(&value, from, bytes < sizeof(value) ? 1 : sizeof(value)))
-		return -EFAULT;
-	lock_sock(ts->sock->sk);
-	err = name == TW_SO_EXA_ATE ? tw_vendor_set_ate(ts, value)
-				    : tw_vendor_set_no_accel(ts, value);
-	release_sock(ts->sock->sk);
-	return err;
-}
-
-static int tw_vendor_get(struct tw_socket *ts, int name, char __user *to, int __user *bytes)
-{
-	int value = name == TW_SO_EXA_ATE ? READ_ONCE(ts->ate_id) : READ_ONCE(ts->no_accel), room;
-
-	if (name != TW_SO_EXA_ATE && name != TW_SO_EXA_NO_ACCEL)
-		return -ENOPROTOOPT;
-	if (get_user(room, bytes))
-		return -EFAULT;
-	if (room < 0)
-		return -EINVAL;
-	room = room < (int)sizeof(value) ? min(room, 1) : (int)sizeof(value);
-	return copy_to_user(to, &value, room) ? -EFAULT : put_user(room, bytes);
 }
 
 static bool tw_tcp_option_refused(struct tw_socket *ts, int name)
@@ -375,7 +327,10 @@ int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t val
 	/* It would put another table of operations in place of ours. */
 	if (level == SOL_IPV6 && name == IPV6_ADDRFORM)
 		return -EOPNOTSUPP;
-	err = ts->linux_ops->setsockopt(sock, level, name, value, bytes);
+	if (level == SOL_IP && name == IP_DROP_MEMBERSHIP && tw_vendor_drop_group(ts, value, bytes))
+		err = 0;
+	else
+		err = ts->linux_ops->setsockopt(sock, level, name, value, bytes);
 	if (err)
 		return err;
 	tw_socket_refresh(ts);

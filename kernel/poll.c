@@ -25,9 +25,9 @@ static int tw_socket_woken(wait_queue_entry_t *entry, unsigned int mode, int syn
 	ep = rcu_dereference(ts->endpoint);
 	if (ep)
 		tw_endpoint_review(ep);
-	/* Only Linux's own notice of data has this bit. Each is an edge, though no notice changes.
-	 */
-	if (ep && (key_to_poll(key) & EPOLLPRI) && tw_endpoint_shadowed(ep))
+	/* Only Linux's notices of data and errors are like this. Each is an edge. */
+	if (ep && ((key_to_poll(key) & EPOLLPRI) || key_to_poll(key) == EPOLLERR) &&
+	    tw_endpoint_shadowed(ep))
 		tw_endpoint_raise(ep, TW_EVENT_NOTICE);
 	/* Linux has just lowered the path's MTU, and the program may send again at once. */
 	if (ep && ep->kind == TW_KIND_DATAGRAM && READ_ONCE(ep->sk->sk_err) == EMSGSIZE)
@@ -73,7 +73,7 @@ u32 tw_endpoint_state(struct tw_endpoint *ep)
 static __poll_t tw_slot_events(struct tw_endpoint *ep, u64 seen)
 {
 	u32 state = tw_endpoint_state(ep), notices = tw_endpoint_notices(ep);
-	__poll_t errors = notices & TW_NOTICE_ERROR ? EPOLLERR : 0;
+	__poll_t errors = notices & TW_NOTICE_POLLERR ? EPOLLERR : 0;
 	u64 head;
 	bool has_data = tw_stream_bytes(ep, &head) > seen;
 

@@ -66,7 +66,7 @@ static int tw_datagram_header(struct tw_endpoint *ep, u64 head, u64 available,
 {
 	if (available < sizeof(*datagram) || tw_stream_read(ep, head, datagram, sizeof(*datagram)))
 		return -EIO;
-	return datagram->bytes > available - sizeof(*datagram) ? -EIO : 0;
+	return tw_datagram_record_bytes(datagram) > available ? -EIO : 0;
 }
 
 /* SIOCINQ. Negative if Linux has the answer. */
@@ -111,7 +111,7 @@ static int tw_receive_retry(long timeout)
 
 /* Returns how many it copied, or -EAGAIN if there are none beyond the first `seen`. */
 static int tw_receive_bytes(struct tw_endpoint *ep, struct msghdr *msg, size_t bytes, u64 seen,
-			    int flags)
+			    int flags, struct tw_stamp *stamp)
 {
 	size_t room = iov_iter_count(&msg->msg_iter);
 	u64 head, available = tw_stream_bytes(ep, &head);
@@ -120,6 +120,8 @@ static int tw_receive_bytes(struct tw_endpoint *ep, struct msghdr *msg, size_t b
 	if (available <= seen)
 		return -EAGAIN;
 	bytes = min_t(u64, bytes, available - seen);
+	if (bytes)
+		*stamp = tw_stamp_of_byte(ep, head + seen + bytes - 1);
 	if (!(flags & MSG_TRUNC))
 		err = tw_stream_copy(ep, head + seen, &msg->msg_iter, bytes);
 	return tw_receive_commit(ep, msg, room, head, err || (flags & MSG_PEEK) ? 0 : bytes, err)
@@ -147,7 +149,7 @@ static bool tw_receive_ended(struct tw_endpoint *ep, u32 state)
 }
 
 static int tw_receive_stream(struct tw_socket *ts, struct tw_endpoint *ep, struct msghdr *msg,
-			     size_t bytes, int flags)
+			     size_t bytes, int flags, struct tw_stamp *stamp)
 {
 	long timeout = sock_rcvtimeo(ep->sk, flags & MSG_DONTWAIT);
 	int target = sock_rcvlowat(ep->sk, flags & MSG_WAITALL, bytes), copied = 0, result;
@@ -160,7 +162,7 @@ static int tw_receive_stream(struct tw_socket *ts, struct tw_endpoint *ep, struc
 		u32 state = tw_endpoint_state(ep);
 		u64 seen = flags & MSG_PEEK ? copied : 0;
 
-		result = tw_receive_bytes(ep, msg, bytes - copied, seen, flags);
+		result = tw_receive_bytes(ep, msg, bytes - copied, seen, flags, stamp);
 		if (result >= 0) {
 			copied += result;
 			if (copied >= target || !bytes)
@@ -203,6 +205,7 @@ static int tw_receive_record(struct tw_endpoint *ep, struct msghdr *msg, size_t 
 	size_t room = iov_iter_count(&msg->msg_iter);
 	u64 head, available = tw_stream_bytes(ep, &head);
 	struct tw_datagram datagram;
+	struct tw_stamp stamp = {};
 	int err;
 
 	if (!available)
@@ -211,12 +214,19 @@ static int tw_receive_record(struct tw_endpoint *ep, struct msghdr *msg, size_t 
 		return tw_stream_take(ep, head, 0) ? -EIO : TW_OVERTAKEN;
 	bytes = min_t(size_t, bytes, datagram.bytes);
 	err = tw_stream_copy(ep, head + sizeof(datagram), &msg->msg_iter, bytes);
+	if (!err && datagram.stamped)
+		err = tw_stream_read(ep, head + sizeof(datagram) + datagram.bytes, &stamp,
+				     sizeof(stamp));
 	/* Like Linux, drop a datagram that could not be copied. */
 	err = tw_receive_commit(ep, msg, room, head,
-				flags & MSG_PEEK ? 0 : sizeof(datagram) + datagram.bytes, err);
+				flags & MSG_PEEK ? 0 : tw_datagram_record_bytes(&datagram), err);
 	if (err)
 		return err;
 	tw_receive_name(ep->sk, msg, &datagram);
+	/* And stamp one now that was queued before the option was set. */
+	if (!stamp.software && sock_flag(ep->sk, SOCK_RCVTSTAMP))
+		stamp.software = ktime_get_real_ns();
+	tw_stamp_put(ep, msg, stamp);
 	if (bytes < datagram.bytes)
 		msg->msg_flags |= MSG_TRUNC;
 	return flags & MSG_TRUNC ? datagram.bytes : bytes;
@@ -278,6 +288,7 @@ int tw_socket_recvmsg(struct socket *sock, struct msghdr *msg, size_t bytes, int
 {
 	struct tw_socket *ts = tw_socket(sock);
 	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+	struct tw_stamp stamp = {};
 	int result;
 
 	if (!ep)
@@ -285,9 +296,11 @@ int tw_socket_recvmsg(struct socket *sock, struct msghdr *msg, size_t bytes, int
 	if (ep->kind == TW_KIND_LISTENER || (flags & MSG_ERRQUEUE))
 		result = ts->linux_ops->recvmsg(sock, msg, bytes, flags);
 	else if (ep->kind == TW_KIND_STREAM)
-		result = tw_receive_stream(ts, ep, msg, bytes, flags);
+		result = tw_receive_stream(ts, ep, msg, bytes, flags, &stamp);
 	else
 		result = tw_receive_datagram(ts, ep, msg, bytes, flags);
+	if (result > 0 && stamp.software)
+		tw_stamp_put(ep, msg, stamp);
 	tw_endpoint_review(ep);
 	tw_endpoint_put(ep);
 	return result;

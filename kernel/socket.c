@@ -119,6 +119,7 @@ static int tw_socket_release(struct socket *sock)
 	}
 	ts->linux_ops->release(sock);
 	module_put(ts->linux_ops->owner);
+	kfree(ts->silent);
 	kfree_rcu(ts, rcu);
 	return 0;
 }

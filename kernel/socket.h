@@ -17,6 +17,13 @@
 #include "uapi/socket.h"
 
 struct tw_claim;
+struct tw_silent_groups;
+
+enum tw_accel {
+	TW_ACCEL_ON,
+	TW_ACCEL_UNASKED, /* off, until the program asks for it */
+	TW_ACCEL_OFF,
+};
 
 struct tw_socket {
 	const struct proto_ops *linux_ops;
@@ -26,8 +33,9 @@ struct tw_socket {
 	wait_queue_head_t sleepers;  /* TW_POLL_SLEEPER */
 	wait_queue_head_t shadowed;  /* TW_EPOLL_SHADOWED */
 	bool spent;		     /* as the last slot left it */
-	int ate_id;		     /* this and no_accel are guarded by the sock's lock */
-	bool no_accel;
+	int ate_id;		     /* this and the next two change under the sock's lock */
+	enum tw_accel accel;
+	struct tw_silent_groups *silent;
 	struct rcu_head rcu;
 };
 
@@ -125,6 +133,19 @@ int tw_socket_setsockopt(struct socket *sock, int level, int name, sockptr_t val
 			 unsigned int bytes);
 int tw_socket_getsockopt(struct socket *sock, int level, int name, char __user *value,
 			 int __user *bytes);
+
+/* vendor.c */
+int tw_vendor_set(struct tw_socket *ts, int name, sockptr_t from, unsigned int bytes);
+int tw_vendor_get(struct tw_socket *ts, int name, char __user *to, int __user *bytes);
+bool tw_vendor_drop_group(struct tw_socket *ts, sockptr_t from, unsigned int bytes);
+void tw_vendor_list_groups(struct sock *sk, struct tw_groups *groups);
+
+/* stamp.c */
+u16 tw_stamps_wanted(const struct sock *sk);
+int tw_stamps_set_ids(struct tw_socket *ts, bool on);
+struct tw_stamp tw_stamp_of_byte(struct tw_endpoint *ep, u64 position);
+void tw_stamp_put(struct tw_endpoint *ep, struct msghdr *msg, struct tw_stamp stamp);
+void tw_stamp_report(struct tw_endpoint *ep, const struct tw_stamp_report *report);
 
 /* groups.c */
 int tw_groups_init(void);

@@ -132,7 +132,7 @@ static void tw_tx_gather(u8 __iomem *to, const struct sk_buff *skb)
  * When the frame left that was rung after SENT read `sent_before`, by the PTP clock. The port has
  * one stamp, for its latest frame, so the answer is 0 if anybody else has sent meanwhile.
  */
-u64 tw_tx_departure(struct tw_port *port, u32 sent_before)
+static u64 tw_tx_departure(struct tw_port *port, u32 sent_before)
 {
 	struct tw_card *card = port->card;
 	u32 tick;
@@ -144,7 +144,6 @@ u64 tw_tx_departure(struct tw_port *port, u32 sent_before)
 	tick = tw_read(card, TW_REG_TX_TICK(port->number));
 	if (tw_read(card, TW_REG_SENT(port->number)) == sent_before + 1)
 		return tw_port_clock_ns(&port->board->clock, tick);
-	atomic64_inc(&port->tx.unstamped);
 	return 0;
 }
 
@@ -161,10 +160,10 @@ static void tw_tx_report_departure(struct tw_port *port, struct sk_buff *skb, u3
 
 	if (tw_tx_drain(port))
 		stamps.hwtstamp = tw_tx_departure(port, sent_before);
-	else
-		atomic64_inc(&port->tx.unstamped);
 	if (stamps.hwtstamp)
 		skb_tstamp_tx(skb, &stamps);
+	else
+		port->tx.unstamped++;
 }
 
 netdev_tx_t tw_tx_frame(struct sk_buff *skb, struct net_device *netdev)

@@ -24,6 +24,27 @@ $(PRELOAD): LINK_FLAGS := -shared $(LTO) -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbol
 $(PRELOAD): $(call objects,$(wildcard lib/preload/*.c) $(STACK_SOURCES))
 	$(link)
 
+# The launcher puts $(B)/lib/exasock on the library path, for programs that name the vendor's files.
+EXTENSIONS := $(B)/lib/libexasock_ext.so
+VENDOR_NAMES := $(addprefix $(B)/lib/exasock/,libexasock_ext.so.1 libexasock_preload.so)
+PRODUCTS += $(EXTENSIONS) $(VENDOR_NAMES)
+
+$(EXTENSIONS).1: LINK_FLAGS := -shared -fno-lto -Wl,-z,defs,-soname,libexasock_ext.so.1
+$(EXTENSIONS).1: LINK_LIBS :=
+$(EXTENSIONS).1: $(call objects,lib/exasock/stubs.c)
+	$(link)
+
+$(EXTENSIONS) $(B)/lib/exasock/libexasock_ext.so.1: $(EXTENSIONS).1
+$(B)/lib/exasock/libexasock_preload.so: $(PRELOAD)
+$(EXTENSIONS) $(VENDOR_NAMES):
+	@mkdir -p $(@D)
+	$(Q)ln -sfr $< $@
+
+EXTENSION_USERS := $(B)/examples/delegated-send $(B)/tests/guest/exasock-calls
+$(EXTENSION_USERS): $(EXTENSIONS)
+$(EXTENSION_USERS): private LDFLAGS += -Wl,--no-as-needed -L$(B)/lib -lexasock_ext -Wl,--as-needed \
+	-Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../../lib'
+
 UNIT_SOURCES_port := $(WIRE_SOURCES) $(wildcard lib/port/*.c)
 UNIT_SOURCES_udp := $(BUF_SOURCES) $(wildcard lib/udp/*.c)
 UNIT_SOURCES_stack := $(STACK_SOURCES) tests/unit/tcp/pattern.c

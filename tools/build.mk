@@ -4,13 +4,18 @@ TOOL_PACKAGES := libnl-genl-3.0 json-c
 # As system headers, so that our warnings leave them alone.
 TOOL_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(TOOL_PACKAGES) 2>/dev/null))
 
-PRODUCTS += $(B)/bin/tickwire $(B)/bin/tickwire-keeper $(B)/lib/libtickwire-trace.so
+PRODUCTS += $(B)/bin/tickwire $(B)/bin/exasock $(B)/bin/tickwire-keeper $(B)/lib/libtickwire-trace.so
 
 $(B)/obj/tools/tickwire/%.o: EXTRA_CFLAGS := $(TOOL_CPPFLAGS)
 
 $(B)/bin/tickwire: LINK_FLAGS := -fno-lto
 $(B)/bin/tickwire: LINK_LIBS = $(shell pkg-config --libs $(TOOL_PACKAGES))
 $(B)/bin/tickwire: $(call objects,$(wildcard tools/tickwire/*.c)) $(STACK_ARCHIVE)
+	$(link)
+
+LAUNCHER_SOURCES := $(addprefix tools/tickwire/,run.c launch.c reach.c binary.c text.c)
+$(B)/bin/exasock: LINK_FLAGS := -fno-lto
+$(B)/bin/exasock: $(call objects,tools/exasock.c $(LAUNCHER_SOURCES)) $(STACK_ARCHIVE)
 	$(link)
 
 # Static, so that it starts quickly and needs nothing but itself.

@@ -11,9 +11,13 @@
 
 #define SOL_EXASOCK 0x200
 
-/* int. Not zero keeps the socket on Linux's stack for good; EPERM once it is accelerated. */
+/*
+ * int. Not zero keeps the socket on Linux's stack for good; EPERM once it is accelerated. Zero opts
+ * in under --no-auto.
+ */
 #define SO_EXA_NO_ACCEL 1
-/* struct ip_mreq or ip_mreqn. tickwire refuses it with ENOPROTOOPT: use IP_ADD_MEMBERSHIP. */
+/* struct ip_mreq or ip_mreqn. Receives a group with no IGMP join; with no interface, on all ports.
+ */
 #define SO_EXA_MCAST_LISTEN 2
 /* int. The id, 0 to 511, of the engine's connection to use, or -1. Set it before connect(). */
 #define SO_EXA_ATE 3

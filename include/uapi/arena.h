@@ -94,8 +94,11 @@ _Static_assert(sizeof(struct tw_arena) <= TW_ARENA_PRIVATE, "the library's state
 struct tw_backlog {
 	__u64 tail;
 	__u64 overflows; /* frames lost for want of room */
-	__u8 apart[TW_PAGE_BYTES - 16];
+	__u64 stamping;	 /* some socket has wanted stamps, so `stamps` is kept */
+	__u8 apart[TW_PAGE_BYTES - 24];
 	__u64 origin[TW_RING_SLOTS]; /* for a frame's first slot: position * TW_MAX_PORTS + port */
+	struct tw_stamp
+		stamps[TW_RING_SLOTS]; /* likewise: when the driver came to it, and its tick */
 	struct tw_slot slots[TW_RING_SLOTS + TW_SPILL_SLOTS];
 };
 

@@ -12,7 +12,7 @@
 #define TW_UAPI_CALL_H
 
 #include "uapi/flow.h"
-#include "uapi/layout.h"
+#include "uapi/stamp.h"
 
 enum tw_call_op {
 	/* Returns this address space's token for the lock: above 0, below 2^31, never reused. */
@@ -51,6 +51,8 @@ enum tw_call_op {
 	 * that answered it, whoever joins or leaves its SO_REUSEPORT group.
 	 */
 	TW_CALL_RESERVE,
+	/* Puts `report` on the error queue of `socket`. */
+	TW_CALL_STAMP,
 
 	/* Fills in `hop` for packets of `socket` from hop.source (or any) to `to` and `to_port`. */
 	TW_CALL_HOP,
@@ -126,6 +128,15 @@ struct tw_time_wait {
 	__u32 ts_recent;
 };
 
+/* Why connect() gives EOPNOTSUPP for a socket with an ATE id. */
+enum tw_ate_refusal {
+	TW_ATE_NOT_REFUSED,
+	TW_ATE_REFUSED_ROUTE,
+	TW_ATE_REFUSED_VLAN,
+	TW_ATE_REFUSED_FIRMWARE,
+	TW_ATE_REFUSED_FLAG,
+};
+
 struct tw_call {
 	__u32 socket;
 	__u32 child;
@@ -139,7 +150,9 @@ struct tw_call {
 	struct tw_hop hop;
 	struct tw_loan loan;
 	struct tw_time_wait time_wait;
-	__s32 result; /* the module's copy, for recovery: the caller may not live to see it */
+	struct tw_stamp_report report;
+	__u32 refusal; /* enum tw_ate_refusal, from TW_ADOPT_CONNECT */
+	__s32 result;  /* the module's copy, for recovery: the caller may not live to see it */
 };
 
 #endif

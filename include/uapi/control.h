@@ -53,6 +53,11 @@ struct tw_hello {
  * has ended since. What it received can still be read, and then its error.
  */
 #define TW_SO_CONNECTED 0x747c
+/*
+ * Set, on a connection, to an int: turns SOF_TIMESTAMPING_OPT_ID on or off. Linux refuses that for
+ * a sock in state CLOSE, but lets it stay once it is on.
+ */
+#define TW_SO_STAMP_IDS 0x747d
 
 /*
  * EMEDIUMTYPE from any of these means "leave this socket to Linux", and that nothing has changed.
@@ -85,7 +90,8 @@ struct tw_adopt {
 	__u32 socket; /* a slot that the stack has set aside */
 	struct tw_addr to;
 	__be16 to_port;
-	__u16 unused;
+	__u16 opt_in; /* TW_ADOPT_OPTIONS: Linux keeps the socket unless the program says otherwise
+		       */
 };
 
 struct tw_identity {
@@ -114,8 +120,9 @@ struct tw_sleep_request {
 #define TW_IOC_SLEEP _IOW(0xB7, 0xE4, struct tw_sleep_request)
 
 /* The vendor's options, which the module answers on an adopted socket. */
-#define TW_SOL_EXASOCK	   0x200
-#define TW_SO_EXA_NO_ACCEL 1
-#define TW_SO_EXA_ATE	   3
+#define TW_SOL_EXASOCK	       0x200
+#define TW_SO_EXA_NO_ACCEL     1
+#define TW_SO_EXA_MCAST_LISTEN 2
+#define TW_SO_EXA_ATE	       3
 
 #endif

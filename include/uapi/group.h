@@ -11,7 +11,9 @@
 
 #define TW_MAX_GROUPS 20 /* Linux's own default; a socket's further groups come through Linux */
 
-/* An any-source membership on one interface. */
+#define TW_ANY_PORT 0xffff
+
+/* An any-source membership on one interface, or on every port. */
 struct tw_group {
 	struct tw_addr addr;
 	__u16 vlan;
@@ -21,7 +23,8 @@ struct tw_group {
 /* The module writes this at TW_SOCKET_GROUPS in a UDP socket's slot, then TW_EVENT_OPTIONS. */
 struct tw_groups {
 	__u32 changes;
-	__u16 listening; /* 0 if the socket covers nothing, not even broadcasts */
+	__u8 listening; /* 0 if the socket covers nothing */
+	__u8 broadcasts;
 	__u16 count;
 	struct tw_group list[TW_MAX_GROUPS];
 };
@@ -47,11 +50,15 @@ static inline int tw_groups_cover(const struct tw_groups *groups, const struct t
 	if (!groups->listening || bound->local_port != frame->local_port ||
 	    !(tw_addr_is_any(bound->local) || tw_addr_equal(bound->local, frame->local)))
 		return 0;
+	if (!tw_addr_is_any(bound->remote) && !(tw_addr_equal(bound->remote, frame->remote) &&
+						bound->remote_port == frame->remote_port))
+		return 0;
 	if (!tw_addr_is_multicast(frame->local))
-		return 1;
+		return groups->broadcasts;
 	for (__u32 i = 0; i < groups->count && i < TW_MAX_GROUPS; i++)
 		if (tw_addr_equal(groups->list[i].addr, frame->local) &&
-		    groups->list[i].port == port && groups->list[i].vlan == vlan)
+		    (groups->list[i].port == port || groups->list[i].port == TW_ANY_PORT) &&
+		    groups->list[i].vlan == vlan)
 			return 1;
 	return 0;
 }

@@ -24,6 +24,7 @@
 #define TW_MAX_SETS    256
 
 #define TW_SOCKET_BYTES TW_KIB(2)
+#define TW_STAMPS_BYTES TW_KIB(2)
 #define TW_CHUNK_SHIFT	14
 #define TW_CHUNK_BYTES	(1UL << TW_CHUNK_SHIFT)
 
@@ -34,7 +35,8 @@
 				     */
 #define TW_ARENA_SOCKETS TW_MIB(16) /* socket n is TW_SOCKET_BYTES * n further on; 0 is "none" */
 #define TW_ARENA_CHUNKS	 (TW_ARENA_SOCKETS + TW_MAX_SOCKETS * TW_SOCKET_BYTES) /* likewise */
-#define TW_ARENA_BYTES	 (TW_ARENA_CHUNKS + TW_MAX_CHUNKS * TW_CHUNK_BYTES)
+#define TW_ARENA_STAMPS	 (TW_ARENA_CHUNKS + TW_MAX_CHUNKS * TW_CHUNK_BYTES) /* see uapi/stamp.h */
+#define TW_ARENA_BYTES	 (TW_ARENA_STAMPS + TW_MAX_SOCKETS * TW_STAMPS_BYTES)
 
 /* struct tw_board: read-only, the same for every stack. */
 #define TW_MAP_BOARD   TW_ARENA_BYTES

@@ -24,10 +24,12 @@ enum tw_kind {
 #define TW_NOTICE_ERROR	     0x02 /* it may have an error to report */
 #define TW_NOTICE_RX_SHUT    0x04 /* shutdown() */
 #define TW_NOTICE_TX_SHUT    0x08
-#define TW_NOTICE_QUEUED     0x10 /* the module holds bytes for TW_CALL_PULL; UDP: Linux is full */
-#define TW_NOTICE_RELEASED   0x20 /* no descriptor is left; the stack owes TW_CALL_FINISH */
-#define TW_NOTICE_DEAD	     0x40 /* the stack is dead, and the module answers every call itself */
-#define TW_NOTICE_UNCLAIMED  0x80 /* its port is shared, so Linux picks who gets each datagram */
+#define TW_NOTICE_QUEUED     0x10  /* the module holds bytes for TW_CALL_PULL; UDP: Linux is full */
+#define TW_NOTICE_RELEASED   0x20  /* no descriptor is left; the stack owes TW_CALL_FINISH */
+#define TW_NOTICE_DEAD	     0x40  /* the stack is dead, and the module answers every call itself */
+#define TW_NOTICE_UNCLAIMED  0x80  /* its port is shared, so Linux picks who gets each datagram */
+#define TW_NOTICE_REPORTS    0x100 /* its error queue is not empty */
+#define TW_NOTICE_POLLERR    (TW_NOTICE_ERROR | TW_NOTICE_REPORTS)
 
 /* events: set by the module, which then marks the socket in struct tw_arena; taken by the stack. */
 #define TW_EVENT_ADOPTED   0x01 /* kind, tuple, options, ports and ate_* are filled in */
@@ -92,6 +94,7 @@ struct tw_options {
 	__u8 multicast_ttl;
 	__u8 defer_accept; /* TCP_DEFER_ACCEPT, in seconds */
 	__u16 only_vlan;   /* see tw_vlan_allowed() */
+	__u16 stamps;	   /* TW_STAMP_ bits */
 	__u32 routing;	   /* a hash of the other options that decide a next hop */
 };
 
@@ -118,6 +121,7 @@ struct tw_shared_socket {
 	__u8 spent;    /* the stack's: that registration is a one-shot, and has been reported */
 	struct tw_tuple tuple;
 	struct tw_options options;
+	__u64 stamp_runs; /* the stack's: see tw_stamp_at() */
 	struct tw_stream rx;
 };
 

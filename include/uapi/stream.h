@@ -12,7 +12,7 @@
 #define TW_UAPI_STREAM_H
 
 #include "uapi/flow.h"
-#include "uapi/layout.h"
+#include "uapi/stamp.h"
 
 #define TW_STREAM_CHUNKS 256
 /* The most that a stream holds: one chunk short, so that head and tail never share an entry. */
@@ -26,14 +26,21 @@ struct tw_stream {
 	__u16 chunks[TW_STREAM_CHUNKS];
 };
 
-/* A UDP socket's stream holds these, each followed at once by its payload. */
+/* A UDP socket's stream holds these, each followed at once by its payload and any stamp. */
 struct tw_datagram {
 	__u32 bytes;
 	struct tw_addr from;
 	struct tw_addr to;
 	__be16 from_port;
-	__u16 port; /* index of the card's port that it came in on */
+	__u8 port;    /* index of the card's port that it came in on */
+	__u8 stamped; /* a struct tw_stamp ends the record */
 };
+
+static inline __u64 tw_datagram_record_bytes(const struct tw_datagram *datagram)
+{
+	return sizeof(*datagram) + datagram->bytes +
+	       (datagram->stamped ? sizeof(struct tw_stamp) : 0);
+}
 
 /* A listener's stream holds these: connections that have finished their handshake. */
 struct tw_arrival {

@@ -116,6 +116,12 @@ int tw_stream_write(const struct tw_pool *pool, struct tw_stream *stream, size_t
 	return write_at(pool, stream, stream->tail + offset, data, length);
 }
 
+int tw_stream_write_at(const struct tw_pool *pool, struct tw_stream *stream, uint64_t position,
+		       const void *data, size_t length)
+{
+	return write_across(pool, stream, position, data, length);
+}
+
 int tw_stream_append(const struct tw_pool *pool, struct tw_stream *stream, const void *data,
 		     size_t length)
 {

@@ -71,6 +71,10 @@ int tw_stream_reserve(const struct tw_pool *pool, struct tw_stream *stream, uint
 int tw_stream_write(const struct tw_pool *pool, struct tw_stream *stream, size_t offset,
 		    const void *data, size_t length);
 
+/* The same at any position from the head on, for bytes that were committed unwritten. */
+int tw_stream_write_at(const struct tw_pool *pool, struct tw_stream *stream, uint64_t position,
+		       const void *data, size_t length);
+
 /* Shows readers the next `length` bytes beyond the tail. */
 static inline void tw_stream_commit(struct tw_stream *stream, size_t length)
 {

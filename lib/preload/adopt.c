@@ -7,19 +7,32 @@
 #include "preload/fd.h"
 #include "preload/name.h"
 #include "preload/process.h"
+#include "preload/say.h"
+#include "preload/settings.h"
 #include "stack/syscall.h"
 
 /* How long connect() waits for an ATE id that a closed socket is still draining. */
 #define ID_PAUSE_NS 1000000
 #define ID_PAUSES   5000
 
-static int int_option(int fd, int name)
+static int option_at(int fd, int level, int name)
 {
 	socklen_t bytes = sizeof(int);
 	int value = -1;
 
-	tw_syscall6(SYS_getsockopt, fd, SOL_SOCKET, name, (long)&value, (long)&bytes, 0);
+	tw_syscall6(SYS_getsockopt, fd, level, name, (long)&value, (long)&bytes, 0);
 	return value;
+}
+
+static int int_option(int fd, int name)
+{
+	return option_at(fd, SOL_SOCKET, name);
+}
+
+/* The module would refuse too, but a program that asks for nothing should not cost a stack. */
+static bool is_unasked(int fd)
+{
+	return tw_settings.opt_in && option_at(fd, TW_SOL_EXASOCK, TW_SO_EXA_NO_ACCEL);
 }
 
 static bool is_of(int fd, int protocol)
@@ -35,17 +48,23 @@ static bool may_use_card(struct tw_name name)
 
 static int adopt(int fd, enum tw_adopt_op op, struct tw_name to, struct tw_handle *handle)
 {
-	struct tw_stack *stack = tw_process_stack();
-	struct tw_adopt request = { .op = op, .to = to.addr, .to_port = to.port };
-	bool was_new = tw_fd_is_new(fd);
+	bool for_options = op == TW_ADOPT_OPTIONS, was_new = tw_fd_is_new(fd);
+	struct tw_stack *stack = !for_options && is_unasked(fd) ? NULL : tw_process_stack();
+	struct tw_adopt request = { .op = op,
+				    .to = to.addr,
+				    .to_port = to.port,
+				    .opt_in = for_options && tw_settings.opt_in };
+	enum tw_ate_refusal refusal;
 	int error;
 
 	if (!stack)
 		return TW_ASK_KERNEL;
-	error = tw_adopt(stack, fd, &request, handle);
+	error = tw_adopt(stack, fd, &request, handle, &refusal);
+	tw_warn_of_refusal(refusal);
 	if (error || !handle->sock)
 		return error;
 	tw_fd_set_socket(fd, *handle);
+	tw_say_accelerated(fd, *handle);
 	if (was_new)
 		tw_epoll_adopted(fd, *handle);
 	return 0;
@@ -80,7 +99,8 @@ void tw_adopt_bound(int fd)
 
 void tw_adopt_before_bind(int fd, const struct sockaddr *local, socklen_t bytes)
 {
-	if (tw_fd_kind(fd) == TW_FD_NEW_UDP && may_use_card(tw_name_read(local, bytes, true)))
+	if (tw_fd_kind(fd) == TW_FD_NEW_UDP && may_use_card(tw_name_read(local, bytes, true)) &&
+	    !is_unasked(fd))
 		tw_process_stack();
 }
 
@@ -130,4 +150,12 @@ void tw_adopt_for_options(int fd)
 
 	if (domain == AF_INET || domain == AF_INET6)
 		adopt(fd, TW_ADOPT_OPTIONS, (struct tw_name){ 0 }, &handle);
+}
+
+void tw_adopt_asked(int fd)
+{
+	if (int_option(fd, SO_ACCEPTCONN) == 1)
+		tw_adopt_listener(fd);
+	else
+		adopt_by_local_name(fd, IPPROTO_UDP, TW_ADOPT_DATAGRAM);
 }

@@ -22,5 +22,7 @@ int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,
 			struct tw_handle *handle);
 /* So that the module answers SOL_EXASOCK's options on it. */
 void tw_adopt_for_options(int fd);
+/* After one of them: under --no-auto, a socket that is already in use may have opted in. */
+void tw_adopt_asked(int fd);
 
 #endif

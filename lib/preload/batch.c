@@ -2,6 +2,7 @@
 /* sendmmsg() and recvmmsg(), a message at a time: there is no system call to save. */
 #include <limits.h>
 
+#include "exasock/socket.h"
 #include "preload/fd.h"
 #include "preload/kernel.h"
 #include "preload/rights.h"
@@ -46,7 +47,8 @@ TW_EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int
 	unsigned int done = 0;
 	int saved = errno;
 
-	if (!messages || !count || (!tw_fd_socket(fd).sock && tw_fd_kind(fd) != TW_FD_NEW_UDP))
+	if (!messages || !count ||
+	    (!tw_fd_socket(fd).sock && tw_fd_kind(fd) != TW_FD_NEW_UDP && !(flags & MSG_EXA_WARM)))
 		return send_plain(fd, messages, count, flags);
 	while (done < tw_min(count, (unsigned int)IOV_MAX)) {
 		struct mmsghdr *one = &messages[done];

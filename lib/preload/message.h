@@ -40,9 +40,4 @@ static inline bool tw_message_vector(struct tw_message *message, const struct io
 	return true;
 }
 
-static inline bool tw_message_may_wait(struct tw_handle handle, const struct tw_message *message)
-{
-	return !(message->flags & MSG_DONTWAIT) && !tw_load(handle.sock->shared.nonblocking);
-}
-
 #endif

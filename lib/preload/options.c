@@ -3,6 +3,7 @@
  * Options and ioctls. The kernel's socket keeps every setting and judges every call. What describes
  * the connection itself is then filled in from the stack.
  */
+#include <linux/net_tstamp.h>
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
@@ -12,9 +13,28 @@
 #include "preload/adopt.h"
 #include "preload/fd.h"
 #include "preload/libc.h"
+#include "preload/settings.h"
 
 /* As Linux shows a threshold that no loss has set. */
 #define NO_THRESHOLD 0x7fffffffU
+
+/* Linux numbers the stamps only of a connection that it knows to be open; see TW_SO_STAMP_IDS. */
+static int set_stamping_again(int fd, int name, const void *value, socklen_t bytes)
+{
+	int flags, result;
+
+	if (errno != EINVAL || bytes < sizeof(flags) || !tw_fd_socket(fd).sock)
+		return -1;
+	memcpy(&flags, value, sizeof(flags));
+	if (!(flags & SOF_TIMESTAMPING_OPT_ID) ||
+	    (tw_fd_socket(fd).sock->shared.options.stamps & TW_STAMP_ID) ||
+	    !tw_set_stamp_ids(fd, true))
+		return -1;
+	result = REAL(setsockopt)(fd, SOL_SOCKET, name, value, bytes);
+	if (result)
+		tw_set_stamp_ids(fd, false);
+	return result;
+}
 
 TW_EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen_t bytes)
 {
@@ -24,6 +44,11 @@ TW_EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen
 		tw_adopt_for_options(fd);
 	tw_fd_catch_up(fd);
 	result = REAL(setsockopt)(fd, level, name, value, bytes);
+	if (result && level == SOL_SOCKET &&
+	    (name == SO_TIMESTAMPING_OLD || name == SO_TIMESTAMPING_NEW))
+		result = set_stamping_again(fd, name, value, bytes);
+	if (!result && level == TW_SOL_EXASOCK && tw_settings.opt_in)
+		tw_adopt_asked(fd);
 	if (!result && level == SOL_SOCKET)
 		tw_fd_refresh(fd);
 	tw_fd_catch_up(fd);

@@ -2,20 +2,14 @@
 #include "preload/process.h"
 
 #include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "preload/libc.h"
+#include "preload/say.h"
+#include "preload/settings.h"
 #include "stack/syscall.h"
 
-/* Longer than the gaps in a busy exchange, and short enough that an idle program costs little. */
-#define DEFAULT_SPIN_US 500
-#define MAX_STACKS	64
-
-uint64_t tw_spin_us = DEFAULT_SPIN_US;
-bool tw_spin_chosen;
+#define MAX_STACKS 64
 
 /* A child that has memory of its own finds this zeroed, however it was forked. */
 static union {
@@ -30,37 +24,6 @@ static struct tw_stack *own_stack;
 static bool gave_up;
 static struct tw_stack *stacks[MAX_STACKS];
 static unsigned int stack_count;
-
-/* Descriptor 2 of a program started by inetd is its client. */
-static void warn(const char *what, const char *cure)
-{
-	const char *parts[] = { "tickwire: ", what, ". ", cure, ".\n" };
-	struct iovec line[TW_COUNT(parts)];
-	struct stat out;
-
-	if (fstat(STDERR_FILENO, &out) || S_ISSOCK(out.st_mode))
-		return;
-	for (size_t i = 0; i < TW_COUNT(parts); i++)
-		line[i] = (struct iovec){ (void *)parts[i], strlen(parts[i]) };
-	tw_syscall(SYS_writev, STDERR_FILENO, (long)line, TW_COUNT(line));
-}
-
-static void read_spin_time(void)
-{
-	const char *text = getenv("TICKWIRE_SPIN_US");
-	unsigned long long value;
-	char *end;
-
-	if (!text || !*text)
-		return;
-	value = strtoull(text, &end, 10);
-	tw_spin_chosen = !*end && *text >= '0' && *text <= '9';
-	if (!tw_spin_chosen)
-		warn("TICKWIRE_SPIN_US is not a number, so the default applies",
-		     "Set it to a whole number of microseconds");
-	else
-		tw_spin_us = tw_min(value, TW_NEVER / 4);
-}
 
 static void after_fork_in_child(void)
 {
@@ -77,7 +40,6 @@ __attribute__((constructor(102))) static void start(void)
 		madvise(&unforked, sizeof(unforked), MADV_WIPEONFORK);
 	unforked.pid = getpid();
 	pthread_atfork(NULL, NULL, after_fork_in_child);
-	read_spin_time();
 	errno = saved;
 }
 
@@ -109,6 +71,8 @@ bool tw_process_borrowed(void)
 /* In this order, so that a child forked meanwhile finds the list whole. */
 static void remember(struct tw_stack *stack)
 {
+	if (tw_settings.delegates)
+		tw_store(stack->plain_headers, true);
 	stacks[stack_count] = stack;
 	tw_store_release(stack_count, stack_count + 1);
 }
@@ -125,7 +89,7 @@ static void create_own_stack(void)
 		struct tw_diagnosis why = tw_stack_diagnose(error);
 
 		gave_up = true;
-		warn(why.cause, why.cure);
+		tw_warn(why.cause, why.cure);
 	}
 }
 

@@ -5,11 +5,6 @@
 
 #include "stack/api.h"
 
-/* How long a blocking call polls before it sleeps, in microseconds. */
-extern uint64_t tw_spin_us;
-/* The user has set it, so it applies even while there is no traffic. */
-extern bool tw_spin_chosen;
-
 /* The stack for new sockets, made at first need. NULL if there can be none. */
 struct tw_stack *tw_process_stack(void);
 

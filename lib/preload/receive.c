@@ -5,6 +5,7 @@
 #include "preload/message.h"
 #include "preload/name.h"
 #include "preload/rights.h"
+#include "preload/stamp.h"
 #include "preload/wait.h"
 
 #define ORDINARY_FLAGS (MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
@@ -134,10 +135,13 @@ TW_EXPORT ssize_t recvfrom(int fd, void *data, size_t bytes, int flags, __SOCKAD
 
 TW_EXPORT ssize_t recvmsg(int fd, struct msghdr *header, int flags)
 {
+	const struct tw_sock *sock = tw_fd_socket(fd).sock;
 	struct tw_message message;
 	ssize_t result = TW_ASK_KERNEL;
+	uint32_t stamps;
 
-	if (header && tw_fd_socket(fd).sock && (int)header->msg_namelen >= 0)
+	message.stamp = (struct tw_stamp){ 0 };
+	if (header && sock && (int)header->msg_namelen >= 0)
 		result = receive_vector(fd, &message, header->msg_iov, header->msg_iovlen, flags);
 	if (result < 0) {
 		result = TW_CONCLUDE(result, recvmsg, fd, header, flags);
@@ -147,8 +151,12 @@ TW_EXPORT ssize_t recvmsg(int fd, struct msghdr *header, int flags)
 	}
 	if (header->msg_name)
 		name_sender(&message, header->msg_name, &header->msg_namelen);
-	header->msg_controllen = 0;
 	header->msg_flags = (flags & MSG_CMSG_CLOEXEC) |
 			    (message.from_datagram && message.truncated ? MSG_TRUNC : 0);
+	stamps = tw_load(sock->shared.options.stamps);
+	if (tw_unlikely(stamps & TW_STAMP_RX))
+		tw_put_stamps(header, stamps, &message);
+	else
+		header->msg_controllen = 0;
 	return result;
 }

@@ -10,6 +10,7 @@
 #include "preload/message.h"
 #include "preload/name.h"
 #include "preload/rights.h"
+#include "preload/say.h"
 #include "preload/transfer.h"
 #include "preload/wait.h"
 
@@ -90,6 +91,20 @@ static ssize_t transmit_to(int fd, struct tw_message *message, const void *name,
 	return transmit(fd, handle, message);
 }
 
+/* MSG_EXA_WARM */
+static TW_COLD ssize_t rehearse(int fd, size_t bytes)
+{
+	struct tw_handle handle = tw_fd_socket(fd);
+	static bool warned;
+
+	if (handle.sock)
+		tw_send_rehearse(handle, bytes);
+	else if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
+		tw_warn("MSG_EXA_WARM does nothing on a socket that is not accelerated",
+			"`tickwire stat` says why it is not");
+	return (ssize_t)bytes;
+}
+
 TW_EXPORT ssize_t write(int fd, const void *data, size_t bytes)
 {
 	ssize_t result = transmit_flat(fd, data, bytes, 0);
@@ -102,7 +117,7 @@ TW_EXPORT ssize_t send(int fd, const void *data, size_t bytes, int flags)
 	ssize_t result = transmit_flat(fd, data, bytes, flags);
 
 	if (result == TW_ASK_KERNEL && (flags & MSG_EXA_WARM))
-		return (ssize_t)bytes;
+		return rehearse(fd, bytes);
 	return TW_CONCLUDE(result, send, fd, data, bytes, flags);
 }
 
@@ -118,7 +133,7 @@ TW_EXPORT ssize_t sendto(int fd, const void *data, size_t bytes, int flags, __CO
 	else if (tw_message_flat(&message, data, bytes, flags))
 		result = transmit_to(fd, &message, to.__sockaddr__, to_bytes);
 	if (result == TW_ASK_KERNEL && (flags & MSG_EXA_WARM))
-		return (ssize_t)bytes;
+		return rehearse(fd, bytes);
 	return TW_CONCLUDE(result, sendto, fd, data, bytes, flags, to, to_bytes);
 }
 
@@ -142,7 +157,7 @@ TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
 
 	if ((flags & MSG_EXA_WARM) && header)
 		return tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags)
-			       ? (ssize_t)message.data.left
+			       ? rehearse(fd, message.data.left)
 			       : 0;
 	if (ours && header && !header->msg_controllen &&
 	    tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags))

@@ -6,6 +6,8 @@
 #include "preload/fd.h"
 #include "preload/kernel.h"
 #include "preload/process.h"
+#include "preload/say.h"
+#include "preload/settings.h"
 #include "preload/wait.h"
 
 static enum tw_fd_kind kind_of(int domain, int type, int protocol)
@@ -140,6 +142,8 @@ TW_EXPORT int accept4(int fd, __SOCKADDR_ARG peer, socklen_t *bytes, int flags)
 	}
 	result = REAL(accept4)(fd, peer, bytes, flags);
 	tw_fd_set_kind(result, TW_FD_UNKNOWN);
+	if (tw_settings.debug)
+		tw_say_accelerated(result, tw_fd_socket(result));
 	tw_fd_catch_up(fd);
 	return result;
 }

@@ -4,6 +4,7 @@
 #include "preload/kernel.h"
 #include "preload/libc.h"
 #include "preload/process.h"
+#include "preload/settings.h"
 #include "stack/syscall.h"
 
 bool tw_cancelling;
@@ -33,7 +34,7 @@ static uint64_t traffic(const struct tw_stack *stack)
 /* A program that wakes only for its own timers would otherwise spin after each of them. */
 static uint64_t spin_time(const struct tw_stack *stack)
 {
-	return tw_spin_chosen || traffic(stack) != quiet_since ? tw_spin_us : 0;
+	return tw_settings.spin_chosen || traffic(stack) != quiet_since ? tw_settings.spin_us : 0;
 }
 
 int tw_wait_spin(struct tw_wait *wait, uint64_t slice, const uint32_t *flag)

@@ -30,6 +30,11 @@ bool tw_confirm_connected(int fd)
 	return !set_option(fd, TW_SO_CONNECTED, NULL, 0);
 }
 
+bool tw_set_stamp_ids(int fd, int on)
+{
+	return !set_option(fd, TW_SO_STAMP_IDS, &on, sizeof(on));
+}
+
 void tw_set_recall(int any_socket, int fd)
 {
 	set_option(any_socket, TW_SO_RECALL, &fd, sizeof(fd));
@@ -57,17 +62,21 @@ static int offer_slot(struct tw_stack *stack, int fd, struct tw_adopt *request,
 	return 0;
 }
 
-int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw_handle *handle)
+int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw_handle *handle,
+	     enum tw_ate_refusal *refusal)
 {
 	int error;
 
 	request->arena = (uintptr_t)stack;
 	handle->sock = NULL;
+	*refusal = TW_ATE_NOT_REFUSED;
 	if (request->op == TW_ADOPT_OPTIONS)
 		return set_option(fd, TW_SO_ADOPT, request, sizeof(*request));
 	tw_enter(stack, tw_stack_clock(stack));
 	tw_stack_run_all(stack); /* so that sockets just closed have let go of their ports */
+	stack->arena.call.refusal = TW_ATE_NOT_REFUSED;
 	error = offer_slot(stack, fd, request, handle);
+	*refusal = stack->arena.call.refusal;
 	tw_unlock(stack);
 	return error;
 }

@@ -32,17 +32,36 @@ static inline bool tw_is_datagram(struct tw_handle handle)
 /* Descriptors. */
 
 /* Offers `fd` to the module. On success handle->sock is NULL only for TW_ADOPT_OPTIONS. */
-int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw_handle *handle);
+int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw_handle *handle,
+	     enum tw_ate_refusal *refusal);
 int tw_identify(int fd, struct tw_identity *identity);
 void tw_refresh_options(int fd);
 bool tw_confirm_connected(int fd);
+bool tw_set_stamp_ids(int fd, int on);
 
 /* Data. Both return the bytes moved, -EAGAIN, -EBADF or TW_ASK_KERNEL. */
+
+static inline bool tw_message_may_wait(struct tw_handle handle, const struct tw_message *message)
+{
+	return !(message->flags & MSG_DONTWAIT) && !tw_load(handle.sock->shared.nonblocking);
+}
 
 ssize_t tw_receive(struct tw_handle handle, struct tw_message *message);
 ssize_t tw_send(struct tw_handle handle, struct tw_message *message);
 /* The quickest way out for one TCP segment. False, with nothing sent, if tw_send() is needed. */
 bool tw_send_now(struct tw_handle handle, const void *data, size_t bytes);
+
+/* Readies the way out for `bytes`, and sends nothing. */
+void tw_send_rehearse(struct tw_handle handle, size_t bytes);
+
+/* Delegated sends. The errors are those of <exasock/extensions.h>. */
+
+#define TW_DELEGATE_HEADER_MAX 58
+
+int tw_delegate_port(struct tw_handle handle, const struct tw_board_port **port);
+/* Returns the header's length. */
+int tw_delegate_header(struct tw_handle handle, uint8_t to[TW_DELEGATE_HEADER_MAX]);
+int tw_delegate_advance(struct tw_handle handle, const void *data, size_t bytes);
 
 /* What getsockopt() and ioctl() should say, where the kernel's socket does not know. */
 struct tw_description {
@@ -63,7 +82,7 @@ bool tw_describe(struct tw_handle handle, struct tw_description *description);
 static inline uint32_t tw_sock_readiness(const struct tw_sock *sock)
 {
 	const uint32_t unsure =
-		TW_NOTICE_UNDERNEATH | TW_NOTICE_ERROR | TW_NOTICE_DEAD | TW_NOTICE_RELEASED;
+		TW_NOTICE_UNDERNEATH | TW_NOTICE_POLLERR | TW_NOTICE_DEAD | TW_NOTICE_RELEASED;
 	uint32_t state = tw_load_acquire(sock->shared.state), notices = tw_sock_notices(sock);
 	bool has_data = tw_stream_length(&sock->shared.rx) > sock->shared.options.low_water;
 

@@ -36,7 +36,8 @@ size_t tw_ate_room(const struct tw_sock *sock);
 bool tw_ate_writable(const struct tw_sock *sock);
 
 /* A segment that the engine sent, as the ring reflects it. */
-void tw_ate_reflection(struct tw_sock *sock, const struct tw_segment *segment);
+void tw_ate_reflection(struct tw_sock *sock, const struct tw_segment *segment,
+		       const struct tw_frame *frame);
 /* Before the core sees a segment from the peer, which may acknowledge bytes that we never saw. */
 void tw_ate_check_ack(struct tw_sock *sock, const struct tw_conn_io *io,
 		      const struct tw_segment *segment);

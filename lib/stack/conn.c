@@ -4,7 +4,9 @@
 #include <errno.h>
 
 #include "stack/ate.h"
+#include "stack/delegate.h"
 #include "stack/listener.h"
+#include "stack/stamp.h"
 #include "stack/table.h"
 #include "stack/timer.h"
 #include "wire/build.h"
@@ -45,6 +47,8 @@ static struct tw_tcp_config opening_config_of(const struct tw_sock *sock)
 	struct tw_tcp_config config = config_of(sock);
 	uint32_t flags = sock->shared.options.flags;
 
+	if (stack->plain_headers)
+		flags &= ~TW_OPTION_TIMESTAMPS;
 	config.isn = tw_tcp_isn(&stack->key, &sock->tuple, stack->now);
 	config.ts_offset = tw_tcp_ts_offset(&stack->key, &sock->tuple);
 	config.timestamps = flags & TW_OPTION_TIMESTAMPS;
@@ -61,6 +65,7 @@ void tw_conn_follow_route(struct tw_sock *sock, const struct tw_conn_io *io)
 	struct tw_tcp_config config;
 
 	tw_hop_refresh(sock);
+	tw_stamps_follow(sock);
 	tw_conn_make_template(sock);
 	if (sock->hop.state == TW_HOP_READY || sock->hop.state == TW_HOP_RESOLVING)
 		tw_stack_use_ports(tw_stack_of(sock), 1U << sock->hop.port);
@@ -125,7 +130,10 @@ static void input_segment(struct tw_sock *sock, const struct tw_conn_io *io,
 {
 	bool opening = !tw_tcp_was_established(&sock->tcp);
 	uint64_t tail = sock->shared.rx.tail;
+	struct tw_segment held_back;
 
+	if (sock->delegating && tw_delegate_hold_ack(sock, segment, &held_back))
+		segment = &held_back;
 	if (sock->has_ate)
 		tw_ate_check_ack(sock, io, segment);
 	/* A SYN that ends TIME-WAIT is dropped: the next one finds the listener. */
@@ -252,6 +260,8 @@ static void pull(struct tw_sock *sock, const struct tw_conn_io *io)
 		tw_step_end(stack);
 		if (bytes <= 0)
 			return;
+		if ((sock->stamping & TW_STAMP_TX) && !(tw_sock_notices(sock) & TW_NOTICE_QUEUED))
+			tw_stamp_write(sock);
 		/* Its writer may have met a full queue, and be waiting for an edge. */
 		sock->readiness &= ~(POLLOUT | POLLWRNORM);
 		sock->pulled_at = io->tcp.now;
@@ -424,6 +434,8 @@ void tw_conn_update(struct tw_sock *sock)
 	tw_conn_begin(sock, &io);
 	if (!sock->flow_over)
 		run_core(sock, &io);
+	if (tw_unlikely(sock->stamping & TW_STAMP_TX))
+		tw_stamp_acknowledged(sock);
 	offer_to_listener(sock);
 	if (tw_unlikely(is_over(sock))) {
 		update_over(sock, &io);

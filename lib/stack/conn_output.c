@@ -2,7 +2,9 @@
 /* A connection's segments on their way to the card. */
 #include "stack/ate.h"
 #include "stack/conn.h"
+#include "stack/delegate.h"
 #include "stack/output.h"
+#include "stack/stamp.h"
 #include "tcp/fast.h"
 #include "wire/build.h"
 
@@ -30,11 +32,26 @@ void tw_conn_send_raw(struct tw_sock *sock, const struct tw_segment *segment)
 	tw_packet_end(sock, packet, headers + segment->length);
 }
 
+static TW_COLD void send_stamped(struct tw_sock *sock, const struct tw_segment *segment)
+{
+	struct tw_departure departure = tw_stamp_leaving(sock);
+
+	tw_conn_send_raw(sock, segment);
+	tw_stamp_segment_left(sock, segment->seq + segment->length, departure);
+}
+
 void tw_conn_emit(void *context, const struct tw_segment *segment)
 {
 	struct tw_sock *sock = context;
 
-	if (!sock->has_ate || !tw_ate_divert(sock, segment))
+	if (sock->has_ate && tw_ate_divert(sock, segment))
+		return;
+	if (tw_unlikely(sock->delegating) && tw_delegate_divert(sock, segment))
+		return;
+	if (tw_unlikely(sock->stamping & TW_STAMP_TX) && segment->length &&
+	    tw_stamp_due(sock, segment->seq + segment->length))
+		send_stamped(sock, segment);
+	else
 		tw_conn_send_raw(sock, segment);
 }
 
@@ -51,7 +68,8 @@ void tw_conn_make_template(struct tw_sock *sock)
 	struct plain_record *plain = (struct plain_record *)template->bytes;
 
 	template->hop_version = 0;
-	if (sock->hop.state != TW_HOP_READY || sock->hop.vlan || sock->shared.ate_id >= 0)
+	if (sock->hop.state != TW_HOP_READY || sock->hop.vlan || sock->shared.ate_id >= 0 ||
+	    (sock->stamping & TW_STAMP_TX))
 		return;
 	tw_output_link_header(tw_stack_of(sock), &sock->hop, (uint8_t *)&plain->eth);
 	tw_build_tcp(headers, &empty, &sock->tuple, options->ttl, options->tos, 0);

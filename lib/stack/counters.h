@@ -16,7 +16,10 @@
 	X(datagrams_in)                                                                          \
 	X(datagrams_out)                                                                         \
 	X(ate_reflections)                                                                       \
-	X(ate_reflections_lost) /* gaps */                                                       \
+	X(ate_reflections_lost) /* gaps that stayed */                                           \
+	X(ate_reflections_late) /* behind a later one, or behind their ACK */                    \
+	X(delegated_sends)                                                                       \
+	X(stamps_missed) /* of sends */                                                          \
 	X(lock_sleeps)                                                                           \
 	X(lock_recoveries) /* its holder died */                                                 \
 	X(lock_salvages)   /* of the connection that it was changing */                          \

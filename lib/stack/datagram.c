@@ -5,6 +5,7 @@
 
 #include "stack/group.h"
 #include "stack/hop.h"
+#include "stack/stamp.h"
 #include "stack/table.h"
 #include "udp/udp.h"
 
@@ -38,18 +39,24 @@ void tw_datagram_update(struct tw_sock *sock)
 	tw_sock_publish(sock, TW_STATE_WRITABLE);
 }
 
-void tw_datagram_input(struct tw_sock *sock, const struct tw_packet *packet, unsigned int port)
+void tw_datagram_input(struct tw_sock *sock, const struct tw_packet *packet,
+		       const struct tw_frame *frame)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
 	struct tw_pool pool = tw_pool_of(stack);
-	const struct tw_datagram datagram = { packet->udp.length, packet->tuple.remote,
-					      packet->tuple.local, packet->tuple.remote_port,
-					      port };
+	const struct tw_datagram datagram = {
+		packet->udp.length,  packet->tuple.remote,
+		packet->tuple.local, packet->tuple.remote_port,
+		frame->port,	     !!(tw_stamps_wanted(sock) & TW_STAMP_RX)
+	};
+	struct tw_stamp stamp = { 0 };
 	int error;
 
+	if (datagram.stamped)
+		stamp = tw_stamp_arrival(stack, frame);
 	tw_sock_touch(sock);
 	error = tw_udp_enqueue(&pool, &sock->shared.rx, tw_load(sock->shared.options.rcvbuf),
-			       &datagram, packet->udp.data);
+			       &datagram, packet->udp.data, &stamp);
 	if (error == -ENOSPC) {
 		stack->counters.drop_udp_queue_full++;
 	} else if (error) {
@@ -74,6 +81,7 @@ ssize_t tw_datagram_read(struct tw_sock *sock, struct tw_message *message)
 		size_t bytes = tw_min((size_t)datagram.bytes, data.left);
 
 		tw_cursor_fill(&data, &pool, queue, position + sizeof(datagram), bytes);
+		message->stamp = tw_udp_stamp(&pool, queue, position, &datagram);
 		if (!tw_udp_finish(queue, position, &datagram, message->flags & MSG_PEEK))
 			continue;
 		tw_sock_defer(sock);

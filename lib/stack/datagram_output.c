@@ -3,6 +3,7 @@
 #include "stack/datagram.h"
 #include "stack/hop.h"
 #include "stack/output.h"
+#include "stack/stamp.h"
 #include "wire/build.h"
 
 /* A whole untagged record up to the payload, as struct tw_udp holds it. */
@@ -79,6 +80,14 @@ static __attribute__((noinline)) void send_general(struct tw_sock *sock, __be16 
 	tw_packet_end(sock, packet, TW_UDP_HEADERS + bytes);
 }
 
+static TW_COLD void send_stamped(struct tw_sock *sock, __be16 port, struct tw_cursor *data)
+{
+	struct tw_departure departure = tw_stamp_leaving(sock);
+
+	send_general(sock, port, data);
+	tw_stamp_datagram_left(sock, departure);
+}
+
 bool tw_datagram_send(struct tw_sock *sock, struct tw_message *message)
 {
 	const uint32_t for_kernel = TW_NOTICE_ERROR | TW_NOTICE_TX_SHUT | TW_NOTICE_DEAD;
@@ -91,15 +100,13 @@ bool tw_datagram_send(struct tw_sock *sock, struct tw_message *message)
 	    (tw_load(sock->shared.options.flags) & TW_OPTION_LINUX_TX) ||
 	    (message->flags & MSG_MORE))
 		return false;
-	if (tw_unlikely(!tw_addr_equal(to, sock->hop_to) ||
-			!tw_hop_serves(stack, &sock->hop, port))) {
-		tw_udp_of(sock)->to_port = 0;
-		tw_hop_choose(sock, to, port);
-	}
+	tw_datagram_aim(sock, to, port);
 	if (sock->hop.state != TW_HOP_READY || TW_UDP_HEADERS + data->left > sock->hop.mtu)
 		return false;
 
-	if (tw_unlikely(sock->hop.vlan || data->room != data->left)) {
+	if (tw_unlikely(tw_stamps_wanted(sock) & TW_STAMP_TX)) {
+		send_stamped(sock, port, data);
+	} else if (tw_unlikely(sock->hop.vlan || data->room != data->left)) {
 		send_general(sock, port, data);
 	} else {
 		if (tw_unlikely(tw_udp_of(sock)->to_port != port))

@@ -51,7 +51,7 @@ static void note_notices(struct tw_sock *sock)
 
 	if (notices & TW_NOTICE_UNDERNEATH)
 		sock->news |= TW_NEWS_DATA;
-	if (notices & TW_NOTICE_ERROR)
+	if (notices & TW_NOTICE_POLLERR)
 		sock->news |= POLLERR;
 	if (notices & TW_NOTICE_RELEASED) {
 		sock->released_at = tw_stack_of(sock)->now;

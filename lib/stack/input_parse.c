@@ -6,6 +6,7 @@
 #include "stack/group.h"
 #include "stack/input.h"
 #include "stack/listener.h"
+#include "stack/stamp.h"
 
 /* It may be for a connection of Linux's or of another stack, so it is not ours to reset. */
 static void pass_to_linux(struct tw_stack *stack, const struct tw_frame *frame)
@@ -19,17 +20,26 @@ static void pass_to_linux(struct tw_stack *stack, const struct tw_frame *frame)
 	stack->counters.frames_passed_to_linux++;
 }
 
+static void to_connection(struct tw_sock *sock, const struct tw_frame *frame,
+			  const struct tw_packet *packet)
+{
+	if ((tw_stamps_wanted(sock) & TW_STAMP_RX) && packet->protocol == TW_PROTO_TCP &&
+	    packet->tcp.length)
+		tw_stamp_segment(sock, frame);
+	tw_conn_input(sock, packet);
+}
+
 static void dispatch(struct tw_sock *sock, const struct tw_frame *frame,
 		     const struct tw_packet *packet)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
 
 	if (tw_frame_is_reflection(stack, frame))
-		tw_ate_reflection(sock, &packet->tcp);
+		tw_ate_reflection(sock, &packet->tcp, frame);
 	else if (sock->role == TW_ROLE_CONNECTION)
-		tw_conn_input(sock, packet);
+		to_connection(sock, frame, packet);
 	else if (sock->role == TW_ROLE_DATAGRAM)
-		tw_datagram_input(sock, packet, frame->port);
+		tw_datagram_input(sock, packet, frame);
 	else if (!tw_listener_input(sock, packet))
 		pass_to_linux(stack, frame);
 }
@@ -42,6 +52,7 @@ bool tw_input_parse(struct tw_sock *sock, const struct tw_frame *frame, struct t
 	uint32_t link;
 
 	tw_frame_gather(frame, stack->frame);
+	stack->frame_tick = tw_trailer_tick(frame->slots->trailer);
 	if (!tw_frame_intact(frame))
 		return false;
 	if (frame->result != TW_RESULT_GOOD) {

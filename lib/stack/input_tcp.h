@@ -58,6 +58,8 @@ TW_INLINE bool tw_input_predicted(struct tw_sock *sock, const struct tw_frame *f
 	const void *at = frame->slots->data + TW_PLAIN_TRANSPORT;
 	struct tw_tcp_stamped_header copy = *(const struct tw_tcp_stamped_header *)at;
 
+	if (tw_unlikely(sock->shared.options.stamps & TW_STAMP_RX))
+		return false;
 	if (tw_tcp_fast_stamped(&sock->tcp))
 		return tw_input_segment(sock, frame, poll, &copy.tcp, sizeof(copy));
 	return tw_input_segment(sock, frame, poll, &copy.tcp, sizeof(copy.tcp));

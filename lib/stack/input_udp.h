@@ -50,12 +50,12 @@ TW_INLINE bool tw_input_datagram(struct tw_sock *sock, const struct tw_frame *fr
 	uint8_t *to;
 
 	if (length <= sizeof(plain->udp) || tw_be16(plain->udp.length) != length ||
-	    tw_source_is_odd(tuple->remote))
+	    tw_source_is_odd(tuple->remote) || (sock->shared.options.stamps & TW_STAMP_RX))
 		return false;
 	to = direct ? (uint8_t *)poll->message->data.at
-		    : tw_datagram_room(sock,
-				       &(struct tw_datagram){ bytes, tuple->remote, tuple->local,
-							      tuple->remote_port, frame->port });
+		    : tw_datagram_room(sock, &(struct tw_datagram){
+						     bytes, tuple->remote, tuple->local,
+						     tuple->remote_port, frame->port, false });
 	if (!to)
 		return false;
 	sum = tw_sum_pseudo(tuple, TW_PROTO_UDP, length) +

@@ -25,6 +25,7 @@ struct tw_message {
 	sa_family_t family;  /* in which the program wants the sender named */
 	bool from_datagram;  /* set by a receive, with the next */
 	bool truncated;
+	struct tw_stamp stamp; /* set by a receive, if what it took has one */
 };
 
 /* How many bytes, up to `most`, are contiguous at cursor->at. Some must be left. */

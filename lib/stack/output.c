@@ -161,6 +161,16 @@ void tw_packet_end(struct tw_sock *sock, const uint8_t *packet, uint32_t bytes)
 	sent_by_module(stack, TW_CALL_SEND, bytes);
 }
 
+void tw_output_rehearse(struct tw_sock *sock, uint32_t payload_bytes)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	uint8_t *packet = tw_packet_begin(sock, sizeof(sock->template.bytes) + payload_bytes);
+
+	tw_copy_sum(packet, sock->template.bytes, sizeof(sock->template.bytes));
+	tw_copy_sum(packet + sizeof(sock->template.bytes), stack->frame, payload_bytes);
+	stack->senders[sock->hop.port].used_at = stack->now;
+}
+
 void tw_output_repay_idle(struct tw_stack *stack)
 {
 	for (unsigned int port = 0; port < TW_MAX_PORTS; port++) {

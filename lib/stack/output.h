@@ -18,6 +18,9 @@ bool tw_record_end(struct tw_stack *stack, unsigned int port, const uint8_t *rec
 uint8_t *tw_packet_begin(struct tw_sock *sock, uint32_t bytes);
 void tw_packet_end(struct tw_sock *sock, const uint8_t *packet, uint32_t bytes);
 
+/* Writes a record for a hop that is ready, and does not ring it. */
+void tw_output_rehearse(struct tw_sock *sock, uint32_t payload_bytes);
+
 /* Writes the Ethernet header, and any tag, for a hop that is ready. */
 void tw_output_link_header(const struct tw_stack *stack, const struct tw_hop *hop, uint8_t *to);
 

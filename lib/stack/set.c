@@ -192,7 +192,7 @@ static TW_COLD uint32_t ask_kernel(struct tw_sock *sock, uint32_t readiness)
 	    identity.socket == sock->index && tw_syscall(SYS_poll, (long)&one, 1, 0) >= 0)
 		return (uint16_t)one.revents;
 	return readiness | (notices & TW_NOTICE_UNDERNEATH ? TW_NEWS_DATA : 0) |
-	       (notices & TW_NOTICE_ERROR ? EPOLLERR : 0);
+	       (notices & TW_NOTICE_POLLERR ? EPOLLERR : 0);
 }
 
 static uint32_t reportable(struct tw_sock *sock)

@@ -58,15 +58,18 @@ struct tw_sock {
 	uint8_t protocol;
 	bool in_table;
 	bool deferred;
-	bool consumed;	  /* a reader has moved the head of rx */
-	bool adopted;	  /* a kernel socket has this slot */
-	bool embryo;	  /* a listener's child that is still in its handshake */
-	bool ending;	  /* the core has been told to shut down */
-	bool orphaned;	  /* or to close */
-	bool flow_over;	  /* the module has been told */
-	bool has_ate;	  /* it holds the id in shared.ate_id */
-	bool reserved;	  /* see TW_CALL_RESERVE */
-	bool starved;	  /* a write found the pool empty; try again at wake_at */
+	bool consumed;	   /* a reader has moved the head of rx */
+	bool adopted;	   /* a kernel socket has this slot */
+	bool embryo;	   /* a listener's child that is still in its handshake */
+	bool ending;	   /* the core has been told to shut down */
+	bool orphaned;	   /* or to close */
+	bool flow_over;	   /* the module has been told */
+	bool has_ate;	   /* it holds the id in shared.ate_id */
+	bool reserved;	   /* see TW_CALL_RESERVE */
+	bool starved;	   /* a write found the pool empty; try again at wake_at */
+	bool delegating;   /* the program has been given a header to send; see stack/delegate.c */
+	bool acked_early;  /* `early_ack` counts */
+	uint16_t stamping; /* a connection's TW_STAMP_ bits, as last followed */
 	uint32_t serial;  /* tells it from others that had the slot, and changes with its options */
 	uint32_t embryos; /* of a listener */
 	uint64_t timer_at;
@@ -77,6 +80,7 @@ struct tw_sock {
 		uint64_t cookies_until; /* of a listener: none that it sent is good after this */
 	};
 	uint64_t released_at;
+	uint32_t early_ack; /* of bytes that the program has sent and not yet reported */
 	struct tw_hop hop;
 	struct tw_addr hop_to;
 	struct tw_member member;
@@ -121,13 +125,19 @@ struct tw_ate {
 	uint32_t rung_bytes;  /* of `staged`, from its head: given to the engine */
 	uint32_t rung_count;  /* records */
 	uint32_t unreflected; /* their payloads' bytes */
+	uint32_t unseen;      /* at most so many of those have left in gaps */
+	uint32_t missing;     /* bytes of gaps whose reflections may yet come */
+	uint32_t watched_seq; /* the engine's, at the last look */
+	bool watched_ahead;   /* of the reflections */
+	uint16_t cookie;      /* of the last payload rung from the stack's loan */
 	uint32_t last_seq;    /* as last read from the engine, while stopping */
 	uint32_t last_ack;    /* on the last ACK that we had it send */
 	uint64_t rung_to;     /* the position at which rung_bytes end, for recovery */
 	uint64_t read_at;
 	uint64_t progress_at;
-	uint64_t host_bytes;
-	uint64_t logic_bytes;
+	uint64_t gap_at;
+	uint64_t watch_at;
+	uint64_t host_bytes; /* known to have left; the rest of the stream is logic's */
 	struct tw_stream staged;
 };
 
@@ -193,6 +203,8 @@ struct tw_stack {
 	uint32_t serials;
 	bool keeping; /* the lock's holder is the keeper */
 	bool keyed;
+	bool plain_headers;  /* its programs build TCP headers, which have no options */
+	uint32_t frame_tick; /* of `frame` */
 	struct tw_intent intent;
 	struct tw_siphash_key key;
 

@@ -3,6 +3,8 @@
 #include "stack/api.h"
 #include "stack/conn.h"
 #include "stack/datagram.h"
+#include "stack/output.h"
+#include "stack/stamp.h"
 
 /* With nothing queued: either there may be more, or the kernel has the answer. */
 static ssize_t why_nothing(struct tw_handle handle)
@@ -31,6 +33,9 @@ static ssize_t read_stream(struct tw_sock *sock, struct tw_message *message)
 		if (!bytes)
 			return -EAGAIN;
 		tw_cursor_fill(&data, &pool, rx, head, bytes);
+		if (tw_unlikely(sock->shared.stamp_runs))
+			message->stamp = tw_stamp_at(tw_stamp_runs(sock), sock->shared.stamp_runs,
+						     head + bytes - 1);
 		if (message->flags & MSG_PEEK)
 			return (ssize_t)bytes;
 		if (tw_stream_consume(rx, head, bytes)) {
@@ -115,6 +120,10 @@ static ssize_t send_stream(struct tw_stack *stack, struct tw_handle handle,
 	    (tw_sock_notices(sock) & for_kernel))
 		return TW_ASK_KERNEL;
 	result = tw_conn_write(sock, &message->data, message->flags & MSG_MORE);
+	/* A blocking call comes back with the rest. */
+	if (tw_unlikely(sock->stamping & TW_STAMP_TX) && result > 0 &&
+	    !(message->data.left && tw_message_may_wait(handle, message)))
+		tw_stamp_write(sock);
 	tw_stack_settle(stack);
 	return result;
 }
@@ -139,4 +148,28 @@ ssize_t tw_send(struct tw_handle handle, struct tw_message *message)
 		tw_stack_run_all(stack);
 	tw_unlock(stack);
 	return result;
+}
+
+/* The first real send then finds its next hop and transmit memory with no system call. */
+void tw_send_rehearse(struct tw_handle handle, size_t bytes)
+{
+	struct tw_sock *sock = handle.sock;
+	struct tw_stack *stack = tw_stack_of(sock);
+
+	tw_enter(stack, tw_stack_clock(stack));
+	tw_stack_run_all(stack);
+	if (tw_handle_valid(handle) && !tw_stack_dead(stack)) {
+		struct tw_conn_io io;
+
+		if (sock->role == TW_ROLE_CONNECTION)
+			tw_conn_begin(sock, &io);
+		else if (sock->role == TW_ROLE_DATAGRAM && sock->tuple.remote_port)
+			tw_datagram_aim(sock, sock->tuple.remote, sock->tuple.remote_port);
+		if (sock->hop.state == TW_HOP_READY)
+			tw_output_rehearse(sock, tw_min(bytes, (size_t)sock->hop.mtu));
+		if (sock->role == TW_ROLE_CONNECTION)
+			tw_sock_defer(sock);
+		tw_stack_settle(stack);
+	}
+	tw_unlock(stack);
 }

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "buf/stream.h"
+
 bool tw_ranges_add(struct tw_seq_range *ranges, uint8_t *count, uint8_t limit,
 		   struct tw_seq_range range)
 {
@@ -20,6 +22,28 @@ bool tw_ranges_add(struct tw_seq_range *ranges, uint8_t *count, uint8_t limit,
 	ranges[first] = range;
 	*count = first + 1 + *count - next;
 	return true;
+}
+
+void tw_ranges_remove(struct tw_seq_range *ranges, uint8_t *count, uint8_t limit, size_t i,
+		      struct tw_seq_range part)
+{
+	const struct tw_seq_range whole = ranges[i];
+
+	if (part.start == whole.start && part.end == whole.end) {
+		memmove(ranges + i, ranges + i + 1, (*count - i - 1) * sizeof(*ranges));
+		--*count;
+	} else if (part.start == whole.start) {
+		ranges[i].start = part.end;
+	} else if (part.end == whole.end) {
+		ranges[i].end = part.start;
+	} else if (*count < limit) {
+		/* Counted first: tw_tcp_resume() trusts a list of one. */
+		++*count;
+		tw_in_order();
+		memmove(ranges + i + 1, ranges + i, (*count - i - 1) * sizeof(*ranges));
+		ranges[i].end = part.start;
+		ranges[i + 1].start = part.end;
+	}
 }
 
 void tw_ranges_cut(struct tw_seq_range *ranges, uint8_t *count, uint32_t seq)

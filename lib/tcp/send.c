@@ -113,6 +113,30 @@ int tw_tcp_sent_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t l
 	return take_sent(tcp, io, NULL, length, false);
 }
 
+/* Takes the bytes out of unknown range `i`, which holds them all, if there is room to say so. */
+static void learn_part(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t i,
+		       struct tw_seq_range part, const uint8_t *data)
+{
+	if (!tw_stream_write_at(io->pool, &tcp->tx, tcp->tx.tail - (tcp->snd_end - part.start),
+				data, part.end - part.start))
+		tw_ranges_remove(tcp->unknown, &tcp->unknown_count, TW_TCP_UNKNOWN_RANGES, i, part);
+}
+
+void tw_tcp_learn(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq, const void *data,
+		  size_t length)
+{
+	tw_tcp_enter(tcp, io);
+	for (size_t i = tcp->unknown_count; i--;) {
+		struct tw_seq_range part = { tw_seq_later(seq, tcp->unknown[i].start),
+					     tw_seq_earlier(seq + length, tcp->unknown[i].end) };
+
+		if (tw_seq_before(part.start, part.end)) {
+			learn_part(tcp, io, i, part, (const uint8_t *)data + (part.start - seq));
+			tcp->due |= TW_TCP_DUE_OUTPUT;
+		}
+	}
+}
+
 uint32_t tw_tcp_known(const struct tw_tcp *tcp, uint32_t seq, uint32_t length)
 {
 	for (size_t i = 0; i < tcp->unknown_count; i++)

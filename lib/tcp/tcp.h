@@ -204,6 +204,10 @@ int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data
  */
 int tw_tcp_sent_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length);
 
+/* Some of those have turned up. What has been acknowledged meanwhile, or is known, is ignored. */
+void tw_tcp_learn(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq, const void *data,
+		  size_t length);
+
 /*
  * Delegated connections. The core refuses an ACK beyond tw_tcp_next_seq(), so report what the
  * engine has sent before passing one in, and before shutting down or closing.

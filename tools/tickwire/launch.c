@@ -38,19 +38,24 @@ int set_variable(const char *name, const char *format, ...)
 	return result;
 }
 
-/* Libraries lie in ../lib, seen from this program. */
+/* Libraries lie in $EXASOCK_PATH, or else in ../lib, seen from this program. */
 int find_library(const char *name, char *path)
 {
+	const char *chosen = getenv("EXASOCK_PATH");
 	char self[PATH_MAX] = "", wanted[2 * PATH_MAX];
 
-	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0) {
+	if (chosen && *chosen) {
+		snprintf(wanted, sizeof(wanted), "%s/%s", chosen, name);
+	} else if (readlink("/proc/self/exe", self, sizeof(self) - 1) >= 0) {
+		snprintf(wanted, sizeof(wanted), "%s/lib/%s", dirname(dirname(self)), name);
+	} else {
 		perror("tickwire: cannot find the library without /proc; mount it");
 		return -1;
 	}
-	snprintf(wanted, sizeof(wanted), "%s/lib/%s", dirname(dirname(self)), name);
 	if (!realpath(wanted, path)) {
-		fprintf(stderr, "tickwire: %s: %s. Run `make` to build it.\n", wanted,
-			strerror(errno));
+		fprintf(stderr, "tickwire: %s: %s. %s.\n", wanted, strerror(errno),
+			*self ? "Run `make` to build it"
+			      : "Unset EXASOCK_PATH, or name the directory of tickwire's libraries");
 		return -1;
 	}
 	if (strpbrk(path, " :")) {
@@ -75,6 +80,18 @@ int preload(const char *path)
 	while (stack > list && !strchr(" :", stack[-1]))
 		stack--;
 	return set_variable("LD_PRELOAD", "%.*s%s:%s", (int)(stack - list), list, path, stack);
+}
+
+int offer_vendor_libraries(const char *library)
+{
+	const char *list = getenv("LD_LIBRARY_PATH") ?: "";
+	char directory[PATH_MAX + sizeof("/exasock")];
+
+	snprintf(directory, sizeof(directory), "%.*s/exasock",
+		 (int)(strrchr(library, '/') - library), library);
+	if (strstr(list, directory) || access(directory, X_OK))
+		return 0;
+	return set_variable("LD_LIBRARY_PATH", "%s%s%s", list, *list ? ":" : "", directory);
 }
 
 /* Far from the numbers that the program expects to get. */

@@ -7,6 +7,8 @@
 #define TRACE_LIBRARY "libtickwire-trace.so"
 /* Set in place of the preload, to the errno with which no stack could be made. */
 #define NO_STACK_VARIABLE "TICKWIRE_NO_STACK"
+#define QUIET_VARIABLE	  "EXASOCK_NOWARN"
+#define OPT_IN_VARIABLE	  "EXASOCK_DEFAULT_DISABLE"
 
 /* All return 0, or -1 after saying what went wrong. */
 
@@ -14,6 +16,8 @@
 int find_library(const char *name, char *path);
 /* Adds to LD_PRELOAD, unless it is there. */
 int preload(const char *path);
+/* Lets the loader find libexasock_ext, if nothing else has it. `library` is the stack's. */
+int offer_vendor_libraries(const char *library);
 /* Opens the trace's file, or with NULL copies stderr, and leaves it for the trace library. */
 int direct_trace(const char *file);
 int set_variable(const char *name, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -26,9 +26,11 @@ static void print_socket(json_object *socket)
 	printf(ROW, field(socket, "protocol"), field(socket, "state"), field(socket, "recv_q"),
 	       field(socket, "send_q"), field(socket, "local"), field(socket, "remote"));
 	if (ate)
-		printf("        ATE id %s on %s, %s: %s bytes from hardware, %s from software\n",
+		printf("        ATE id %s on %s, %s: sequence %s, window %s\n"
+		       "        %s bytes from hardware, %s from software, %s retransmissions\n",
 		       field(ate, "id"), field(ate, "interface"), field(ate, "phase"),
-		       field(ate, "hardware_bytes"), field(ate, "software_bytes"));
+		       field(ate, "next_seq"), field(ate, "window"), field(ate, "hardware_bytes"),
+		       field(ate, "software_bytes"), field(ate, "retransmits"));
 }
 
 static void print_counters(json_object *counters)

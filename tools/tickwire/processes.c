@@ -130,6 +130,7 @@ static void take_mapping(const char *line, void *context)
 
 struct environment {
 	bool preloads;
+	bool opt_in;
 	int refusal;
 };
 
@@ -140,6 +141,7 @@ static void take_variable(const char *variable, void *context)
 
 	if (refusal)
 		environment->refusal = (unsigned char)strtoul(refusal, NULL, 10);
+	environment->opt_in |= after(variable, OPT_IN_VARIABLE "=") != NULL;
 	environment->preloads |= after(variable, "LD_PRELOAD=") && strstr(variable, STACK_LIBRARY);
 }
 
@@ -149,9 +151,10 @@ static bool runs_under_tickwire(struct process *process)
 	struct environment environment = { 0 };
 
 	each_record(process->pid, "maps", '\n', take_mapping, process);
+	each_record(process->pid, "environ", '\0', take_variable, &environment);
+	process->opt_in = environment.opt_in;
 	if (process->has_library)
 		return true;
-	each_record(process->pid, "environ", '\0', take_variable, &environment);
 	process->refusal = environment.refusal;
 	return environment.preloads || environment.refusal;
 }

@@ -19,6 +19,7 @@ struct process {
 	char program[64]; /* any bytes at all */
 	bool has_library;
 	bool has_stack;
+	bool opt_in; /* it runs under --no-auto */
 	int refusal; /* the errno with which `tickwire run` could make no stack, or 0 */
 	size_t count;
 	struct descriptor *sockets; /* TCP and UDP */

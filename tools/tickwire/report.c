@@ -77,14 +77,19 @@ static json_object *report_ate(const struct tw_stack *stack, const struct tw_soc
 	unsigned int id = (uint16_t)sock->shared.ate_id % TW_ATE_IDS;
 	const struct tw_ate *ate = &stack->ates[port][id];
 	json_object *object = json_object_new_object();
+	uint64_t software = tw_load(ate->host_bytes);
+	struct tw_tcp_stats stats;
 
+	tw_tcp_stats(&sock->tcp, &stats);
 	put(object, "id", id);
 	put_interface(object, stack, port);
 	put_word(object, "phase", phases[ate->phase % TW_COUNT(phases)]);
 	put(object, "next_seq", tw_tcp_next_seq(&sock->tcp));
 	put(object, "seq_limit", ate->engine.limit);
-	put(object, "hardware_bytes", ate->logic_bytes);
-	put(object, "software_bytes", ate->host_bytes);
+	put(object, "window", stats.send_window);
+	put(object, "hardware_bytes", stats.bytes_sent - tw_min(software, stats.bytes_sent));
+	put(object, "software_bytes", software);
+	put(object, "retransmits", stats.retransmits);
 	return object;
 }
 

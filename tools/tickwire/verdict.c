@@ -151,6 +151,8 @@ static bool by_process(struct verdict *verdict, const struct process *process)
 		return say(verdict, "program", "the program is statically linked");
 	if (obstacle == OBSTACLE_FOREIGN)
 		return say(verdict, "program", "the program is not for x86-64");
+	if (process->has_library && process->opt_in)
+		return say(verdict, "no_accel", "under --no-auto, it has not asked to be");
 	if (process->has_library)
 		return !process->has_stack && by_refusal(verdict, device_refusal(process));
 	if (is_privileged(process))

@@ -30,7 +30,7 @@ static int start(void **state)
 static int enqueue(uint32_t bytes, size_t limit)
 {
 	return tw_udp_enqueue(&pool, &queue, limit, &(struct tw_datagram){ .bytes = bytes },
-			      payload);
+			      payload, NULL);
 }
 
 static void expect(uint32_t bytes, bool peek)

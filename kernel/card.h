@@ -31,6 +31,14 @@
 #define TW_FLAG_ATE	    BIT(2)
 
 struct tw_endpoint;
+struct tw_raw_state;
+struct tw_steering;
+
+/* A part of a BAR. */
+struct tw_window {
+	phys_addr_t at;
+	u32 bytes; /* 0 if the card has none */
+};
 
 /* Host memory that the card writes. */
 struct tw_dma {
@@ -81,6 +89,7 @@ struct tw_port {
 	struct tw_rx rx;
 	struct tw_tx tx;
 	struct tw_dma ring;
+	struct tw_steering *steering;
 	struct delayed_work link_work;
 
 	/* Guarded by the card's lock. */
@@ -114,6 +123,8 @@ struct tw_card {
 	u8 __iomem *registers;
 	u8 __iomem *memory;
 	phys_addr_t registers_at, memory_at;
+	u32 register_bytes;
+	struct tw_window logic_registers, logic_memory, extra_memory;
 	spinlock_t lock;
 	bool gone;     /* the driver has let go of the device */
 	bool vanished; /* the device has stopped answering */
@@ -123,6 +134,7 @@ struct tw_card {
 	char serial[TW_EEPROM_SERIAL_BYTES + 1];
 	struct tw_dma done;
 	struct page *blank; /* takes the place of registers in mappings, once the card is gone */
+	struct tw_raw_state *raw_state; /* a page, written under RTNL */
 	struct tw_i2c i2c;
 	struct tw_clock clock;
 	unsigned int port_count;
@@ -180,6 +192,9 @@ int tw_pci_init(void);
 void tw_pci_exit(void);
 u32 tw_read(struct tw_card *card, u32 reg);
 void tw_write_address(struct tw_card *card, u32 reg_low, u32 reg_high, dma_addr_t address);
+int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes);
+void tw_dma_unmap(struct tw_card *card, struct tw_dma *dma);
+void tw_dma_free(struct tw_dma *dma);
 void tw_card_put(struct tw_card *card);
 
 /* i2c.c */

@@ -5,6 +5,7 @@
 #include <linux/module.h>
 
 #include "stack.h"
+#include "uapi/raw.h"
 
 /* Gives up what a file of this role holds. */
 static void tw_handle_drop(struct tw_stack *stack, enum tw_role role)
@@ -97,6 +98,11 @@ static long tw_device_ioctl(struct file *file, unsigned int command, unsigned lo
 		return tw_device_create(file, (void __user *)argument);
 	case TW_IOC_INSPECT:
 		return tw_device_inspect(file, (void __user *)argument);
+	case TW_RAW_IOC_OPEN:
+		/* A stack's own file was not opened by anybody who has the right to the device. */
+		if (handle || !(file->f_mode & FMODE_WRITE))
+			return -EACCES;
+		return tw_raw_open((void __user *)argument);
 	case TW_IOC_KEEPER_HELLO:
 		return keeper ? tw_keeper_hello(handle->stack, (void __user *)argument) : -EPERM;
 	case TW_IOC_KEEPER_WAIT:

@@ -16,6 +16,7 @@ static const struct {
 	{ .init = tw_groups_init, .exit = tw_groups_exit },
 	{ .init = tw_neighbours_init, .exit = tw_neighbours_exit },
 	{ .init = tw_routes_init, .exit = tw_routes_exit },
+	{ .init = tw_raw_init, .exit = tw_raw_exit },
 	{ .init = tw_pci_init, .exit = tw_pci_exit },
 	{ .init = tw_netlink_init, .exit = tw_netlink_exit },
 	{ .init = tw_adopt_init, .exit = tw_adopt_exit },

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Mapping the regions of uapi/layout.h. A mapping holds its file, and so the stack and its cards'
- * memory. Only the card's BARs can go away under it: their pages are put in on the first fault,
- * under tw_bar_lock, and taken out when the card goes.
+ * Mapping the regions of uapi/layout.h and uapi/raw.h. A mapping holds its file, and so the stack
+ * and the cards' memory. Only the card's BARs can go away under it: their pages are put in on the
+ * first fault, under tw_bar_lock, and taken out when the card goes.
  */
 #include <linux/mount.h>
 #include <linux/pseudo_fs.h>
@@ -10,31 +10,14 @@
 
 #include "compat.h"
 #include "stack.h"
+#include "uapi/raw.h"
 
 #define TW_FS_MAGIC  0x74776972
 #define TW_PORT_SPAN (TW_MAP_PORT(1) - TW_MAP_PORT(0))
 
-enum tw_backing {
-	TW_ARENA,
-	TW_BOARD,
-	TW_BACKLOG,
-	TW_CALLS,
-	TW_DMA,
-	TW_REGISTERS,
-	TW_TX_MEMORY
-};
-
-struct tw_region {
-	enum tw_backing backing;
-	unsigned long start;
-	unsigned long bytes;  /* 0 if there is no such region */
-	phys_addr_t physical; /* for a port's regions */
-	struct tw_port *port;
-};
-
 static DEFINE_MUTEX(tw_bar_lock);
 static struct vfsmount *tw_mount;
-static struct inode *tw_inode; /* all stacks' files share its address space */
+static struct inode *tw_inode; /* all our files share its address space */
 
 static struct tw_region tw_port_region(struct tw_port *port, unsigned long offset)
 {
@@ -54,7 +37,7 @@ static struct tw_region tw_port_region(struct tw_port *port, unsigned long offse
 		struct tw_region region = regions[i];
 
 		region.start += TW_MAP_PORT(port->index);
-		region.port = port;
+		region.card = port->card;
 		if (offset - region.start < region.bytes)
 			return region;
 	}
@@ -97,17 +80,17 @@ static vm_fault_t tw_vma_fill(struct vm_area_struct *vma, const struct tw_region
 
 	for (unsigned long i = 0; i < vma_pages(vma) && result == VM_FAULT_NOPAGE; i++)
 		result = vmf_insert_pfn(vma, vma->vm_start + i * PAGE_SIZE,
-					blank ? page_to_pfn(region->port->card->blank) : pfn + i);
+					blank ? page_to_pfn(region->card->blank) : pfn + i);
 	return result;
 }
 
-static vm_fault_t tw_vma_fault_port(struct vm_area_struct *vma, const struct tw_region *region)
+static vm_fault_t tw_vma_fault_card(struct vm_area_struct *vma, const struct tw_region *region)
 {
 	vm_fault_t result;
 
 	mutex_lock(&tw_bar_lock);
 	result = tw_vma_fill(vma, region,
-			     region->backing != TW_DMA && READ_ONCE(region->port->card->gone));
+			     region->backing != TW_DMA && READ_ONCE(region->card->gone));
 	mutex_unlock(&tw_bar_lock);
 	return result;
 }
@@ -120,8 +103,8 @@ static vm_fault_t tw_vma_fault(struct vm_fault *fault)
 
 	if (!region.bytes || region.backing == TW_CALLS)
 		return VM_FAULT_SIGBUS;
-	if (region.port)
-		return tw_vma_fault_port(fault->vma, &region);
+	if (region.card)
+		return tw_vma_fault_card(fault->vma, &region);
 	if (region.backing == TW_BOARD)
 		fault->page = virt_to_page((void *)tw_board + offset);
 	else if (region.backing == TW_BACKLOG)
@@ -132,6 +115,11 @@ static vm_fault_t tw_vma_fault(struct vm_fault *fault)
 		return VM_FAULT_OOM;
 	get_page(fault->page);
 	return 0;
+}
+
+static vm_fault_t tw_vma_fault_region(struct vm_fault *fault)
+{
+	return tw_vma_fault_card(fault->vma, fault->vma->vm_private_data);
 }
 
 /* Called for each copy that fork, a split or a move makes, as well as for the first. */
@@ -155,20 +143,39 @@ static const struct vm_operations_struct tw_writable_arena_ops = {
 	.close = tw_vma_close,
 };
 
-static int tw_mmap_check(const struct tw_handle *handle, const struct tw_region *region,
-			 struct vm_area_struct *vma)
+static const struct vm_operations_struct tw_region_ops = {
+	.fault = tw_vma_fault_region,
+};
+
+static int tw_mmap_check(struct vm_area_struct *vma, const struct tw_region *region, bool inspector)
 {
-	bool inspector = handle->role == TW_ROLE_INSPECTOR;
 	bool writable = region->backing == TW_ARENA || region->backing == TW_REGISTERS ||
 			region->backing == TW_TX_MEMORY;
 
 	if (!region->bytes || !(vma->vm_flags & VM_MAYSHARE) ||
 	    vma->vm_pgoff + vma_pages(vma) > (region->start + region->bytes) >> PAGE_SHIFT)
 		return -EINVAL;
-	if (inspector && (region->port || region->backing == TW_CALLS))
+	if (inspector && (region->card || region->backing == TW_CALLS))
 		return -EACCES;
 	if ((vma->vm_flags & VM_WRITE) && (inspector || !writable))
 		return -EACCES;
+	return 0;
+}
+
+static int tw_mmap_set_up(struct vm_area_struct *vma, const struct tw_region *region,
+			  bool inspector)
+{
+	int err = tw_mmap_check(vma, region, inspector);
+
+	if (err)
+		return err;
+	/* VM_IO keeps mlockall() from populating a gigabyte of arena. */
+	vm_flags_set(vma, VM_IO | VM_DONTDUMP | VM_DONTEXPAND | (region->card ? VM_PFNMAP : 0));
+	vm_flags_clear(vma, VM_MAYEXEC | (vma->vm_flags & VM_WRITE ? 0 : VM_MAYWRITE));
+	if (region->backing == TW_REGISTERS)
+		vma->vm_page_prot = pgprot_noncached(vma->vm_page_prot);
+	else if (region->backing == TW_TX_MEMORY)
+		vma->vm_page_prot = pgprot_writecombine(vma->vm_page_prot);
 	return 0;
 }
 
@@ -181,21 +188,26 @@ int tw_mmap(struct file *file, struct vm_area_struct *vma)
 	if (!handle)
 		return -ENXIO;
 	region = tw_region_at(handle->stack, vma->vm_pgoff);
-	err = tw_mmap_check(handle, &region, vma);
+	err = tw_mmap_set_up(vma, &region, handle->role == TW_ROLE_INSPECTOR);
 	if (err)
 		return err;
-	/* VM_IO keeps mlockall() from populating a gigabyte of arena. */
-	vm_flags_set(vma, VM_IO | VM_DONTDUMP | VM_DONTEXPAND | (region.port ? VM_PFNMAP : 0));
-	vm_flags_clear(vma, VM_MAYEXEC | (vma->vm_flags & VM_WRITE ? 0 : VM_MAYWRITE));
 	vma->vm_ops = &tw_plain_ops;
-	if (region.backing == TW_REGISTERS) {
-		vma->vm_page_prot = pgprot_noncached(vma->vm_page_prot);
-	} else if (region.backing == TW_TX_MEMORY) {
-		vma->vm_page_prot = pgprot_writecombine(vma->vm_page_prot);
-	} else if (region.backing == TW_ARENA && (vma->vm_flags & VM_WRITE)) {
+	if (region.backing == TW_ARENA && (vma->vm_flags & VM_WRITE)) {
 		vma->vm_ops = &tw_writable_arena_ops;
 		tw_vma_open(vma);
 	}
+	return 0;
+}
+
+/* Maps from a region of a card. The region must last as long as the mapping's file. */
+int tw_mmap_region(struct vm_area_struct *vma, struct tw_region *region)
+{
+	int err = tw_mmap_set_up(vma, region, false);
+
+	if (err)
+		return err;
+	vma->vm_ops = &tw_region_ops;
+	vma->vm_private_data = region;
 	return 0;
 }
 
@@ -205,6 +217,8 @@ void tw_mmap_revoke(struct tw_port *port)
 	mutex_lock(&tw_bar_lock);
 	unmap_mapping_range(tw_inode->i_mapping, TW_MAP_PORT(port->index) + TW_PORT_REGISTERS,
 			    TW_PORT_SPAN - TW_PORT_REGISTERS, true);
+	/* To the end of the file, and for every card: the others' pages come back at a fault. */
+	unmap_mapping_range(tw_inode->i_mapping, TW_RAW_MAP(TW_RAW_REGION_REGISTERS), 0, true);
 	mutex_unlock(&tw_bar_lock);
 }
 

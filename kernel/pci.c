@@ -6,9 +6,11 @@
 #include <linux/pci.h>
 
 #include "stack.h"
+#include "steering.h"
 
-#define TW_REGISTERS_MIN SZ_8K
-#define TW_START_TRIES	 50 /* 10 ms apart */
+#define TW_REGISTERS_MIN    SZ_8K
+#define TW_BAR_EXTRA_MEMORY 4
+#define TW_START_TRIES	    50 /* 10 ms apart */
 
 static DEFINE_IDA(tw_card_numbers);
 
@@ -38,7 +40,7 @@ void tw_write_address(struct tw_card *card, u32 reg_low, u32 reg_high, dma_addr_
  * Plain pages and a lasting streaming mapping, in place of dma_alloc_coherent(): processes may
  * still map the pages when the device, and its IOMMU domain, have gone.
  */
-static int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes)
+int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes)
 {
 	struct device *dev = &card->pdev->dev;
 	gfp_t zone = dma_get_mask(dev) < DMA_BIT_MASK(64) ? GFP_DMA32 : 0;
@@ -46,7 +48,7 @@ static int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes)
 	dma_addr_t bus;
 
 	page = alloc_pages_node(dev_to_node(dev),
-				GFP_KERNEL | __GFP_ZERO | __GFP_RETRY_MAYFAIL | zone,
+				GFP_KERNEL | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN | zone,
 				get_order(bytes));
 	if (!page)
 		return -ENOMEM;
@@ -62,13 +64,13 @@ static int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes)
 	return 0;
 }
 
-static void tw_dma_unmap(struct tw_card *card, struct tw_dma *dma)
+void tw_dma_unmap(struct tw_card *card, struct tw_dma *dma)
 {
 	if (dma->bus != DMA_MAPPING_ERROR)
 		dma_unmap_page(&card->pdev->dev, dma->bus, dma->bytes, DMA_FROM_DEVICE);
 }
 
-static void tw_dma_free(struct tw_dma *dma)
+void tw_dma_free(struct tw_dma *dma)
 {
 	if (dma->memory)
 		free_pages((unsigned long)dma->memory, get_order(dma->bytes));
@@ -78,8 +80,11 @@ static void tw_card_free(struct kref *refs)
 {
 	struct tw_card *card = container_of(refs, struct tw_card, refs);
 
-	for (unsigned int i = 0; i < card->port_count; i++)
+	for (unsigned int i = 0; i < card->port_count; i++) {
 		tw_dma_free(&card->ports[i].ring);
+		kvfree(card->ports[i].steering);
+	}
+	free_page((unsigned long)card->raw_state);
 	tw_dma_free(&card->done);
 	__free_page(card->blank);
 	kvfree(card);
@@ -96,8 +101,10 @@ static struct tw_card *tw_card_alloc(struct pci_dev *pdev)
 
 	if (!card)
 		return NULL;
-	card->blank = alloc_page(GFP_KERNEL);
+	card->raw_state = (void *)get_zeroed_page(GFP_KERNEL);
+	card->blank = card->raw_state ? alloc_page(GFP_KERNEL) : NULL;
 	if (!card->blank) {
+		free_page((unsigned long)card->raw_state);
 		kvfree(card);
 		return NULL;
 	}
@@ -117,7 +124,7 @@ static struct tw_card *tw_card_alloc(struct pci_dev *pdev)
 
 static bool tw_card_has_register(struct tw_card *card, u32 reg)
 {
-	return reg < pci_resource_len(card->pdev, TW_BAR_REGISTERS);
+	return reg < card->register_bytes;
 }
 
 static int tw_card_map(struct tw_card *card)
@@ -127,6 +134,7 @@ static int tw_card_map(struct tw_card *card)
 
 	if (err)
 		return err;
+	card->register_bytes = pci_resource_len(pdev, TW_BAR_REGISTERS);
 	if (!tw_card_has_register(card, TW_REGISTERS_MIN - 1))
 		return -ENODEV;
 	card->registers_at = pci_resource_start(pdev, TW_BAR_REGISTERS);
@@ -203,7 +211,31 @@ static int tw_port_survey(struct tw_port *port, u32 ate_ports)
 	port->line_mode =
 		tw_read(card, TW_REG_MODE(port->number)) &
 		~(TW_MODE_PROMISCUOUS | TW_MODE_LOOPBACK | TW_MODE_NO_PADDING | TW_MODE_NO_FCS);
-	return 0;
+	return tw_steering_create(port);
+}
+
+/* Only whole pages can be mapped. */
+static struct tw_window tw_card_window(struct tw_card *card, int bar, u32 offset, u64 bytes)
+{
+	if (!PAGE_ALIGNED(offset | bytes) || bytes > U32_MAX ||
+	    offset + bytes > pci_resource_len(card->pdev, bar))
+		return (struct tw_window){};
+	return (struct tw_window){ pci_resource_start(card->pdev, bar) + offset, bytes };
+}
+
+/* A window's size is the lowest set bit of its offset. BAR 1 is never offered to processes. */
+static void tw_card_find_windows(struct tw_card *card)
+{
+	u32 registers = tw_read(card, TW_REG_USER_REG_OFF);
+	u32 memory = tw_read(card, TW_REG_USER_MEM_OFF);
+
+	if (tw_read(card, TW_REG_IMAGE_KIND) != TW_IMAGE_USER_LOGIC || !registers || !memory)
+		return;
+	card->logic_registers =
+		tw_card_window(card, TW_BAR_REGISTERS, registers, registers & -registers);
+	card->logic_memory = tw_card_window(card, TW_BAR_MEMORY, memory, memory & -memory);
+	card->extra_memory = tw_card_window(card, TW_BAR_EXTRA_MEMORY, 0,
+					    pci_resource_len(card->pdev, TW_BAR_EXTRA_MEMORY));
 }
 
 static int tw_card_survey(struct tw_card *card)
@@ -220,24 +252,13 @@ static int tw_card_survey(struct tw_card *card)
 	}
 	if (!card->port_count)
 		return dev_err_probe(&card->pdev->dev, -ENODEV, "the card has no ports\n");
+	tw_card_find_windows(card);
 	return dma_set_mask_and_coherent(&card->pdev->dev, dma_bits == 64 ? U64_MAX : U32_MAX);
-}
-
-/* A rule needs a match for every byte of its key, so none survives the loss of the first. */
-static void tw_port_clear_rules(struct tw_port *port, unsigned int class, u32 rules)
-{
-	unsigned int banks = DIV_ROUND_UP(min_t(u32, rules, TW_MAX_RULES), TW_RULES_PER_BANK);
-
-	for (unsigned int value = 0; value <= U8_MAX; value++)
-		for (unsigned int bank = 0; bank < banks; bank++)
-			tw_write(port->card, TW_REG_MATCH(port->number, class, 0, value, bank), 0);
 }
 
 /* The card has no reset, and keeps whatever its last driver left running. */
 static void tw_card_silence(struct tw_card *card)
 {
-	bool steers = tw_read(card, TW_REG_EXTRA_RINGS);
-
 	for (unsigned int p = 0; p < card->port_count; p++) {
 		struct tw_port *port = &card->ports[p];
 
@@ -245,11 +266,7 @@ static void tw_card_silence(struct tw_card *card)
 			tw_write(card, TW_REG_ATE(p, id) + TW_ATE_GATE, 0);
 		tw_write(card, TW_REG_WAKE(p), 0);
 		tw_write(card, TW_REG_RUN(p), 0);
-		tw_write(card, TW_REG_HASHING(p), 0);
-		if (!steers || !tw_card_has_register(card, TW_REG_STEERING(p + 1) - 1))
-			continue;
-		tw_port_clear_rules(port, TW_RULE_IP, tw_read(card, TW_REG_IP_RULES(p)));
-		tw_port_clear_rules(port, TW_RULE_MAC, tw_read(card, TW_REG_MAC_RULES(p)));
+		tw_steering_silence(port);
 	}
 	/* The read flushes the writes; a frame in progress is still written out. */
 	tw_read(card, TW_REG_ABI_REV);
@@ -318,8 +335,10 @@ static void tw_card_remove_ports(struct tw_card *card, unsigned int count)
 	spin_lock_bh(&card->lock);
 	WRITE_ONCE(card->gone, true);
 	spin_unlock_bh(&card->lock);
-	for (unsigned int i = 0; i < count; i++)
+	for (unsigned int i = 0; i < count; i++) {
 		tw_mmap_revoke(&card->ports[i]);
+		tw_steering_stop(&card->ports[i]);
+	}
 	tw_card_silence(card);
 	ida_free(&tw_card_numbers, card->number);
 }

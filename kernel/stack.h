@@ -82,6 +82,25 @@ struct tw_handle {
 	enum tw_role role;
 };
 
+enum tw_backing {
+	TW_ARENA,
+	TW_BOARD,
+	TW_BACKLOG,
+	TW_CALLS,
+	TW_DMA,
+	TW_REGISTERS,
+	TW_TX_MEMORY
+};
+
+/* A part of a file that can be mapped. */
+struct tw_region {
+	enum tw_backing backing;
+	unsigned long start;
+	unsigned long bytes;  /* 0 if there is no such region */
+	phys_addr_t physical; /* for a card's regions */
+	struct tw_card *card;
+};
+
 enum tw_verdict {
 	TW_FOR_LINUX, /* whether or not stacks had it too */
 	TW_CLAIMED,
@@ -151,6 +170,7 @@ int tw_mmap_init(void);
 void tw_mmap_exit(void);
 void tw_mmap_prepare(struct file *file);
 int tw_mmap(struct file *file, struct vm_area_struct *vma);
+int tw_mmap_region(struct vm_area_struct *vma, struct tw_region *region);
 void tw_mmap_revoke(struct tw_port *port);
 struct tw_stack *tw_mmap_stack_at(unsigned long address);
 
@@ -213,6 +233,13 @@ void tw_neighbour_resolve(struct neighbour *neigh, unsigned long since, struct t
 /* loan.c */
 int tw_loan_borrow(struct tw_stack *stack, struct tw_port *port, u32 bytes, struct tw_loan *loan);
 void tw_loan_repay(struct tw_stack *stack, struct tw_port *port);
+int tw_loan_await(struct tw_port *port, u32 bytes, struct tw_loan *loan);
+void tw_loan_return(struct tw_port *port, struct tw_loan *loan);
+
+/* raw.c */
+int tw_raw_init(void);
+void tw_raw_exit(void);
+int tw_raw_open(void __user *argument);
 
 /* ate.c */
 int tw_ate_take(struct tw_endpoint *ep, struct tw_port *port, int id);

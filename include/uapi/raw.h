@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What the module offers the raw-frame library. That library is linked into programs, so unlike
+ * the rest of this directory this file outlives a build: add to it, and change nothing.
+ *
+ * A card, a ring and a loan are each a close-on-exec descriptor. Mappings hold their descriptor's
+ * file, and what it stands for is given up when the last of both has gone.
+ */
+#ifndef TW_UAPI_RAW_H
+#define TW_UAPI_RAW_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/* Each lies at file offset TW_RAW_MAP(region). */
+enum tw_raw_region {
+	/* Host memory, read-only. */
+	TW_RAW_REGION_STATE, /* of a card: struct tw_raw_state */
+	TW_RAW_REGION_DONE,  /* of a card: its completion page */
+	TW_RAW_REGION_RING,  /* of a ring */
+	/* The card's own. */
+	TW_RAW_REGION_REGISTERS,    /* of a card: BAR 0 */
+	TW_RAW_REGION_LOGIC_MEMORY, /* of a card */
+	TW_RAW_REGION_EXTRA_MEMORY, /* of a card: BAR 4 */
+	TW_RAW_REGION_LOAN,	    /* of a loan */
+	TW_RAW_REGIONS
+};
+
+#define TW_RAW_REGION_SHIFT 32
+#define TW_RAW_MAP(region)  ((1ULL + (region)) << TW_RAW_REGION_SHIFT)
+
+struct tw_raw_state {
+	/* Rises as a port goes up or down, and is odd while it is up. Its ring restarts between. */
+	__u32 epoch[8];
+};
+
+struct tw_raw_name {
+	char interface[16]; /* or empty, to go by `card` */
+	__u32 card;
+	__u32 port; /* out: the interface's */
+};
+
+/*
+ * On the device: returns a descriptor of the card. ENODEV: no such card or interface. EMEDIUMTYPE:
+ * the interface is no card's port.
+ */
+#define TW_RAW_IOC_OPEN _IOWR(0xB7, 0xF0, struct tw_raw_name)
+
+/* The rest are made on a card's descriptor. */
+struct tw_raw_card_facts {
+	__u64 recent_ticks; /* the clock, at most a few seconds ago */
+	__u32 number;
+	__u32 ports;
+	__u32 tick_rate;
+	__u32 abilities;
+	__u32 register_bytes;
+	__u32 logic_registers_at; /* within TW_RAW_REGION_REGISTERS */
+	__u32 logic_register_bytes;
+	__u32 logic_memory_bytes;
+	__u32 extra_memory_bytes;
+	__u32 unused;
+};
+
+#define TW_RAW_IOC_CARD _IOR(0xB7, 0xF1, struct tw_raw_card_facts)
+
+/*
+ * Each request below starts with the port's number. ECHRNG: no such port. ENODEV: the card has
+ * gone. EXDEV: the port is in another network namespace.
+ */
+struct tw_raw_port_facts {
+	__u32 port;
+	char interface[16];
+	__u8 mac[6];
+	__u8 up;
+	__u8 has_ate;
+	__u32 tx_start; /* of the port's memory within BAR 2 */
+	__u32 tx_lendable;
+	__u32 extra_rings;
+	__u32 rules[2]; /* by TW_RULE_ class */
+};
+
+#define TW_RAW_IOC_PORT _IOWR(0xB7, 0xF2, struct tw_raw_port_facts)
+
+struct tw_raw_ring_request {
+	__u32 port;
+	__s32 ring; /* 0 is the main ring, n is extra ring n - 1, and -1 becomes an unused one */
+};
+
+/* Returns a descriptor. ENETDOWN. EOPNOTSUPP: no steering. ERANGE: no such ring. ENOSPC. */
+#define TW_RAW_IOC_RING _IOWR(0xB7, 0xF3, struct tw_raw_ring_request)
+
+struct tw_raw_loan_request {
+	__u32 port;
+	__u32 bytes;
+	__u32 offset; /* out: from `tx_start` */
+	__u32 report; /* out: its completion slot, holding 0 */
+};
+
+/* Returns a descriptor. ENETDOWN. ENOSPC, after asking idle stacks for theirs. */
+#define TW_RAW_IOC_LOAN _IOWR(0xB7, 0xF4, struct tw_raw_loan_request)
+
+#define TW_RAW_KEY_BYTES 16
+
+/* A frame matches if its key and this one agree in the bits of `mask`. */
+struct tw_raw_rule_request {
+	__u32 port;
+	__u32 class;
+	__u32 number; /* to add, that of an extra ring that somebody has; to remove, the rule's */
+	__u8 key[TW_RAW_KEY_BYTES];
+	__u8 mask[TW_RAW_KEY_BYTES];
+};
+
+/* Returns the rule's number. It goes with this card file, or with its ring. EBUSY: hashing. */
+#define TW_RAW_IOC_ADD_RULE _IOW(0xB7, 0xF5, struct tw_raw_rule_request)
+/* ENOENT: this card file has no such rule. */
+#define TW_RAW_IOC_REMOVE_RULE _IOW(0xB7, 0xF6, struct tw_raw_rule_request)
+
+struct tw_raw_hash_request {
+	__u32 port;
+	__u32 rings;
+	__u32 input; /* a TW_HASH_ value */
+};
+
+/* Returns the number of rings. It ends with this card file. EBUSY: there are rules, or hashing. */
+#define TW_RAW_IOC_START_HASHING _IOW(0xB7, 0xF7, struct tw_raw_hash_request)
+/* ENOENT: this card file has not started it. */
+#define TW_RAW_IOC_STOP_HASHING _IOW(0xB7, 0xF8, struct tw_raw_hash_request)
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A port's extra rings, and the rules or hashing that feed them. An `owner` is any address that
+ * stays unique until tw_steering_disown(). Callers hold a reference to the card, and may sleep.
+ */
+#ifndef TW_STEERING_H
+#define TW_STEERING_H
+
+#include "card.h"
+
+#define TW_ANY_RING	U32_MAX
+#define TW_RULE_CLASSES 2
+#define TW_KEY_BYTES	sizeof(struct tw_ip_key) /* the longer */
+
+struct tw_extra_ring {
+	struct tw_dma dma;
+	unsigned int number;
+	unsigned int users; /* 0 if it has no memory */
+};
+
+/* A frame matches if its key and `key` agree in the bits of `mask`. */
+struct tw_match {
+	u8 key[TW_KEY_BYTES];
+	u8 mask[TW_KEY_BYTES];
+};
+
+struct tw_rule {
+	const void *owner; /* NULL if the rule is free */
+	struct tw_match match;
+	u8 ring;
+};
+
+struct tw_steering {
+	/* What the card offers; all 0 if it does not steer. */
+	unsigned int ring_count;
+	unsigned int rule_count[TW_RULE_CLASSES];
+	unsigned int hash_kinds;
+
+	struct mutex mutex; /* guards the rest, and the card's tables. It nests inside RTNL. */
+	bool stopped;	    /* the registers are no longer ours */
+	const void *hash_owner;
+	unsigned int hash_rings;
+	struct tw_rule rules[TW_RULE_CLASSES][TW_MAX_RULES];
+	struct tw_extra_ring rings[TW_HASHING_MASK + 1];
+};
+
+int tw_steering_create(struct tw_port *port);
+void tw_steering_silence(struct tw_port *port);
+void tw_steering_stop(struct tw_port *port);
+
+struct tw_extra_ring *tw_ring_get(struct tw_port *port, unsigned int number);
+void tw_ring_put(struct tw_port *port, struct tw_extra_ring *ring);
+
+int tw_rule_add(struct tw_port *port, const void *owner, unsigned int class,
+		const struct tw_match *match, unsigned int ring);
+int tw_rule_remove(struct tw_port *port, const void *owner, unsigned int class,
+		   unsigned int number);
+int tw_hashing_start(struct tw_port *port, const void *owner, unsigned int rings,
+		     unsigned int input);
+int tw_hashing_stop(struct tw_port *port, const void *owner);
+void tw_steering_disown(struct tw_port *port, const void *owner);
+
+#endif

@@ -3,5 +3,6 @@
 EXAMPLES := $(patsubst %.c,$(B)/%,$(wildcard examples/*.c))
 PRODUCTS += $(EXAMPLES)
 
-$(EXAMPLES): $(B)/%: $(B)/obj/%.o
+# An example takes from the archives only what it calls.
+$(EXAMPLES): $(B)/%: $(B)/obj/%.o $(RAW_ARCHIVE) $(EXANIC_ARCHIVE)
 	$(link)

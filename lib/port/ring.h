@@ -48,6 +48,43 @@ static inline bool tw_ring_stirring(const struct tw_slot *ring, uint64_t positio
 	return tw_ring_lap_at(ring, position) != tw_ring_lap(position - TW_RING_SLOTS);
 }
 
+/*
+ * Looks at one slot, and gives its trailer. TW_RING_FRAME means that the slot has been written on
+ * this lap, and so holds a part of one.
+ */
+TW_INLINE enum tw_ring_look tw_slot_look(const struct tw_slot *slot, uint64_t position,
+					 uint64_t *trailer)
+{
+	uint8_t behind;
+
+	*trailer = tw_load_acquire(slot->trailer);
+	behind = tw_ring_lap(position) - tw_trailer_lap(*trailer);
+	if (!behind)
+		return TW_RING_FRAME;
+	return behind == 1 ? TW_RING_EMPTY : TW_RING_LOST;
+}
+
+/* Where the frame that the card is writing now, or will write next, begins. Below 2^22. */
+static inline uint32_t tw_ring_present(const struct tw_slot *ring)
+{
+	uint32_t start = (uint32_t)tw_ring_lap_at(ring, 0) * TW_RING_SLOTS;
+	uint32_t written = 1, unwritten = TW_RING_SLOTS, position;
+
+	while (written < unwritten) {
+		uint32_t middle = (written + unwritten) / 2;
+
+		if (tw_ring_stirring(ring, start + middle))
+			written = middle + 1;
+		else
+			unwritten = middle;
+	}
+	position = start + written;
+	for (uint32_t back = 0; back < TW_SPILL_SLOTS; back++, position--)
+		if (tw_trailer_count(tw_load_acquire(ring[(position - 1) % TW_RING_SLOTS].trailer)))
+			break;
+	return position % (TW_RING_SLOTS << 8);
+}
+
 static inline void tw_frame_end(struct tw_frame *frame, uint32_t count, uint64_t trailer)
 {
 	frame->count = count;
@@ -64,11 +101,11 @@ TW_INLINE enum tw_ring_look tw_ring_look(const struct tw_slot *ring, uint64_t po
 	frame->ring = ring;
 	frame->position = position;
 	for (uint32_t n = 0; n < TW_SPILL_SLOTS; n++) {
-		uint64_t trailer = tw_load_acquire(frame->slots[n].trailer);
-		uint8_t behind = tw_ring_lap(position + n) - tw_trailer_lap(trailer);
+		uint64_t trailer;
+		enum tw_ring_look found = tw_slot_look(&frame->slots[n], position + n, &trailer);
 
-		if (behind)
-			return behind == 1 ? TW_RING_EMPTY : TW_RING_LOST;
+		if (found != TW_RING_FRAME)
+			return found;
 		if (tw_trailer_count(trailer)) {
 			tw_frame_end(frame, n + 1, trailer);
 			return TW_RING_FRAME;
@@ -90,14 +127,18 @@ static inline void tw_frame_copied(const struct tw_slot *slots, struct tw_frame 
 }
 
 /*
- * Whether everything read from the frame so far was the frame's. The card writes a slot's data
- * before its trailer, so only the slot before the frame shows an overwrite in time.
+ * Whether the card had not overwritten anything that has been read from `position` on. It writes a
+ * slot's data before its trailer, so only the slot before shows an overwrite in time.
  */
-static inline bool tw_frame_intact(const struct tw_frame *frame)
+static inline bool tw_ring_intact(const struct tw_slot *ring, uint64_t position)
 {
 	tw_fence_loads();
-	return !frame->ring ||
-	       tw_ring_lap_at(frame->ring, frame->position - 1) == tw_ring_lap(frame->position - 1);
+	return tw_ring_lap_at(ring, position - 1) == tw_ring_lap(position - 1);
+}
+
+static inline bool tw_frame_intact(const struct tw_frame *frame)
+{
+	return !frame->ring || tw_ring_intact(frame->ring, frame->position);
 }
 
 /* Copies and sums `bytes` from `offset`, which is even and in the first slot. */

@@ -38,8 +38,11 @@ $(B)/tests/guest/socket-cases: LINK_LIBS := -pthread -luring
 $(B)/tests/guest/socket-cases: $(call objects,$(wildcard tests/guest/cases/*.c))
 	$(link)
 
+$(B)/tests/guest/raw-cases: $(call objects,$(wildcard tests/guest/raw/*.c)) $(EXANIC_ARCHIVE)
+	$(link)
+
 .PHONY: test-unit guest-programs
-guest-programs: $(GUEST_PROGRAMS) $(B)/tests/guest/socket-cases
+guest-programs: $(GUEST_PROGRAMS) $(B)/tests/guest/socket-cases $(B)/tests/guest/raw-cases
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do echo "== $$test"; $$test; done

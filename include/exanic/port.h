@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+/* Programs include this for calls on a handle, all of which exanic.h declares. */
+#ifndef EXANIC_PORT_H
+#define EXANIC_PORT_H
+
+#include "exanic.h"
+
+#endif

@@ -40,10 +40,8 @@ $(EXTENSIONS) $(VENDOR_NAMES):
 	@mkdir -p $(@D)
 	$(Q)ln -sfr $< $@
 
-EXTENSION_USERS := $(B)/examples/delegated-send $(B)/tests/guest/exasock-calls
-$(EXTENSION_USERS): $(EXTENSIONS)
-$(EXTENSION_USERS): private LDFLAGS += -Wl,--no-as-needed -L$(B)/lib -lexasock_ext -Wl,--as-needed \
-	-Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../../lib'
+$(B)/examples/delegated-send: $(EXTENSIONS)
+$(B)/examples/delegated-send: private LINK_LIBS += -L$(B)/lib -lexasock_ext -Wl,-rpath,'$$ORIGIN/../lib'
 
 UNIT_SOURCES_port := $(WIRE_SOURCES) $(wildcard lib/port/*.c)
 UNIT_SOURCES_udp := $(BUF_SOURCES) $(wildcard lib/udp/*.c)

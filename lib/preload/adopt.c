@@ -143,13 +143,16 @@ int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,
 	return -EBUSY;
 }
 
-void tw_adopt_for_options(int fd)
+bool tw_adopt_for_options(int fd)
 {
 	int domain = int_option(fd, SO_DOMAIN);
 	struct tw_handle handle;
 
-	if (domain == AF_INET || domain == AF_INET6)
-		adopt(fd, TW_ADOPT_OPTIONS, (struct tw_name){ 0 }, &handle);
+	if ((domain != AF_INET && domain != AF_INET6) ||
+	    !(is_of(fd, IPPROTO_TCP) || is_of(fd, IPPROTO_UDP)))
+		return domain < 0;
+	adopt(fd, TW_ADOPT_OPTIONS, (struct tw_name){ 0 }, &handle);
+	return true;
 }
 
 void tw_adopt_asked(int fd)

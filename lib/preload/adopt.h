@@ -20,8 +20,8 @@ struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t by
 /* In place of connect(). Returns 0 with the handshake begun, TW_ASK_KERNEL or an error. */
 int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,
 			struct tw_handle *handle);
-/* So that the module answers SOL_EXASOCK's options on it. */
-void tw_adopt_for_options(int fd);
+/* So that the module answers SOL_EXASOCK's options on it. False for a socket of another kind. */
+bool tw_adopt_for_options(int fd);
 /* After one of them: under --no-auto, a socket that is already in use may have opted in. */
 void tw_adopt_asked(int fd);
 

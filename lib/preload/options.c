@@ -18,6 +18,29 @@
 /* As Linux shows a threshold that no loss has set. */
 #define NO_THRESHOLD 0x7fffffffU
 
+/* The vendor's options, on a socket that can never be accelerated. */
+static int set_on_other_kind(int name, socklen_t bytes)
+{
+	if (name < TW_SO_EXA_NO_ACCEL || name > TW_SO_EXA_ATE)
+		return -ENOPROTOOPT;
+	if (!bytes)
+		return -EINVAL;
+	return name == TW_SO_EXA_NO_ACCEL ? 0 : -EPERM;
+}
+
+static int get_from_other_kind(int name, void *value, socklen_t *bytes)
+{
+	const int answer = name == TW_SO_EXA_ATE ? -1 : 1;
+
+	if (name != TW_SO_EXA_NO_ACCEL && name != TW_SO_EXA_ATE)
+		return -ENOPROTOOPT;
+	if (!value || !bytes)
+		return -EFAULT;
+	*bytes = *bytes < sizeof(answer) ? *bytes != 0 : sizeof(answer);
+	memcpy(value, &answer, *bytes);
+	return 0;
+}
+
 /* Linux numbers the stamps only of a connection that it knows to be open; see TW_SO_STAMP_IDS. */
 static int set_stamping_again(int fd, int name, const void *value, socklen_t bytes)
 {
@@ -40,8 +63,8 @@ TW_EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen
 {
 	int result;
 
-	if (level == TW_SOL_EXASOCK)
-		tw_adopt_for_options(fd);
+	if (level == TW_SOL_EXASOCK && !tw_adopt_for_options(fd))
+		return (int)tw_result(set_on_other_kind(name, bytes));
 	tw_fd_catch_up(fd);
 	result = REAL(setsockopt)(fd, level, name, value, bytes);
 	if (result && level == SOL_SOCKET &&
@@ -143,8 +166,8 @@ TW_EXPORT int getsockopt(int fd, int level, int name, void *value, socklen_t *by
 	struct tw_description about;
 	struct tw_handle handle;
 
-	if (level == TW_SOL_EXASOCK)
-		tw_adopt_for_options(fd);
+	if (level == TW_SOL_EXASOCK && !tw_adopt_for_options(fd))
+		return (int)tw_result(get_from_other_kind(name, value, bytes));
 	tw_fd_catch_up(fd);
 	if (REAL(getsockopt)(fd, level, name, value, bytes))
 		return answer_mtu(fd, level, name, value, bytes) ? 0 : -1;

@@ -180,6 +180,15 @@ static long do_raw_writes(void)
 	return arg[3];
 }
 
+/* fd offset length count: the same through the library */
+static long do_sends(void)
+{
+	for (long i = 0; i < arg[3]; i++)
+		if (send(arg[0], pattern(arg[1] + i * arg[2]), arg[2], MSG_NOSIGNAL) != arg[2])
+			return -1;
+	return arg[3];
+}
+
 /* fd: its close will reset the connection */
 static long do_abortive(void)
 {
@@ -374,7 +383,7 @@ static const struct verb {
 	VERB(send), VERB(recv), VERB(sendto), VERB(recvfrom), VERB(write), VERB(read),
 	VERB(pipe), VERB(poll), VERB(select), VERB(epoll_create), VERB(epoll_ctl), VERB(epoll_wait),
 	VERB(ticks), VERB(cat), VERB(congestion), VERB(membership), VERB(exchange),
-	VERB(raw_writes), VERB(abortive),
+	VERB(raw_writes), VERB(sends), VERB(abortive),
 };
 /* clang-format on */
 

@@ -18,7 +18,7 @@ from harness.evidence import (
     stacks,
     wait_for_linux_port,
 )
-from harness.packets import FIN, RST, SYN
+from harness.packets import RST, SYN
 from harness.traffic import (
     GUEST,
     PEER,
@@ -31,7 +31,7 @@ from harness.traffic import (
     waiting,
 )
 from harness.trigger import RECORD, Trigger, check_stream
-from harness.wire import Tap, lap_ring
+from harness.wire import Tap, assert_orderly_close, lap_ring
 
 two_machines = pytest.mark.machines(*TWO_MACHINES)
 
@@ -39,14 +39,6 @@ two_machines = pytest.mark.machines(*TWO_MACHINES)
 def ate_connection(guest, **options):
     actor = Actor(guest)
     return actor, *actor.connected(actor.tcp(ate=0), **options)
-
-
-def assert_orderly_close(tap, length):
-    sent = tap.from_guest()
-    (first,) = {segment.seq for segment in sent if segment.flags & SYN}
-    fins = {(s.seq + len(s.payload)) % 2**32 for s in sent if s.flags & FIN}
-    assert fins == {(first + 1 + length) % 2**32}
-    assert not [segment for segment in tap.segments() if segment.flags & RST]
 
 
 def test_the_main_job(guest):

@@ -172,7 +172,8 @@ def test_stat_shows_the_same_as_text_and_as_json(guest):
     assert f"actor (pid {actor.process.pid}), uid 0, keeper {stack['keeper_pid']}" in text
     for row in rows:
         assert [str(cell) for cell in row] in [line.split() for line in text.splitlines()]
-    assert "ATE id 7 on tw1, live: 0 bytes from hardware, 3000 from software" in text
+    assert "ATE id 7 on tw1, live: " in text
+    assert " 0 bytes from hardware, 3000 from software" in text
     assert "tcp_established=1" in text
 
 

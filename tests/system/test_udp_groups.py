@@ -99,7 +99,7 @@ def test_receivers_in_several_processes_and_one_on_linux(guest):
     check_delivery(sender, (GROUP, port), receivers)
     assert linux.moved() == {}
 
-    receivers.append(Receiver(Actor(guest, preload=False), port).join())
+    receivers.append(Receiver(Actor(guest, launcher=""), port).join())
     check_delivery(sender, (GROUP, port), receivers)
     assert [datagrams_in(guest, actor) for actor in actors] == [2 * 2 * BURST] * 2
 
@@ -147,7 +147,7 @@ def test_a_source_specific_membership_hears_only_its_source(guest, network):
 def test_sending_with_and_without_loop_back(guest, loop):
     linux, actor, port = LinuxWatch(guest), Actor(guest), guest.unused_port()
     peer = far_socket(guest, port)
-    receivers = [Receiver(each, port).join() for each in (actor, Actor(guest, preload=False))]
+    receivers = [Receiver(each, port).join() for each in (actor, Actor(guest, launcher=""))]
     fd = actor.call("socket", socket.SOCK_DGRAM)
     interface = int.from_bytes(socket.inet_aton(GUEST), sys.byteorder)
     actor.call("setsockopt", fd, socket.IPPROTO_IP, socket.IP_MULTICAST_IF, interface)

@@ -34,10 +34,10 @@ class Answer:
 
 class Actor:
     def __init__(
-        self, guest: Guest, env: Mapping[str, str] | None = None, *, preload: bool = True
+        self, guest: Guest, env: Mapping[str, str] | None = None, *, launcher: str = "tickwire run"
     ) -> None:
         self.guest = guest
-        self.process = guest.spawn("tickwire run actor" if preload else "actor", env=env)
+        self.process = guest.spawn(f"{launcher} actor", env=env)
 
     def begin(self, verb: str, *arguments: Argument) -> None:
         """Starts a call that the test has yet to bring to its end."""

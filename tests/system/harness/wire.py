@@ -7,7 +7,7 @@ from tickwire_vm.far_end import CABLES
 
 from . import traffic, wait_until
 from .guest import Guest
-from .packets import IPV4, Segment, mac_bytes, segment_in
+from .packets import FIN, IPV4, RST, SYN, Segment, mac_bytes, segment_in
 
 ETH_P_ALL = 3
 BROADCAST = b"\xff" * 6
@@ -30,6 +30,14 @@ class Tap:
 
     def from_guest(self) -> list[Segment]:
         return [segment for segment in self.segments() if segment.source[0] == traffic.GUEST]
+
+
+def assert_orderly_close(tap: Tap, length: int) -> None:
+    sent = tap.from_guest()
+    (first,) = {segment.seq for segment in sent if segment.flags & SYN}
+    fins = {(s.seq + len(s.payload)) % 2**32 for s in sent if s.flags & FIN}
+    assert fins == {(first + 1 + length) % 2**32}
+    assert not [segment for segment in tap.segments() if segment.flags & RST]
 
 
 class Sender:

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Connections whose new data an engine sends. */
+#include <string.h>
+
 #include "script.h"
 
 static void delegate(int peer_window)
@@ -117,6 +119,40 @@ TEST(unknown_bytes_that_are_needed_reset)
 	assert_int_equal(counters.abort_unknown_bytes, 1);
 }
 
+TEST(bytes_that_turn_up_late_can_be_resent)
+{
+	/* The middle of a gap, its start, its end, and then what is left on both sides at once. */
+	static const struct tw_seq_range late[] = { { 40, 60 }, { 0, 10 }, { 90, 100 }, { 5, 95 } };
+	uint8_t bytes[100];
+
+	delegate(0);
+	memcpy(bytes, next_bytes(sizeof(bytes)), sizeof(bytes));
+	lose_reflection(sizeof(bytes));
+	reflect(100);
+	for (size_t i = 0; i < 4; i++) {
+		assert_int_not_equal(tcp.unknown_count, 0);
+		tw_tcp_learn(&tcp, &io, OWN_ISN + 1 + late[i].start, bytes + late[i].start,
+			     late[i].end - late[i].start);
+	}
+	expire_after(RTO);
+	expect(ACK | PSH, .seq = 1, .ack = 1, .len = 200);
+}
+
+TEST(late_bytes_never_replace_known_ones)
+{
+	static const uint8_t wrong[100];
+
+	delegate(0);
+	reflect(100);
+	lose_reflection(100);
+	tw_tcp_learn(&tcp, &io, OWN_ISN + 1, wrong, sizeof(wrong));
+	expire_after(RTO);
+	expect(ACK, .seq = 1, .ack = 1, .len = 100);
+	inject(ACK, .seq = 1, .ack = 201);
+	tw_tcp_learn(&tcp, &io, OWN_ISN + 101, wrong, sizeof(wrong));
+	assert_int_equal(tw_pool_used(&pool), 0);
+}
+
 TEST(bytes_with_no_chunk_become_unknown)
 {
 	pool.chunks = 1;
@@ -167,6 +203,8 @@ int main(void)
 		SCRIPT(a_shut_window_is_probed_with_nothing_queued),
 		SCRIPT(unknown_bytes_that_arrive_do_no_harm),
 		SCRIPT(unknown_bytes_that_are_needed_reset),
+		SCRIPT(bytes_that_turn_up_late_can_be_resent),
+		SCRIPT(late_bytes_never_replace_known_ones),
 		SCRIPT(bytes_with_no_chunk_become_unknown),
 		SCRIPT(too_many_gaps_never_yield_wrong_bytes),
 		SCRIPT(a_gap_longer_than_the_stream_is_survived),

@@ -72,6 +72,7 @@ struct tw_endpoint {
 	/* Whose turn it is among a UDP socket's two queues, and how many datagrams it has had. */
 	bool underneath_first;
 	u8 streak;
+	bool asks_last_stamp; /* by SIOCGSTAMP, which only Linux can answer */
 
 	refcount_t refs;
 	struct rcu_head rcu;
@@ -141,6 +142,7 @@ bool tw_vendor_drop_group(struct tw_socket *ts, sockptr_t from, unsigned int byt
 void tw_vendor_list_groups(struct sock *sk, struct tw_groups *groups);
 
 /* stamp.c */
+int tw_socket_gettstamp(struct socket *sock, void __user *to, bool timeval, bool time32);
 u16 tw_stamps_wanted(const struct sock *sk);
 int tw_stamps_set_ids(struct tw_socket *ts, bool on);
 struct tw_stamp tw_stamp_of_byte(struct tw_endpoint *ep, u64 position);

@@ -45,6 +45,19 @@ u16 tw_stamps_wanted(const struct sock *sk)
 	return wanted | (sock_flag(sk, SOCK_TSTAMP_NEW) ? TW_STAMP_NEW : 0);
 }
 
+/* SIOCGSTAMP. As on Linux, it works from the first call on. */
+int tw_socket_gettstamp(struct socket *sock, void __user *to, bool timeval, bool time32)
+{
+	struct tw_endpoint *ep = tw_socket_endpoint(tw_socket(sock));
+
+	if (ep) {
+		if (!xchg(&ep->asks_last_stamp, true))
+			tw_socket_refresh(tw_socket(sock));
+		tw_endpoint_put(ep);
+	}
+	return sock_gettstamp(sock, to, timeval, time32);
+}
+
 /* TW_SO_STAMP_IDS */
 int tw_stamps_set_ids(struct tw_socket *ts, bool on)
 {

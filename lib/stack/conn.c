@@ -130,14 +130,14 @@ static void input_segment(struct tw_sock *sock, const struct tw_conn_io *io,
 {
 	bool opening = !tw_tcp_was_established(&sock->tcp);
 	uint64_t tail = sock->shared.rx.tail;
-	struct tw_segment held_back;
 
-	if (sock->delegating && tw_delegate_hold_ack(sock, segment, &held_back))
-		segment = &held_back;
 	if (sock->has_ate)
 		tw_ate_check_ack(sock, io, segment);
 	/* A SYN that ends TIME-WAIT is dropped: the next one finds the listener. */
-	tw_tcp_input(&sock->tcp, &io->tcp, segment);
+	if (sock->delegating)
+		tw_delegate_input(sock, io, segment);
+	else
+		tw_tcp_input(&sock->tcp, &io->tcp, segment);
 	if (opening)
 		tw_conn_make_template(sock); /* for the options that were agreed */
 	if (sock->shared.rx.tail != tail)
@@ -312,6 +312,8 @@ static void follow_program(struct tw_sock *sock, const struct tw_conn_io *io)
 	}
 	if (sock->has_ate && !tw_ate_stop(sock, io, abortive))
 		return;
+	if (sock->delegating)
+		tw_delegate_end(sock, io);
 	if (abortive)
 		tw_tcp_abort(&sock->tcp, &io->tcp, 0);
 	else if (released)

@@ -16,24 +16,34 @@ static bool peer_is_ahead(const struct tw_sock *sock)
 	       tw_seq_after(sock->early_ack, tw_tcp_next_seq(&sock->tcp));
 }
 
-/* Only a segment that the core would otherwise believe may move `early_ack` (RFC 5961 5.2). */
-bool tw_delegate_hold_ack(struct tw_sock *sock, const struct tw_segment *segment,
-			  struct tw_segment *held_back)
+/* Only a segment that the core would otherwise believe may count (RFC 5961 5.2). */
+static bool is_early_ack(const struct tw_tcp *tcp, const struct tw_segment *segment)
 {
-	const struct tw_tcp *tcp = &sock->tcp;
 	uint32_t next = tw_tcp_next_seq(tcp);
 
-	if ((segment->flags & (TW_TCP_ACK | TW_TCP_SYN | TW_TCP_RST)) != TW_TCP_ACK ||
-	    !tw_tcp_can_send(tcp) ||
-	    !tw_seq_within(segment->ack, next + 1, next + tcp->snd_max_wnd) ||
-	    !tw_seq_within(segment->seq, tcp->rcv_nxt - segment->length, tcp->rcv_edge))
-		return false;
-	if (!peer_is_ahead(sock) || tw_seq_after(segment->ack, sock->early_ack))
-		sock->early_ack = segment->ack;
-	sock->acked_early = true;
-	*held_back = *segment;
-	held_back->ack = next;
-	return true;
+	return (segment->flags & (TW_TCP_ACK | TW_TCP_SYN | TW_TCP_RST)) == TW_TCP_ACK &&
+	       tw_seq_within(segment->ack, next + 1, next + tcp->snd_max_wnd) &&
+	       tw_seq_within(segment->seq, tcp->rcv_nxt - segment->length, tcp->rcv_edge);
+}
+
+void tw_delegate_input(struct tw_sock *sock, const struct tw_conn_io *io,
+		       const struct tw_segment *segment)
+{
+	struct tw_segment changed = *segment;
+
+	if (!is_early_ack(&sock->tcp, segment)) {
+		tw_tcp_input(&sock->tcp, &io->tcp, segment);
+	} else if (tw_tcp_can_send(&sock->tcp)) {
+		if (!peer_is_ahead(sock) || tw_seq_after(segment->ack, sock->early_ack))
+			sock->early_ack = segment->ack;
+		sock->acked_early = true;
+		changed.ack = tw_tcp_next_seq(&sock->tcp);
+		tw_tcp_input(&sock->tcp, &io->tcp, &changed);
+	} else if (tw_tcp_reset_for(segment, &changed)) {
+		/* Bytes that were never reported have taken our FIN's number. */
+		tw_conn_send_raw(sock, &changed);
+		tw_tcp_abort(&sock->tcp, &io->tcp, ECONNABORTED);
+	}
 }
 
 bool tw_delegate_divert(struct tw_sock *sock, const struct tw_segment *segment)
@@ -58,6 +68,14 @@ static void release_ack(struct tw_sock *sock, const struct tw_conn_io *io)
 	};
 
 	tw_tcp_input(tcp, &io->tcp, &ack);
+}
+
+void tw_delegate_end(struct tw_sock *sock, const struct tw_conn_io *io)
+{
+	if (peer_is_ahead(sock) &&
+	    !tw_tcp_sent_unknown(&sock->tcp, &io->tcp, sock->early_ack - tw_tcp_next_seq(&sock->tcp)))
+		release_ack(sock, io);
+	sock->acked_early = false;
 }
 
 /* Takes the lock, and brings the connection up to date. On success the caller must leave(). */

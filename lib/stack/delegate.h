@@ -5,9 +5,11 @@
 
 #include "stack/conn.h"
 
-/* True if the core is to be given `held_back` in place of the peer's `segment`. */
-bool tw_delegate_hold_ack(struct tw_sock *sock, const struct tw_segment *segment,
-			  struct tw_segment *held_back);
+/* In place of tw_tcp_input(). */
+void tw_delegate_input(struct tw_sock *sock, const struct tw_conn_io *io,
+		       const struct tw_segment *segment);
+/* Before FIN or RST, which must follow whatever the peer has had, reported or not. */
+void tw_delegate_end(struct tw_sock *sock, const struct tw_conn_io *io);
 /* Sends a segment of the core's, if it is one whose number the peer would find old. */
 bool tw_delegate_divert(struct tw_sock *sock, const struct tw_segment *segment);
 

@@ -148,6 +148,24 @@ def test_the_answer_can_come_before_the_advance(guest):
     assert receive(peer) == b"three"
 
 
+def test_a_close_without_the_advance_still_ends_the_connection(guest):
+    remote = Remote(guest, "exasock", EXTENSIONS)
+    peer = remote.connect()
+    remote("wire.send(frame(b'unreported'))")
+    peer.sendall(receive(peer, 10))
+    remote("s.recv(10); s.close()")
+    assert receive(peer) == b""
+
+    # Here FIN leaves before the peer's ACK can show that its number is taken.
+    peer = remote.connect()
+    guest.card.set("completion-delay-ns", 100_000_000)
+    guest.card.set("late-completion", True)
+    remote("wire.send(frame(b'unreported')); s.close()")
+    assert receive(peer, 10) == b"unreported"
+    with pytest.raises(ConnectionResetError):
+        peer.recv(1)
+
+
 def test_a_header_on_a_vlan_has_its_tag(guest, network):
     network.relay(5)
     remote = Remote(guest, "exasock", EXTENSIONS)
@@ -332,7 +350,8 @@ def test_the_launchers_options_and_variables(guest):
     assert "tickwire: no ATE" in guest.run(f"exasock {refused}", check=False).stderr
     for launcher in "exasock --no-warn", "EXASOCK_NOWARN= tickwire run":
         assert "tickwire" not in guest.run(f"{launcher} {refused}", check=False).stderr
-        assert not guest.run(f"{launcher} tickwire-keeper", check=False).stderr.count("static")
+        assert "static" not in guest.run(f"{launcher} /sbin/ldconfig -V").stderr
+    assert "static" in guest.run("exasock /sbin/ldconfig -V").stderr
 
     for command, status, words in (
         ("exasock", 1, "Usage: exasock"),

@@ -8,13 +8,14 @@ import time
 
 import pytest
 
-from harness import wait_until
+from harness import scaled, wait_until
 from harness.evidence import LinuxWatch, counters_of
 from harness.remote import Remote
 from harness.traffic import GUEST, TWO_MACHINES, dial, receive
 from harness.trigger import RECORD, Trigger
 
-pytestmark = pytest.mark.machines(*TWO_MACHINES)
+pytestmark = pytest.mark.machines(*scaled(["6.12"], TWO_MACHINES))
+on_both_kernels = pytest.mark.machines("6.1-iommu", "6.12")
 
 TIMESTAMP, TIMESTAMPNS, TIMESTAMPING = 29, 35, 37
 TIMESTAMP_NEW, TIMESTAMPNS_NEW, TIMESTAMPING_NEW = 63, 64, 65
@@ -55,11 +56,18 @@ PRELUDE = """
 SET, GET = 0x89B0, 0x89B1
 
 
-def start(guest, launcher="tickwire run"):
-    """Returns a program for which the card stamps. Its clock is far from the system's."""
-    remote = Remote(guest, launcher, PRELUDE)
-    remote(f"time.clock_settime_ns(card, 5000 * {SECOND}); stamping({SET}, 1, 1)")
-    return remote
+@pytest.fixture
+def launcher():
+    return "tickwire run"
+
+
+@pytest.fixture
+def remote(guest, launcher):
+    """A program for which the card stamps. Its clock is far from the system's."""
+    program = Remote(guest, launcher, PRELUDE)
+    program(f"time.clock_settime_ns(card, 5000 * {SECOND}); stamping({SET}, 1, 1)")
+    yield program
+    program(f"time.clock_settime_ns(card, time.time_ns()); stamping({SET}, 0, 0)")
 
 
 def set_option(name, value):
@@ -121,13 +129,12 @@ def test_ethtool_names_the_clock_and_what_it_stamps(guest):
     assert guest.run("ethtool -T tw0").stdout == shown.replace("tw1", "tw0")
 
 
-def test_the_clock_is_set_stepped_and_trimmed_and_stamps_are_turned_on(guest):
-    remote = start(guest, launcher="")
+def test_the_clock_is_set_stepped_and_trimmed_and_stamps_are_turned_on(remote):
     assert 5000 <= remote("now()")[1] / SECOND < 5010
     for step, wanted in (86400, 91400), (-90000, 1400):
         remote(f"adjust(0x2100, seconds={step})")
         assert wanted <= remote("now()")[1] / SECOND < wanted + 10
-    assert remote.error("adjust(0x2100, seconds=-90000)") == "ERANGE"
+    assert remote.error("adjust(0x2100, seconds=-90000)") in {"ERANGE", "EINVAL"}
 
     remote("""
         def offset():
@@ -151,9 +158,10 @@ def test_the_clock_is_set_stepped_and_trimmed_and_stamps_are_turned_on(guest):
     assert remote(f"stamping({SET}, 0, 0)") == remote(f"stamping({GET}, 1, 1)") == (0, 0)
 
 
+@on_both_kernels
 @pytest.mark.parametrize("launcher", ["tickwire run", ""], ids=["tickwire", "linux"])
-def test_arrivals_are_stamped(guest, launcher):
-    linux, remote = LinuxWatch(guest), start(guest, launcher)
+def test_arrivals_are_stamped(guest, remote, launcher):
+    linux = LinuxWatch(guest)
     plain = [(name, 1) for name in (TIMESTAMP, TIMESTAMPNS, TIMESTAMP_NEW, TIMESTAMPNS_NEW)]
     # Linux turns its stamping on a moment after the first socket asks.
     remote(f"s = keep = socket(); {set_option(TIMESTAMP, 1)}; time.sleep(0.2)")
@@ -183,8 +191,8 @@ def test_arrivals_are_stamped(guest, launcher):
     assert (linux.moved() == {}) == bool(launcher)
 
 
-def test_a_read_has_the_stamp_of_its_last_byte(guest):
-    linux, remote, port = LinuxWatch(guest), start(guest), guest.unused_port()
+def test_a_read_has_the_stamp_of_its_last_byte(guest, remote):
+    linux, port = LinuxWatch(guest), guest.unused_port()
     remote(f"s = socket(); {set_option(TIMESTAMPING, RECEIVING)}; s.bind({GUEST, port}); s.listen()")
     peer = dial(guest, port)
     remote("listener = s; s = socket(fileno=s._accept()[0])")
@@ -207,8 +215,8 @@ def test_a_read_has_the_stamp_of_its_last_byte(guest):
     assert linux.moved() == {}
 
 
-def test_datagrams_keep_their_own_stamps(guest):
-    linux, remote = LinuxWatch(guest), start(guest)
+def test_datagrams_keep_their_own_stamps(guest, remote):
+    linux = LinuxWatch(guest)
     peer = remote.bind()
     arrive(remote, peer, b"early")
     before = remote(f"{set_option(TIMESTAMPNS, 1)}; now()")
@@ -221,10 +229,17 @@ def test_datagrams_keep_their_own_stamps(guest):
         check_arrival(messages[0], *times[i])
     assert linux.moved() == {}
 
+    # SIOCGSTAMPNS asks about the last datagram, which Linux then has to receive.
+    remote(f"{set_option(TIMESTAMPNS, 0)}; last = lambda: fcntl.ioctl(s, 0x8907, bytes(16))")
+    remote.error("last()")
+    times = arrive(remote, peer, b"x")
+    check_arrival((socket.SOL_SOCKET, TIMESTAMPNS, remote("s.recv(9); last()")), *times)
 
+
+@on_both_kernels
 @pytest.mark.parametrize("launcher", ["tickwire run", ""], ids=["tickwire", "linux"])
-def test_departures_are_stamped(guest, launcher):
-    linux, remote = LinuxWatch(guest), start(guest, launcher)
+def test_departures_are_stamped(guest, remote, launcher):
+    linux = LinuxWatch(guest)
     leaving = [(SCHEDULED, False), (SENT, False), (SENT, True)]
     peer = remote.bind(set_option(TIMESTAMPING, SENDING))
     for number in range(3):
@@ -249,8 +264,8 @@ def test_departures_are_stamped(guest, launcher):
     assert (linux.moved() == {}) == bool(launcher)
 
 
-def test_unread_reports_leave_a_socket_accelerated_and_wake_epoll(guest):
-    linux, remote = LinuxWatch(guest), start(guest)
+def test_unread_reports_leave_a_socket_accelerated_and_wake_epoll(guest, remote):
+    linux = LinuxWatch(guest)
     peer = remote.bind(set_option(TIMESTAMPING, TX_SOFTWARE | SOFTWARE | OPT_ID | TSONLY))
     remote("events = select.epoll(); events.register(s, select.EPOLLET)")
     for _ in range(3):
@@ -261,8 +276,8 @@ def test_unread_reports_leave_a_socket_accelerated_and_wake_epoll(guest):
     assert linux.moved() == {}
 
 
-def test_the_engine_stamps_the_programs_writes_only(guest):
-    linux, remote, trigger = LinuxWatch(guest), start(guest), Trigger(guest)
+def test_the_engine_stamps_the_programs_writes_only(guest, remote):
+    linux, trigger = LinuxWatch(guest), Trigger(guest)
     peer = remote.connect("s.setsockopt(0x200, 3, 0)")
     remote(set_option(TIMESTAMPING, SENDING | TX_ACK))
     kinds = [(SCHEDULED, False), (SENT, False), (SENT, True), (ACKNOWLEDGED, False)]

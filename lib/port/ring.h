@@ -48,20 +48,10 @@ static inline bool tw_ring_stirring(const struct tw_slot *ring, uint64_t positio
 	return tw_ring_lap_at(ring, position) != tw_ring_lap(position - TW_RING_SLOTS);
 }
 
-/*
- * Looks at one slot, and gives its trailer. TW_RING_FRAME means that the slot has been written on
- * this lap, and so holds a part of one.
- */
-TW_INLINE enum tw_ring_look tw_slot_look(const struct tw_slot *slot, uint64_t position,
-					 uint64_t *trailer)
+/* Of the slot at `position`: 0 if it is new, 1 if it is still to be written, and else lapped. */
+TW_INLINE uint8_t tw_slot_behind(uint64_t position, uint64_t trailer)
 {
-	uint8_t behind;
-
-	*trailer = tw_load_acquire(slot->trailer);
-	behind = tw_ring_lap(position) - tw_trailer_lap(*trailer);
-	if (!behind)
-		return TW_RING_FRAME;
-	return behind == 1 ? TW_RING_EMPTY : TW_RING_LOST;
+	return tw_ring_lap(position) - tw_trailer_lap(trailer);
 }
 
 /* Where the frame that the card is writing now, or will write next, begins. Below 2^22. */
@@ -101,11 +91,11 @@ TW_INLINE enum tw_ring_look tw_ring_look(const struct tw_slot *ring, uint64_t po
 	frame->ring = ring;
 	frame->position = position;
 	for (uint32_t n = 0; n < TW_SPILL_SLOTS; n++) {
-		uint64_t trailer;
-		enum tw_ring_look found = tw_slot_look(&frame->slots[n], position + n, &trailer);
+		uint64_t trailer = tw_load_acquire(frame->slots[n].trailer);
+		uint8_t behind = tw_slot_behind(position + n, trailer);
 
-		if (found != TW_RING_FRAME)
-			return found;
+		if (behind)
+			return behind == 1 ? TW_RING_EMPTY : TW_RING_LOST;
 		if (tw_trailer_count(trailer)) {
 			tw_frame_end(frame, n + 1, trailer);
 			return TW_RING_FRAME;
@@ -127,18 +117,14 @@ static inline void tw_frame_copied(const struct tw_slot *slots, struct tw_frame 
 }
 
 /*
- * Whether the card had not overwritten anything that has been read from `position` on. It writes a
- * slot's data before its trailer, so only the slot before shows an overwrite in time.
+ * Whether everything read from the frame so far was the frame's. The card writes a slot's data
+ * before its trailer, so only the slot before the frame shows an overwrite in time.
  */
-static inline bool tw_ring_intact(const struct tw_slot *ring, uint64_t position)
-{
-	tw_fence_loads();
-	return tw_ring_lap_at(ring, position - 1) == tw_ring_lap(position - 1);
-}
-
 static inline bool tw_frame_intact(const struct tw_frame *frame)
 {
-	return !frame->ring || tw_ring_intact(frame->ring, frame->position);
+	tw_fence_loads();
+	return !frame->ring ||
+	       tw_ring_lap_at(frame->ring, frame->position - 1) == tw_ring_lap(frame->position - 1);
 }
 
 /* Copies and sums `bytes` from `offset`, which is even and in the first slot. */

@@ -105,19 +105,21 @@ static uint32_t name_of(uint32_t epoch, uint32_t position)
 
 TW_INLINE bool is_intact(const struct tw_raw_rx *rx, uint32_t name)
 {
-	return tw_ring_intact(rx->slots, name) && name_of(tw_load(*rx->port_epoch), name) == name;
+	return tw_frame_intact(&(struct tw_frame){ .ring = rx->slots, .position = name }) &&
+	       name_of(tw_load(*rx->port_epoch), name) == name;
 }
 
 /* Steps over the next slot, and returns how many bytes it has; or 0, or a status. */
 TW_INLINE int take_slot(struct tw_raw_rx *rx, const struct tw_slot **slot, uint64_t *trailer)
 {
-	enum tw_ring_look found;
+	uint8_t behind;
 
 	*slot = &rx->slots[rx->position % TW_RING_SLOTS];
-	found = tw_slot_look(*slot, rx->position, trailer);
-	if (tw_unlikely(found == TW_RING_LOST || tw_load(*rx->port_epoch) != rx->epoch))
+	*trailer = tw_load_acquire((*slot)->trailer);
+	behind = tw_slot_behind(rx->position, *trailer);
+	if (tw_unlikely(behind > 1 || tw_load(*rx->port_epoch) != rx->epoch))
 		return lose(rx);
-	if (found == TW_RING_EMPTY)
+	if (behind)
 		return 0;
 	rx->position++;
 	rx->mid_frame = !tw_trailer_count(*trailer);

@@ -34,6 +34,8 @@ $(GUEST_PROGRAMS): LINK_LIBS := -pthread
 $(GUEST_PROGRAMS): $(B)/%: $(B)/obj/%.o
 	$(link)
 
+$(B)/tests/guest/raw-echo: $(RAW_ARCHIVE)
+
 $(B)/tests/guest/socket-cases: LINK_LIBS := -pthread -luring
 $(B)/tests/guest/socket-cases: $(call objects,$(wildcard tests/guest/cases/*.c))
 	$(link)

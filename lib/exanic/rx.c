@@ -91,7 +91,7 @@ ssize_t exanic_receive_chunk_inplace(exanic_rx_t *rx, char **ptr, uint32_t *chun
 		*more_chunks = arrival.flags & TW_RAW_MORE ? 1 : 0;
 		if (chunk_id)
 			*chunk_id = arrival.slot;
-	} else if (result) {
+	} else if (result == -EOVERFLOW) {
 		*more_chunks = 0;
 	}
 	return translate(result);

@@ -219,6 +219,26 @@ CASE(exanic_chunks)
 	EQUAL(exanic_receive_chunk(rx, got.data, &more), -EXANIC_RX_FRAME_SWOVFL);
 }
 
+/* A frame that is cut off must not look finished. */
+CASE(exanic_port_down)
+{
+	struct frame frame = plain_frame(200, 0), got;
+	exanic_rx_t *rx = quiet_buffer();
+	exanic_tx_t *tx = sender(0);
+	int more = 0;
+
+	far_end_sends(&frame);
+	EQUAL(AWAIT(exanic_receive_chunk(rx, got.data, &more)), 120);
+	shell("ip link set tw1 down");
+	CHECK(exanic_receive_chunk(rx, got.data, &more) == 0 && more);
+	EQUAL(exanic_receive_frame(rx, got.data, sizeof(got.data), NULL), 0);
+	FAILS(exanic_transmit_frame(tx, frame.data, frame.bytes), -1, "port is down");
+	FAILS(exanic_acquire_rx_buffer(rx->exanic, PORT, 0), NULL, "port is down");
+	shell("ip link set tw1 up");
+	CHECK(exanic_receive_chunk(rx, got.data, &more) == -EXANIC_RX_FRAME_SWOVFL && !more);
+	comes(rx, &frame);
+}
+
 CASE(exanic_transmit)
 {
 	struct frame frame = plain_frame(60, 0), longer = plain_frame(1514, 0);
@@ -271,7 +291,7 @@ CASE(exanic_preloading)
 
 CASE(ate_exanic_payloads)
 {
-	static const char odd[] = "\xab\xcd\xef\xca\xdb\xec\xad";
+	static const uint8_t odd[] = { 0xab, 0xcd, 0xef, 0xca, 0xdb, 0xec, 0xad };
 	const exanic_tx_type_id_t type = EXANIC_TX_TYPE_TCP_ACCEL;
 	exanic_tx_t *tx = sender(0);
 	uint16_t *sum;

@@ -18,7 +18,7 @@
 #include <exanic/fifo_tx.h>
 #include <exasock/extensions.h>
 
-#define MOST_HEADER 64
+#define MOST_HEADER  64
 #define MOST_PAYLOAD 512 /* nothing checks it against the peer's MSS */
 
 static int dial(int argc, char **argv)

@@ -76,7 +76,7 @@ static bool tw_udp6_needs_linux_rx(const struct sock *sk)
 static bool tw_udp_needs_linux_rx(const struct sock *sk)
 {
 	return tw_udp6_needs_linux_rx(sk) || inet_cmsg_flags(inet_sk(sk)) ||
-	       
+
 	       sock_flag(sk, SOCK_RXQ_OVFL) || sock_flag(sk, SOCK_RCVMARK) ||
 	       (READ_ONCE(sk->sk_tsflags) &
 		(SOF_TIMESTAMPING_OPT_PKTINFO | SOF_TIMESTAMPING_BIND_PHC)) ||
@@ -165,7 +165,8 @@ void tw_options_read(struct tw_endpoint *ep)
 	if (options->stamps)
 		WRITE_ONCE(ep->stack->backlog->stamping, true);
 	if (ep->kind == TW_KIND_DATAGRAM)
-		WRITE_ONCE(ep->linux_rx, READ_ONCE(ep->asks_last_stamp) || tw_udp_needs_linux_rx(sk));
+		WRITE_ONCE(ep->linux_rx,
+			   READ_ONCE(ep->asks_last_stamp) || tw_udp_needs_linux_rx(sk));
 	else
 		tw_options_read_tcp(options, sk);
 	WRITE_ONCE(ep->ports, tw_options_ports(ep->stack, sk, &options->only_vlan));

@@ -4,7 +4,7 @@
  * region at its own offset within it, so one number is both file offset and distance from the base.
  *
  * The headers in this directory are private to one build: module, library and keeper must agree
- * on TW_ABI, and nothing else may rely on them.
+ * on TW_ABI, and nothing else may rely on them. uapi/raw.h is the exception.
  */
 #ifndef TW_UAPI_LAYOUT_H
 #define TW_UAPI_LAYOUT_H

@@ -44,13 +44,13 @@ static int get_from_other_kind(int name, void *value, socklen_t *bytes)
 /* Linux numbers the stamps only of a connection that it knows to be open; see TW_SO_STAMP_IDS. */
 static int set_stamping_again(int fd, int name, const void *value, socklen_t bytes)
 {
+	const struct tw_sock *sock = errno == EINVAL ? tw_fd_socket(fd).sock : NULL;
 	int flags, result;
 
-	if (errno != EINVAL || bytes < sizeof(flags) || !tw_fd_socket(fd).sock)
+	if (!sock || bytes < sizeof(flags))
 		return -1;
 	memcpy(&flags, value, sizeof(flags));
-	if (!(flags & SOF_TIMESTAMPING_OPT_ID) ||
-	    (tw_fd_socket(fd).sock->shared.options.stamps & TW_STAMP_ID) ||
+	if (!(flags & SOF_TIMESTAMPING_OPT_ID) || (sock->shared.options.stamps & TW_STAMP_ID) ||
 	    !tw_set_stamp_ids(fd, true))
 		return -1;
 	result = REAL(setsockopt)(fd, SOL_SOCKET, name, value, bytes);

@@ -73,7 +73,8 @@ static void release_ack(struct tw_sock *sock, const struct tw_conn_io *io)
 void tw_delegate_end(struct tw_sock *sock, const struct tw_conn_io *io)
 {
 	if (peer_is_ahead(sock) &&
-	    !tw_tcp_sent_unknown(&sock->tcp, &io->tcp, sock->early_ack - tw_tcp_next_seq(&sock->tcp)))
+	    !tw_tcp_sent_unknown(&sock->tcp, &io->tcp,
+				 sock->early_ack - tw_tcp_next_seq(&sock->tcp)))
 		release_ack(sock, io);
 	sock->acked_early = false;
 }

@@ -245,7 +245,11 @@ def test_warming_sends_nothing_and_gets_the_first_send_ready(guest):
 
 def test_a_group_is_heard_with_no_igmp(guest):
     sniffer = guest.peer.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_ALL))
-    linux, remote, port = LinuxWatch(guest), Remote(guest, "exasock", LISTENING), guest.unused_port()
+    linux, remote, port = (
+        LinuxWatch(guest),
+        Remote(guest, "exasock", LISTENING),
+        guest.unused_port(),
+    )
 
     def heard():
         """Returns the ports on which the group gets through."""
@@ -270,7 +274,12 @@ def test_a_group_is_heard_with_no_igmp(guest):
     assert not any(packet_in(frame, socket.IPPROTO_IGMP) for frame in waiting(sniffer))
     assert linux.moved() == {}
 
-    for arguments in (f"{GROUP!r}", "'10.0.0.1'", "'239.1.1.1', '127.0.0.1'", "'239.1.1.1', index=99"):
+    for arguments in (
+        f"{GROUP!r}",
+        "'10.0.0.1'",
+        "'239.1.1.1', '127.0.0.1'",
+        "'239.1.1.1', index=99",
+    ):
         assert remote.error(f"listen({arguments})") == "EINVAL"
     assert remote.error("s.setsockopt(0x200, 2, b'short')") == "EINVAL"
     assert remote.error("s.getsockopt(0x200, 2)") == "ENOPROTOOPT"
@@ -279,7 +288,10 @@ def test_a_group_is_heard_with_no_igmp(guest):
         ("socket()", "EPERM"),
         ("socket(AF_UNIX)", "EPERM"),
         ("socket(AF_INET, SOCK_DGRAM); s.setsockopt(0x200, 1, 1)", "EPERM"),
-        ("socket(AF_INET, SOCK_DGRAM); listen('239.1.1.1', '127.0.0.1', name=(0, 35))", "EOPNOTSUPP"),
+        (
+            "socket(AF_INET, SOCK_DGRAM); listen('239.1.1.1', '127.0.0.1', name=(0, 35))",
+            "EOPNOTSUPP",
+        ),
     ):
         assert remote.error(f"s = {code}; listen({GROUP!r})") == error
 
@@ -296,7 +308,9 @@ def test_options_take_one_byte_and_any_kind_of_socket(guest):
         assert remote.error("s.setsockopt(0x200, 3, 0)") == "EPERM"
 
 
-@pytest.mark.parametrize("launcher", ["exasock --no-auto", "env EXASOCK_DEFAULT_DISABLE= tickwire run"])
+@pytest.mark.parametrize(
+    "launcher", ["exasock --no-auto", "env EXASOCK_DEFAULT_DISABLE= tickwire run"]
+)
 def test_no_auto_accelerates_only_those_that_ask(guest, launcher):
     wait_until(lambda: not stacks(guest))
     actor = Actor(guest, launcher=launcher)

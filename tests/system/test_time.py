@@ -193,7 +193,9 @@ def test_arrivals_are_stamped(guest, remote, launcher):
 
 def test_a_read_has_the_stamp_of_its_last_byte(guest, remote):
     linux, port = LinuxWatch(guest), guest.unused_port()
-    remote(f"s = socket(); {set_option(TIMESTAMPING, RECEIVING)}; s.bind({GUEST, port}); s.listen()")
+    remote(
+        f"s = socket(); {set_option(TIMESTAMPING, RECEIVING)}; s.bind({GUEST, port}); s.listen()"
+    )
     peer = dial(guest, port)
     remote("listener = s; s = socket(fileno=s._accept()[0])")
     times = [arrive(remote, peer, b"%d" % i * 10) for i in range(4)]

@@ -33,7 +33,7 @@ static struct {
 	size_t sent, received, written, from_host, reflections_dropped;
 	size_t held_count;
 	const struct tw_tcp *tcp;
-	bool crowded; /* there have been as many gaps as the core can tell apart */
+	bool crowded;	   /* there have been as many gaps as the core can tell apart */
 	bool small_window; /* which the two sources together can overrun */
 } run;
 static struct held held[MOST_HELD];
@@ -71,7 +71,8 @@ static void engine_takes(struct tw_span payload)
 }
 
 /* The program's bytes must reach the engine once each, and in order. */
-static void host_rings(struct node *node __attribute__((unused)), const struct tw_ate_record *record)
+static void host_rings(struct node *node __attribute__((unused)),
+		       const struct tw_ate_record *record)
 {
 	struct tw_span payload = engine_payload(record);
 
@@ -151,7 +152,8 @@ static struct connection begin(uint64_t seed)
 	memset(&run, 0, sizeof(run));
 	rig_restart(&near, &far, seed);
 	run.small_window = sim_chance(0.3);
-	rig_options.flags = (sim_chance(0.7) ? TW_OPTION_SACK : 0) | (run.small_window ? TW_OPTION_RCVBUF : 0);
+	rig_options.flags =
+		(sim_chance(0.7) ? TW_OPTION_SACK : 0) | (run.small_window ? TW_OPTION_RCVBUF : 0);
 	rig_options.rcvbuf = 8192;
 	listener = rig_listen(&far, PORT, 1);
 	near.engine = engine_send;
@@ -204,7 +206,8 @@ TEST(the_peer_gets_what_the_engine_sent_or_an_error)
 
 	for (seed_now = 1; seed_now <= seeds; seed_now++)
 		play(seed_now);
-	print_message("%lu seeds: %zu late reflections, %zu resets\n", seeds, late_reflections, resets);
+	print_message("%lu seeds: %zu late reflections, %zu resets\n", seeds, late_reflections,
+		      resets);
 	assert_true(late_reflections && resets);
 }
 

@@ -24,6 +24,13 @@ static void dma_write(void *context, uint64_t address, const void *data, size_t 
 	rig->host.card.dma_write(rig->host.card.context, address, data, bytes);
 }
 
+static void say(void *context, const char *line)
+{
+	const struct rig *rig = context;
+
+	rig->host.card.say(rig->host.card.context, line);
+}
+
 static void deliver_interrupt(void *context)
 {
 	const struct rig *rig = context;
@@ -122,6 +129,7 @@ bool rig_init(struct rig *rig, const struct rig_config *config, const struct rig
 		.interrupt = card_interrupts,
 		.transmit = card_transmits,
 		.now = now,
+		.say = say,
 	};
 	const struct probe_host probe_host = {
 		.context = rig,

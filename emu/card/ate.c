@@ -8,8 +8,6 @@
 #include "card/packet.h"
 #include "card/parts.h"
 
-#define HEADER_BYTES (ETHER_BYTES + IPV4_BYTES + TCPH_BYTES)
-
 #define WORD(name) ((name) / sizeof(uint32_t))
 
 /* A register in wire order already holds the packet's bytes. */
@@ -53,63 +51,58 @@ static void put_tcp(uint8_t *tcp, uint32_t *connection, size_t payload_bytes, ui
 	/* The whole of WIN enters the sum, which is why its low half must be 0. */
 	sum += (uint64_t)payload_bytes + flags + seq + ack + window + payload_sum;
 	store_be16(tcp + TCPH_CHECKSUM, ~packet_fold(sum));
-	store_be32(wire(connection, TW_ATE_NEXT_SEQ), seq + payload_bytes);
 }
 
-bool card_ate_send(struct card *card, struct card_port *port, unsigned int id,
-		   const uint8_t *payload, size_t bytes, uint16_t sum)
+/* Returns NULL unless the port can send on that id. */
+static uint32_t *connection_of(const struct card *card, struct card_port *port, unsigned int id)
 {
-	uint8_t frame[CARD_MAX_FRAME];
-	uint32_t *connection;
+	return port->running && card_has_ate(card, port->number) && id < TW_ATE_IDS ? port->ate[id]
+										    : NULL;
+}
 
-	if (!card_has_ate(card, port->number) || !port->running || id >= TW_ATE_IDS ||
-	    bytes > CARD_MAX_FRAME - HEADER_BYTES)
+void card_ate_skip(struct card *card, struct card_port *port, const struct ate_payload *payload)
+{
+	uint32_t *connection = connection_of(card, port, payload->id);
+	uint8_t *next_seq;
+
+	if (!connection)
+		return;
+	next_seq = wire(connection, TW_ATE_NEXT_SEQ);
+	store_be32(next_seq, load_be32(next_seq) + payload->length);
+}
+
+bool card_ate_send(struct card *card, struct card_port *port, const struct ate_payload *payload)
+{
+	uint32_t *connection = connection_of(card, port, payload->id);
+	size_t bytes = ATE_HEADER_BYTES + payload->bytes;
+	uint8_t frame[CARD_MAX_FRAME];
+
+	if (!connection || payload->bytes > ATE_MAX_PAYLOAD)
 		return false;
-	connection = port->ate[id];
 	memcpy(frame, wire(connection, TW_ATE_ETH_0), ETHER_TYPE);
 	store_be16(frame + ETHER_TYPE, TYPE_IPV4);
-	put_ip(frame + ETHER_BYTES, connection, bytes);
-	put_tcp(frame + ETHER_BYTES + IPV4_BYTES, connection, bytes, sum);
-	if (bytes)
-		memcpy(frame + HEADER_BYTES, payload, bytes);
+	put_ip(frame + ETHER_BYTES, connection, payload->length);
+	put_tcp(frame + ETHER_BYTES + IPV4_BYTES, connection, payload->length, payload->sum);
+	memcpy(frame + ATE_HEADER_BYTES, payload->data, payload->bytes);
+	card_ate_skip(card, port, payload);
 
 	/* The reflection is queued first, so that it precedes the peer's answer. */
-	card_reflect(card, port, frame, HEADER_BYTES + bytes, bytes > 0);
-	card_tx_frame(card, port, frame, HEADER_BYTES + bytes);
+	card_reflect(card, port, frame, bytes, payload->start);
+	card_tx_frame(card, port, frame, bytes, payload->start);
 	return true;
 }
 
-static struct card *card_of(struct logic_link *link)
+bool card_ate_logic_may_send(struct card *card, unsigned int port, unsigned int id, size_t length)
 {
-	return (struct card *)((char *)link - offsetof(struct card, link));
-}
-
-bool card_ate_logic_may_send(struct logic_link *link, const struct logic_payload *payload)
-{
-	struct card *card = card_of(link);
-	uint32_t *connection;
+	uint32_t *connection = connection_of(card, &card->ports[port], id);
 	uint32_t gate, end;
 
-	if (!card_has_ate(card, payload->port) || payload->id >= TW_ATE_IDS)
+	if (!connection)
 		return false;
-	connection = card->ports[payload->port].ate[payload->id];
 	gate = connection[WORD(TW_ATE_GATE)];
-	end = load_be32(wire(connection, TW_ATE_NEXT_SEQ)) + payload->bytes;
+	end = load_be32(wire(connection, TW_ATE_NEXT_SEQ)) + length;
 	if (!(gate & TW_GATE_LOGIC))
 		return false;
 	return !(gate & TW_GATE_LIMIT) ||
 	       (int32_t)(load_be32(wire(connection, TW_ATE_SEQ_LIMIT)) - end) >= 0;
-}
-
-bool card_ate_logic_send(struct logic_link *link, const struct logic_payload *payload)
-{
-	struct card *card = card_of(link);
-	uint16_t sum = __builtin_bswap16(packet_fold(payload->sum));
-
-	if (!card_has_ate(card, payload->port) ||
-	    !card_ate_send(card, &card->ports[payload->port], payload->id, payload->data,
-			   payload->bytes, sum))
-		return false;
-	card->counters.ate_logic_segments++;
-	return true;
 }

@@ -61,7 +61,6 @@ static uint32_t *ate_register(struct card *card, struct place place)
 
 uint32_t card_bar0_read(struct card *card, uint32_t offset)
 {
-	const struct logic *logic = card->config.logic;
 	struct place place = locate(offset);
 	const uint32_t *stored;
 
@@ -73,7 +72,7 @@ uint32_t card_bar0_read(struct card *card, uint32_t offset)
 	case BLOCK_PORT:
 		return card_port_read(card, &card->ports[place.port], place.offset);
 	case BLOCK_USER:
-		return logic->read ? logic->read(&card->link, place.offset) : 0;
+		return card_fabric_read(card, place.offset);
 	case BLOCK_ATE:
 		stored = ate_register(card, place);
 		return stored ? *stored : 0;
@@ -95,7 +94,6 @@ static void write_steering(struct card *card, struct card_port *port, uint32_t o
 
 void card_bar0_write(struct card *card, uint32_t offset, uint32_t value)
 {
-	const struct logic *logic = card->config.logic;
 	struct place place = locate(offset);
 	struct card_port *port = &card->ports[place.port];
 	uint32_t *stored;
@@ -110,8 +108,7 @@ void card_bar0_write(struct card *card, uint32_t offset, uint32_t value)
 		card_port_write(card, port, place.offset, value);
 		break;
 	case BLOCK_USER:
-		if (logic->write)
-			logic->write(&card->link, place.offset, value);
+		card_fabric_write(card, place.offset, value);
 		break;
 	case BLOCK_ATE:
 		stored = ate_register(card, place);

@@ -53,9 +53,9 @@ uint32_t card_board_read(const struct card *card, uint32_t offset)
 	case TW_REG_LED:
 		return card->board.led;
 	case TW_REG_USER_VERSION:
-		return card->config.logic->version;
+		return card->config.logic.version;
 	case TW_REG_USER_APP_ID:
-		return card->config.logic->app_id;
+		return card->config.logic.app_id;
 	case TW_REG_I2C_PINS:
 		return card_i2c_read(&card->i2c);
 	case TW_REG_OPTICS:

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The ways into the card, and the loop that does its queued work. */
-#include <stdlib.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "card/parts.h"
@@ -27,8 +27,7 @@ static void power_on(struct card *card)
 	card->board = (struct card_board){ 0 };
 	card->clock = (struct card_clock){ .since = card->now };
 	card_i2c_reset(&card->i2c);
-	if (card->link.state)
-		memset(card->link.state, 0, card->config.logic->state_bytes);
+	card_fabric_reset(card);
 	card->rest_until = 0;
 	card->reset_wanted = false;
 }
@@ -37,18 +36,8 @@ bool card_init(struct card *card, const struct card_config *config, const struct
 {
 	card->config = *config;
 	card->host = *host;
-	card->link = (struct logic_link){
-		.memory = config->memory + CARD_USER_MEM_OFF,
-		.memory_bytes = CARD_MEMORY_BYTES - CARD_USER_MEM_OFF,
-		.counters = &card->counters.logic,
-		.may_send = card_ate_logic_may_send,
-		.send = card_ate_logic_send,
-	};
-	if (config->logic->state_bytes) {
-		card->link.state = malloc(config->logic->state_bytes);
-		if (!card->link.state)
-			return false;
-	}
+	if (!card_fabric_init(card))
+		return false;
 	card_i2c_init(&card->i2c);
 	card_reset(card);
 	return true;
@@ -58,7 +47,18 @@ void card_destroy(struct card *card)
 {
 	for (unsigned int number = 0; number < card->config.ports; number++)
 		card_rx_discard(&card->ports[number]);
-	free(card->link.state);
+	card_fabric_destroy(card);
+}
+
+void card_say(struct card *card, const char *format, ...)
+{
+	char line[2 * FAULT_TEXT_BYTES];
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(line, sizeof(line), format, values);
+	va_end(values);
+	card->host.say(card->host.context, line);
 }
 
 uint32_t card_register_bytes(const struct card *card)
@@ -73,7 +73,7 @@ static int64_t receive_deadline(const struct card *card, const struct card_port 
 	return deadline > card->rest_until ? deadline : card->rest_until;
 }
 
-int64_t card_deadline(const struct card *card)
+static int64_t ports_deadline(const struct card *card)
 {
 	int64_t deadline = CARD_NEVER;
 
@@ -85,11 +85,16 @@ int64_t card_deadline(const struct card *card)
 	return deadline;
 }
 
+int64_t card_deadline(const struct card *card)
+{
+	return earlier(ports_deadline(card), card->fabric.due);
+}
+
 static void work(struct card *card)
 {
 	unsigned int frames = 0;
 
-	while (card_deadline(card) <= card->now) {
+	while (ports_deadline(card) <= card->now) {
 		for (unsigned int number = 0; number < card->config.ports; number++) {
 			struct card_port *port = &card->ports[number];
 
@@ -119,6 +124,10 @@ static bool enter(struct card *card)
 static void leave(struct card *card)
 {
 	work(card);
+	if (card->fabric.due <= card->now) {
+		card_fabric_run(card);
+		work(card);
+	}
 	if (card->reset_wanted)
 		power_on(card);
 	card->busy = false;
@@ -159,8 +168,10 @@ void card_receive(struct card *card, unsigned int port, const uint8_t *frame, si
 	struct card_port *to = &card->ports[port];
 	bool outermost = enter(card);
 
+	/* Cables have no length: a frame from one of the card's own ports arrives as it leaves. */
 	if (card_port_has_link(card, to) && !(to->mode & TW_MODE_LOOPBACK))
-		card_rx_arrive(card, to, frame, bytes);
+		card_rx_arrive(card, to, frame, bytes,
+			       card->leaving_at ?: card_next_cycle(card, 0));
 	if (outermost)
 		leave(card);
 }

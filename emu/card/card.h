@@ -12,12 +12,11 @@
 #include <stdbool.h>
 
 #include "card/clock.h"
+#include "card/fabric.h"
 #include "card/i2c.h"
 #include "card/steering.h"
-#include "logic/logic.h"
 
 #define CARD_NEVER	  INT64_MAX
-#define CARD_MAX_FRAME	  9216	   /* without the FCS */
 #define CARD_MEMORY_BYTES 0x100000 /* BAR 2 */
 #define CARD_TX_BYTES	  0x10000
 #define CARD_DOORBELLS	  (CARD_TX_BYTES / TW_TX_BYTES_PER_DOORBELL)
@@ -31,12 +30,15 @@ struct card_host {
 	void (*interrupt)(void *context);
 	void (*transmit)(void *context, unsigned int port, const uint8_t *frame, size_t bytes);
 	int64_t (*now)(void *context); /* nanoseconds */
+	/* A line for the author of the logic, without a newline. */
+	void (*say)(void *context, const char *line);
 };
 
 struct card_config {
 	unsigned int ports; /* up to TW_CARD_PORTS */
 	uint32_t ate_ports;
-	const struct logic *logic;
+	struct tw_logic logic;
+	FILE *waveform;	 /* or NULL */
 	uint8_t *memory; /* CARD_MEMORY_BYTES */
 };
 
@@ -50,7 +52,8 @@ struct card_switches {
 	uint32_t drop_reflections; /* counts down */
 	uint32_t swap_reflections; /* counts down */
 	uint32_t reflection_delay_ns;
-	uint32_t link_down; /* a bit a port */
+	uint32_t logic_burst; /* frames gathered for the logic, to reach it back to back */
+	uint32_t link_down;   /* a bit a port */
 };
 
 /* What the emulator counts for tests. The guest can neither see nor clear these. */
@@ -63,23 +66,11 @@ struct card_counters {
 	uint64_t dark_frames;
 	uint64_t ate_host_segments;
 	uint64_t ate_logic_segments;
-	struct logic_counters logic;
-};
-
-/* A frame on its way into a ring. */
-struct card_arrival {
-	struct card_arrival *next;
-	bool reflection;
-	uint8_t result;
-	uint32_t tick;
-	int64_t due; /* of a reflection that is held back */
-	size_t bytes;
-	uint8_t data[];
-};
-
-struct card_queue {
-	struct card_arrival *first, *last;
-	unsigned int length;
+	uint64_t logic_cycles;
+	uint64_t logic_faults;
+	uint64_t logic_past_window;
+	uint64_t logic_lost_frames;
+	struct tw_logic_counters logic;
 };
 
 struct card_reflector {
@@ -105,6 +96,7 @@ struct card_transmitter {
 	struct card_doorbell queue[CARD_DOORBELLS];
 	unsigned int head, queued;
 	uint32_t tick;
+	uint64_t free_at; /* the cycle in which the next frame can begin to leave */
 };
 
 struct card_frame_counts {
@@ -134,16 +126,18 @@ struct card {
 
 	struct card_host host;
 	struct card_config config;
-	struct logic_link link;
 	bool busy;
 	bool reset_wanted;
 	int64_t now; /* when the present call began */
+	uint64_t
+		leaving_at; /* the first cycle of a frame that is being handed to its cable, or 0 */
 	int64_t rest_until;
 	uint32_t damaged_frames;
 
 	struct card_board board;
 	struct card_clock clock;
 	struct card_i2c i2c;
+	struct fabric fabric;
 	struct card_port ports[TW_CARD_PORTS];
 };
 

@@ -30,6 +30,14 @@ uint64_t card_clock_ticks(const struct card_clock *clock, int64_t now)
 	return clock->ticks + (uint64_t)(progress(clock, now) >> TW_TRIM_FINE_SHIFT);
 }
 
+uint64_t card_clock_cycle(int64_t now)
+{
+	uint64_t ticks = now / NS_PER_SECOND * CARD_TICK_RATE +
+			 now % NS_PER_SECOND * CARD_TICK_RATE / NS_PER_SECOND;
+
+	return ticks * CARD_CYCLES_PER_TICK;
+}
+
 void card_clock_load(struct card_clock *clock, int64_t now, uint32_t low_half)
 {
 	clock->since = now;

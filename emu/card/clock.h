@@ -5,7 +5,8 @@
 
 #include <stdint.h>
 
-#define CARD_TICK_RATE 161132812
+#define CARD_TICK_RATE	     161132812
+#define CARD_CYCLES_PER_TICK 2
 
 struct card_clock {
 	int64_t since;	   /* the last load or change of rate */
@@ -17,6 +18,8 @@ struct card_clock {
 };
 
 uint64_t card_clock_ticks(const struct card_clock *clock, int64_t now);
+/* The cycle of the logic that begins the present tick. Loads and trims do not move it. */
+uint64_t card_clock_cycle(int64_t now);
 void card_clock_load(struct card_clock *clock, int64_t now, uint32_t low_half);
 void card_clock_trim(struct card_clock *clock, int64_t now, uint32_t coarse, uint32_t fine);
 

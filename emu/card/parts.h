@@ -20,22 +20,30 @@ static inline uint32_t card_tick(const struct card *card)
 	return card_clock_ticks(&card->clock, card->now);
 }
 
-static inline void card_queue_push(struct card_queue *queue, struct card_arrival *arrival)
+static inline uint64_t later(uint64_t a, uint64_t b)
 {
-	arrival->next = NULL;
-	*(queue->first ? &queue->last->next : &queue->first) = arrival;
-	queue->last = arrival;
-	queue->length++;
+	return a > b ? a : b;
 }
 
-static inline struct card_arrival *card_queue_pop(struct card_queue *queue)
+/*
+ * The first cycle, from `earliest` on, in which something from outside the logic can happen. It
+ * begins a tick, so that the ticks between a frame and its answer depend on the design alone.
+ */
+static inline uint64_t card_next_cycle(const struct card *card, uint64_t earliest)
 {
-	struct card_arrival *arrival = queue->first;
+	uint64_t cycle = later(later(card_clock_cycle(card->now), card->fabric.cycle), earliest);
 
-	queue->first = arrival->next;
-	queue->length--;
-	return arrival;
+	return cycle + cycle % CARD_CYCLES_PER_TICK;
 }
+
+static inline uint32_t card_tick_at(const struct card *card, uint64_t cycle)
+{
+	return card_tick(card) + cycle / CARD_CYCLES_PER_TICK -
+	       card_clock_cycle(card->now) / CARD_CYCLES_PER_TICK;
+}
+
+/* card.c */
+void card_say(struct card *card, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* bar0.c */
 uint32_t card_bar0_read(struct card *card, uint32_t offset);
@@ -52,11 +60,12 @@ bool card_port_has_link(const struct card *card, const struct card_port *port);
 bool card_port_is_lit(const struct card *card, const struct card_port *port);
 bool card_port_accepts(const struct card_port *port, const uint8_t *frame);
 
-/* receive.c */
-void card_rx_arrive(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes);
+/* receive.c. A `cycle` is that of the frame's first word. */
+void card_rx_arrive(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes,
+		    uint64_t cycle);
 /* Pads the frame and appends its FCS. Returns NULL if the card has no room for it. */
 struct card_arrival *card_rx_prepare(struct card *card, struct card_port *port,
-				     const uint8_t *frame, size_t bytes);
+				     const uint8_t *frame, size_t bytes, uint64_t cycle);
 void card_rx_enqueue(struct card_port *port, struct card_arrival *arrival);
 int64_t card_rx_deadline(const struct card_port *port);
 void card_rx_step(struct card *card, struct card_port *port);
@@ -66,7 +75,7 @@ void card_rx_check_wake(struct card *card, struct card_port *port);
 
 /* reflection.c */
 void card_reflect(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes,
-		  bool has_data);
+		  uint64_t cycle);
 int64_t card_reflector_deadline(const struct card_port *port);
 void card_reflector_step(struct card *card, struct card_port *port);
 void card_reflector_discard(struct card_port *port);
@@ -76,14 +85,51 @@ void card_tx_ring(struct card *card, struct card_port *port, uint32_t offset);
 int64_t card_tx_deadline(const struct card_port *port);
 void card_tx_step(struct card *card, struct card_port *port);
 /* Pads in place, so the buffer has room for TW_MIN_FRAME bytes. */
-void card_tx_frame(struct card *card, struct card_port *port, uint8_t *frame, size_t bytes);
+void card_tx_frame(struct card *card, struct card_port *port, uint8_t *frame, size_t bytes,
+		   uint64_t cycle);
 
 /* ate.c */
+struct ate_payload {
+	unsigned int id;
+	const uint8_t *data;
+	size_t bytes;
+	size_t length;	/* what the headers say, which logic can get wrong */
+	uint16_t sum;	/* of big-endian words */
+	uint64_t start; /* the cycle in which the headers begin to leave */
+};
+
 bool card_has_ate(const struct card *card, unsigned int port);
-/* The sum is of big-endian words. Returns false if the port, id or size is impossible. */
-bool card_ate_send(struct card *card, struct card_port *port, unsigned int id,
-		   const uint8_t *payload, size_t bytes, uint16_t sum);
-bool card_ate_logic_may_send(struct logic_link *link, const struct logic_payload *payload);
-bool card_ate_logic_send(struct logic_link *link, const struct logic_payload *payload);
+/* Returns false if the port, id or size is impossible. */
+bool card_ate_send(struct card *card, struct card_port *port, const struct ate_payload *payload);
+/* Uses up the payload's sequence numbers, and sends nothing. */
+void card_ate_skip(struct card *card, struct card_port *port, const struct ate_payload *payload);
+bool card_ate_logic_may_send(struct card *card, unsigned int port, unsigned int id, size_t length);
+
+/* fabric.c */
+bool card_fabric_init(struct card *card);
+void card_fabric_destroy(struct card *card);
+void card_fabric_reset(struct card *card);
+uint32_t card_fabric_read(struct card *card, uint32_t offset);
+void card_fabric_write(struct card *card, uint32_t offset, uint32_t value);
+void card_fabric_receive(struct card *card, unsigned int port, const struct card_arrival *arrival);
+void card_fabric_run(struct card *card);
+
+/* feed.c */
+bool card_feed_add(struct feed *feed, const struct card_arrival *arrival);
+void card_feed_cycle(struct fabric_port *port, uint64_t cycle);
+
+/* intake.c. These two are sampled so many cycles after sof. */
+#define LENGTH_DUE 3
+#define CSUM_DUE   9
+void card_intake_cycle(struct card *card, unsigned int number);
+/* Whether further cycles with these outputs would change nothing. */
+bool card_intake_is_settled(const struct fabric_port *port);
+
+/* rules.c: at sof, from sof until ack, for each word taken, and at eof or in its place. */
+void card_rules_check_start(struct card *card, unsigned int port);
+void card_rules_check_held(struct card *card, unsigned int port);
+void card_rules_check_word(struct card *card, unsigned int port);
+void card_rules_check_payload(struct card *card, unsigned int port, bool fits);
+void card_rules_report_endless(struct card *card, unsigned int port);
 
 #endif

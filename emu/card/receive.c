@@ -9,17 +9,15 @@
 #include "card/packet.h"
 #include "card/parts.h"
 
-#define QUEUE_FRAMES 4096
-
 struct card_arrival *card_rx_prepare(struct card *card, struct card_port *port,
-				     const uint8_t *frame, size_t bytes)
+				     const uint8_t *frame, size_t bytes, uint64_t cycle)
 {
 	unsigned int waiting = port->rx.queue.length + port->reflector.delayed.length;
 	size_t padded = bytes < TW_MIN_FRAME ? TW_MIN_FRAME : bytes;
 	struct card_arrival *arrival = NULL;
 	uint32_t fcs;
 
-	if (waiting < QUEUE_FRAMES && bytes <= CARD_MAX_FRAME)
+	if (waiting < CARD_QUEUE_FRAMES && bytes <= CARD_MAX_FRAME)
 		arrival = calloc(1, sizeof(*arrival) + padded + TW_FCS_BYTES);
 	if (!arrival) {
 		port->frames.lost++;
@@ -28,8 +26,10 @@ struct card_arrival *card_rx_prepare(struct card *card, struct card_port *port,
 	memcpy(arrival->data, frame, bytes);
 	fcs = packet_fcs(arrival->data, padded);
 	memcpy(arrival->data + padded, &fcs, TW_FCS_BYTES);
+	arrival->padded = padded;
 	arrival->bytes = padded + TW_FCS_BYTES;
-	arrival->tick = card_tick(card);
+	arrival->cycle = cycle;
+	arrival->tick = card_tick_at(card, cycle);
 	return arrival;
 }
 
@@ -53,21 +53,11 @@ void card_rx_discard(struct card_port *port)
 		dequeue(&port->rx);
 }
 
-void card_rx_arrive(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes)
-{
-	struct card_arrival *arrival = card_rx_prepare(card, port, frame, bytes);
-
-	if (!arrival)
-		return;
-	arrival->result = card->switches.rx_error;
-	card_rx_enqueue(port, arrival);
-}
-
 /*
  * A bad FCS leaves the frame itself sound, so that only its result gives it away. The other errors
  * cut it short, at a length that starts from one byte and differs from frame to frame.
  */
-static void damage(struct card *card, struct card_port *port, struct card_arrival *arrival)
+static void damage(struct card *card, struct card_arrival *arrival)
 {
 	const uint32_t stride = 37;
 
@@ -75,41 +65,47 @@ static void damage(struct card *card, struct card_port *port, struct card_arriva
 		arrival->data[arrival->bytes - 1] ^= 0xff;
 	else
 		arrival->bytes = 1 + (size_t)card->damaged_frames++ * stride % arrival->bytes;
-	if (arrival->result == TW_RESULT_OVERFLOW)
-		port->frames.lost++;
-	else
-		port->frames.bad++;
 }
 
-/* Shows a frame to the logic, the filter and the rules. Returns false if no ring gets it. */
-static bool admit(struct card *card, struct card_port *port, struct card_arrival *arrival)
+void card_rx_arrive(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes,
+		    uint64_t cycle)
 {
-	const struct logic *logic = card->config.logic;
-	size_t bytes = arrival->bytes - TW_FCS_BYTES;
+	struct card_arrival *arrival = card_rx_prepare(card, port, frame, bytes, cycle);
+
+	if (!arrival)
+		return;
+	arrival->result = card->switches.rx_error;
+	if (arrival->result != TW_RESULT_GOOD)
+		damage(card, arrival);
+	card_rx_enqueue(port, arrival);
+	card_fabric_receive(card, port->number, arrival);
+}
+
+/* Shows a frame to the filter and the rules, and counts it. Returns false if no ring gets it. */
+static bool admit(struct card_port *port, const struct card_arrival *arrival)
+{
 	bool accepted = card_port_accepts(port, arrival->data);
 
 	if (accepted)
-		port->rx.target = card_steer(&port->steering, arrival->data, bytes);
-	if (arrival->result != TW_RESULT_GOOD) {
-		damage(card, port, arrival);
-		return accepted;
-	}
-	if (logic->receive)
-		logic->receive(&card->link, port->number, arrival->data, bytes);
-	if (accepted)
+		port->rx.target = card_steer(&port->steering, arrival->data, arrival->padded);
+	if (arrival->result == TW_RESULT_OVERFLOW)
+		port->frames.lost++;
+	else if (arrival->result != TW_RESULT_GOOD)
+		port->frames.bad++;
+	else if (accepted)
 		port->frames.taken++;
 	else
 		port->frames.passed_over++;
 	return accepted;
 }
 
-static bool begin_frame(struct card *card, struct card_port *port)
+static bool begin_frame(struct card_port *port)
 {
 	struct card_receiver *rx = &port->rx;
 
 	if (rx->queue.first->reflection)
 		rx->target.rule = TW_TAG_REFLECTION;
-	else if (!admit(card, port, rx->queue.first))
+	else if (!admit(port, rx->queue.first))
 		return false;
 	if (!rx->target.ring)
 		rx->target.ring = &rx->main;
@@ -169,7 +165,7 @@ void card_rx_step(struct card *card, struct card_port *port)
 {
 	struct card_receiver *rx = &port->rx;
 
-	if (!rx->target.ring && !begin_frame(card, port)) {
+	if (!rx->target.ring && !begin_frame(port)) {
 		dequeue(rx);
 	} else if (card->switches.slot_by_slot) {
 		rx->next_slot_at = card->now + card->switches.slot_delay_ns;

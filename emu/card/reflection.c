@@ -30,8 +30,9 @@ static void swap_or_deliver(struct card *card, struct card_port *port, struct ca
 }
 
 void card_reflect(struct card *card, struct card_port *port, const uint8_t *frame, size_t bytes,
-		  bool has_data)
+		  uint64_t cycle)
 {
+	bool has_data = bytes > ATE_HEADER_BYTES;
 	struct card_queue *delayed = &port->reflector.delayed;
 	struct card_arrival *arrival;
 
@@ -39,7 +40,7 @@ void card_reflect(struct card *card, struct card_port *port, const uint8_t *fram
 		card->switches.drop_reflections--;
 		return;
 	}
-	arrival = card_rx_prepare(card, port, frame, bytes);
+	arrival = card_rx_prepare(card, port, frame, bytes, cycle);
 	if (!arrival)
 		return;
 	arrival->reflection = true;
@@ -72,8 +73,7 @@ void card_reflector_step(struct card *card, struct card_port *port)
 
 void card_reflector_discard(struct card_port *port)
 {
-	while (port->reflector.delayed.first)
-		free(card_queue_pop(&port->reflector.delayed));
+	card_queue_clear(&port->reflector.delayed);
 	free(port->reflector.swapped);
 	port->reflector.swapped = NULL;
 }

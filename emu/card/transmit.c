@@ -8,18 +8,29 @@
 #include "card/packet.h"
 #include "card/parts.h"
 
-void card_tx_frame(struct card *card, struct card_port *port, uint8_t *frame, size_t bytes)
+static void put_on_cable(struct card *card, struct card_port *port, const uint8_t *frame,
+			 size_t bytes, uint64_t cycle)
+{
+	card->leaving_at = cycle;
+	card->host.transmit(card->host.context, port->number, frame, bytes);
+	card->leaving_at = 0;
+}
+
+void card_tx_frame(struct card *card, struct card_port *port, uint8_t *frame, size_t bytes,
+		   uint64_t cycle)
 {
 	if (bytes < TW_MIN_FRAME) {
 		memset(frame + bytes, 0, TW_MIN_FRAME - bytes);
 		bytes = TW_MIN_FRAME;
 	}
 	port->frames.sent++;
-	port->tx.tick = card_tick(card);
+	port->tx.tick = card_tick_at(card, cycle);
+	port->tx.free_at =
+		cycle + (bytes + TW_FCS_BYTES + WORD_BYTES - 1) / WORD_BYTES + FRAME_GAP_CYCLES;
 	if (port->mode & TW_MODE_LOOPBACK)
-		card_rx_arrive(card, port, frame, bytes);
+		card_rx_arrive(card, port, frame, bytes, cycle);
 	else if (card_port_has_link(card, port) && card_port_is_lit(card, port))
-		card->host.transmit(card->host.context, port->number, frame, bytes);
+		put_on_cable(card, port, frame, bytes, cycle);
 	else
 		card->counters.dark_frames++;
 }
@@ -31,19 +42,28 @@ static bool send_raw(struct card *card, struct card_port *port, const uint8_t *r
 	if (size < TW_RAW_SIZE(ETHER_BYTES) || size > TW_RAW_SIZE(CARD_MAX_FRAME))
 		return false;
 	memcpy(frame, record + sizeof(struct tw_tx_record), size - TW_RAW_SIZE(0));
-	card_tx_frame(card, port, frame, size - TW_RAW_SIZE(0));
+	card_tx_frame(card, port, frame, size - TW_RAW_SIZE(0),
+		      card_next_cycle(card, port->tx.free_at));
 	return true;
 }
 
 static bool send_ate(struct card *card, struct card_port *port, const uint8_t *record, size_t size)
 {
+	struct ate_payload payload;
 	struct tw_ate_record head;
 
 	if (size < TW_ATE_SIZE(0))
 		return false;
 	memcpy(&head, record, sizeof(head));
-	if (!card_ate_send(card, port, head.id, record + sizeof(head), size - TW_ATE_SIZE(0),
-			   head.sum))
+	payload = (struct ate_payload){
+		.id = head.id,
+		.data = record + sizeof(head),
+		.bytes = size - TW_ATE_SIZE(0),
+		.length = size - TW_ATE_SIZE(0),
+		.sum = head.sum,
+		.start = card_next_cycle(card, port->tx.free_at),
+	};
+	if (!card_ate_send(card, port, &payload))
 		return false;
 	card->counters.ate_host_segments++;
 	return true;

@@ -17,11 +17,20 @@
 
 #define LINK_WAIT_MS 3000
 
-static const struct port {
-	const char *name, *address;
-} ports[] = { { "tw0", "10.10.0.50" }, { "tw1", "10.10.1.51" } };
+struct port {
+	char name[IFNAMSIZ], address[INET_ADDRSTRLEN];
+};
 
 static int control;
+
+static struct port port_of(uint8_t number)
+{
+	struct port port;
+
+	snprintf(port.name, sizeof(port.name), "tw%u", number);
+	snprintf(port.address, sizeof(port.address), "10.10.%u.%u", number, 50 + number);
+	return port;
+}
 
 static void load_module(void)
 {
@@ -81,23 +90,27 @@ static void configure(const char *old_name, const struct port *port)
 static void configure_directory(const char *directory)
 {
 	char path[PATH_MAX], text[16];
-	unsigned long number;
+	struct port port;
+	uint8_t number;
 
 	snprintf(path, sizeof(path), "%s/dev_port", directory);
 	if (!read_file(path, text, sizeof(text)))
 		die("cannot read %s", path);
 	number = strtoul(text, NULL, 10);
-	if (number < ARRAY_SIZE(ports))
-		configure(basename(directory), &ports[number]);
+	port = port_of(number);
+	configure(basename(directory), &port);
 }
 
 /* A link that stays down is no error: the card's switches can ask for that. */
-static void wait_for_links(void)
+static void wait_for_links(size_t ports)
 {
-	for (int waited = 0; waited < LINK_WAIT_MS; waited += 5) {
-		if (get_flags(ports[0].name) & get_flags(ports[1].name) & IFF_RUNNING)
-			return;
-		usleep(5000);
+	size_t up = 0;
+
+	for (int waited = 0; up < ports && waited < LINK_WAIT_MS; waited += 5) {
+		while (up < ports && get_flags(port_of(up).name) & IFF_RUNNING)
+			up++;
+		if (up < ports)
+			usleep(5000);
 	}
 }
 
@@ -115,7 +128,7 @@ int driver_main(void)
 	}
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		configure_directory(found.gl_pathv[i]);
+	wait_for_links(found.gl_pathc);
 	globfree(&found);
-	wait_for_links();
 	return 0;
 }

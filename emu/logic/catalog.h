@@ -2,12 +2,16 @@
 #ifndef EMU_LOGIC_CATALOG_H
 #define EMU_LOGIC_CATALOG_H
 
-#include "logic/logic.h"
+#include <tickwire/logic.h>
 
-extern const struct logic logic_none;
-extern const struct logic logic_trigger;
+extern const struct tw_logic logic_none;
+extern const struct tw_logic logic_trigger;
+extern const struct tw_logic logic_stac_t0;
 
-/* Takes a built-in name or a shared object's path. Returns NULL with the reason in `error`. */
-const struct logic *logic_find(const char *name, char *error, size_t error_bytes);
+/* Takes a built-in name or a shared object's path. Fails with cause and cure in `error`. */
+bool logic_find(const char *name, struct tw_logic *logic, char *error, size_t error_bytes);
+/* Copies what the plug-in `name` defines, in whichever revision of the interface. */
+bool logic_import(const char *name, const struct tw_logic *defined, struct tw_logic *logic,
+		  char *error, size_t error_bytes);
 
 #endif

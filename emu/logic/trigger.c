@@ -1,55 +1,62 @@
 // SPDX-License-Identifier: MIT
 /*
- * A frame on port 0 whose destination begins ff:ff:ff:ff sends the 16 bytes after its Ethernet
+ * A good frame on port 0 whose destination begins ff:ff:ff:ff sends the 16 bytes after its Ethernet
  * header on ATE id 0 of port 1. Broadcasts, such as ARP requests, are such frames too.
  */
 #include <string.h>
 
-#include "logic/catalog.h"
+#include "outbox.h"
 
 enum {
 	LISTEN_PORT = 0,
 	ORDER_PORT = 1,
 	ORDER_ID = 0,
 	ORDER_OFFSET = 14,
-	ORDER_BYTES = 16
-};
-enum {
-	REG_FIRED = 0,
-	REG_REFUSED = 4
+	ORDER_BYTES = 16,
+	KEPT_BYTES = 32
 };
 
-static void receive(struct logic_link *link, unsigned int port, const uint8_t *frame, size_t bytes)
-{
-	static const uint8_t prefix[] = { 0xff, 0xff, 0xff, 0xff };
-	struct logic_payload order = {
-		.port = ORDER_PORT,
-		.id = ORDER_ID,
-		.data = frame + ORDER_OFFSET,
-		.bytes = ORDER_BYTES,
-	};
+struct trigger {
+	bool matches;
+	size_t at;
+	uint8_t frame[KEPT_BYTES];
+	struct outbox outbox;
+};
 
-	if (port != LISTEN_PORT || bytes < ORDER_OFFSET + ORDER_BYTES ||
-	    memcmp(frame, prefix, sizeof(prefix)) != 0)
-		return;
-	order.sum = logic_sum(order.data, order.bytes);
-	if (link->may_send(link, &order) && link->send(link, &order))
-		link->counters->fired++;
-	else
-		link->counters->refused++;
+static void take_word(const struct tw_logic_io *io, const struct tw_logic_port *rx)
+{
+	struct order order = { .id = ORDER_ID, .bytes = ORDER_BYTES };
+	struct trigger *trigger = io->state;
+
+	if (rx->rx_sof_net) {
+		trigger->matches = rx->rx_data_net == UINT32_MAX;
+		trigger->at = 0;
+		outbox_foresee(&trigger->outbox, io, ORDER_PORT, &order);
+	}
+	if (trigger->at < KEPT_BYTES)
+		memcpy(trigger->frame + trigger->at, &rx->rx_data_net, sizeof(uint32_t));
+	trigger->at += sizeof(uint32_t);
+	if (trigger->matches && rx->rx_eof_net && !rx->rx_crc_fail_net) {
+		memcpy(order.payload, trigger->frame + ORDER_OFFSET, ORDER_BYTES);
+		outbox_add(&trigger->outbox, io, &order);
+	}
 }
 
-static uint32_t read_counter(struct logic_link *link, uint32_t offset)
+static bool on_clock(const struct tw_logic_io *io)
 {
-	if (offset == REG_FIRED)
-		return link->counters->fired;
-	return offset == REG_REFUSED ? link->counters->refused : 0;
+	struct trigger *trigger = io->state;
+
+	if (io->port[LISTEN_PORT]->rx_vld_net)
+		take_word(io, io->port[LISTEN_PORT]);
+	return outbox_clock(&trigger->outbox, io, ORDER_PORT);
 }
 
-const struct logic logic_trigger = {
-	.interface = LOGIC_INTERFACE,
+const struct tw_logic logic_trigger = {
+	.abi = TW_LOGIC_ABI,
 	.app_id = 0x54524947, /* "TRIG" */
 	.version = 1,
-	.receive = receive,
-	.read = read_counter,
+	.ignored_ports = ~(1u << LISTEN_PORT),
+	.state_bytes = sizeof(struct trigger),
+	.clock = on_clock,
+	.read = outbox_read_counter,
 };

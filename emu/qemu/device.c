@@ -54,6 +54,11 @@ static void transmit(void *context, unsigned int port, const uint8_t *frame, siz
 		qemu_send_packet(qemu_get_queue(device->ports[port].nic), frame, (int)bytes);
 }
 
+static void say(void *context, const char *line)
+{
+	fprintf(stderr, "%s\n", line);
+}
+
 static void observe(void *context, const uint8_t *frame, size_t bytes)
 {
 	Tickwire *device = context;
@@ -142,7 +147,7 @@ static NetClientInfo port_info = {
 
 static void connect_ports(Tickwire *device)
 {
-	for (unsigned int number = 0; number < TICKWIRE_PORTS; number++) {
+	for (unsigned int number = 0; number < device->options.ports; number++) {
 		struct tickwire_port *port = &device->ports[number];
 
 		port->device = device;
@@ -153,7 +158,7 @@ static void connect_ports(Tickwire *device)
 	}
 }
 
-static bool open_files(Tickwire *device, Error **errp)
+static bool open_files(Tickwire *device, struct rig_config *config, Error **errp)
 {
 	const struct tickwire_options *options = &device->options;
 
@@ -164,6 +169,13 @@ static bool open_files(Tickwire *device, Error **errp)
 			return false;
 		}
 		device->pcap_epoch = qemu_clock_get_ns(QEMU_CLOCK_HOST) - virtual_now(device);
+	}
+	if (options->vcd) {
+		config->card.waveform = fopen(options->vcd, "we");
+		if (!config->card.waveform) {
+			error_setg_errno(errp, errno, "cannot write vcd file %s", options->vcd);
+			return false;
+		}
 	}
 	if (options->probe) {
 		device->probe_out = options->probe_out ? fopen(options->probe_out, "we") : stdout;
@@ -179,7 +191,7 @@ static bool open_files(Tickwire *device, Error **errp)
 static bool build_rig(Tickwire *device, struct rig_config *config, Error **errp)
 {
 	const struct rig_host host = {
-		.card = { device, dma_write, interrupt, transmit, virtual_now },
+		.card = { device, dma_write, interrupt, transmit, virtual_now, say },
 		.observe = observe,
 		.real_now = real_now,
 		.probe_finished = probe_finished,
@@ -190,7 +202,8 @@ static bool build_rig(Tickwire *device, struct rig_config *config, Error **errp)
 			       CARD_MEMORY_BYTES, &error_fatal);
 	config->card.memory = memory_region_get_ram_ptr(&device->memory);
 	if (!rig_init(&device->rig, config, &host)) {
-		error_setg(errp, "no memory for the state of the user logic");
+		error_setg(errp,
+			   "no memory for the state of the user logic: lower its state_bytes");
 		return false;
 	}
 	memory_region_init_io(&device->registers, OBJECT(device), &register_ops, device,
@@ -204,7 +217,7 @@ static void realize(PCIDevice *pci, Error **errp)
 	Tickwire *device = TICKWIRE(pci);
 	struct rig_config config;
 
-	if (!tickwire_read_options(device, &config, errp) || !open_files(device, errp) ||
+	if (!tickwire_read_options(device, &config, errp) || !open_files(device, &config, errp) ||
 	    !build_rig(device, &config, errp) || msi_init(pci, 0, 1, true, false, errp) < 0)
 		return;
 	if (pci_bus_is_express(pci_get_bus(pci)))

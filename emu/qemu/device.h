@@ -8,8 +8,8 @@
 
 #include "cable/rig.h"
 
-#define TYPE_TICKWIRE  "tickwire"
-#define TICKWIRE_PORTS 2
+#define TYPE_TICKWIRE	    "tickwire"
+#define TICKWIRE_EVERY_PORT (-1)
 
 OBJECT_DECLARE_SIMPLE_TYPE(Tickwire, TICKWIRE)
 
@@ -22,8 +22,11 @@ struct tickwire_port {
 
 /* The properties that are fixed when the device is created. */
 struct tickwire_options {
+	uint32_t ports;
+	int32_t ate_ports; /* or TICKWIRE_EVERY_PORT */
 	bool crossover;
 	char *logic;
+	char *vcd;
 	uint64_t seed;
 	int32_t fault_port;
 	char *pcap;
@@ -36,7 +39,7 @@ struct tickwire_options {
 struct Tickwire {
 	PCIDevice pci;
 	struct tickwire_options options;
-	struct tickwire_port ports[TICKWIRE_PORTS];
+	struct tickwire_port ports[TW_CARD_PORTS];
 	MemoryRegion registers;
 	MemoryRegion memory;
 	QEMUTimer *timer;

@@ -13,8 +13,17 @@
 static Property options[] = {
 	DEFINE_PROP_NETDEV("netdev0", Tickwire, ports[0].conf.peers),
 	DEFINE_PROP_NETDEV("netdev1", Tickwire, ports[1].conf.peers),
+	DEFINE_PROP_NETDEV("netdev2", Tickwire, ports[2].conf.peers),
+	DEFINE_PROP_NETDEV("netdev3", Tickwire, ports[3].conf.peers),
+	DEFINE_PROP_NETDEV("netdev4", Tickwire, ports[4].conf.peers),
+	DEFINE_PROP_NETDEV("netdev5", Tickwire, ports[5].conf.peers),
+	DEFINE_PROP_NETDEV("netdev6", Tickwire, ports[6].conf.peers),
+	DEFINE_PROP_NETDEV("netdev7", Tickwire, ports[7].conf.peers),
+	DEFINE_PROP_UINT32("ports", Tickwire, options.ports, 2),
+	DEFINE_PROP_INT32("ate-ports", Tickwire, options.ate_ports, TICKWIRE_EVERY_PORT),
 	DEFINE_PROP_BOOL("crossover", Tickwire, options.crossover, false),
 	DEFINE_PROP_STRING("logic", Tickwire, options.logic),
+	DEFINE_PROP_STRING("vcd", Tickwire, options.vcd),
 	DEFINE_PROP_UINT64("seed", Tickwire, options.seed, 1),
 	DEFINE_PROP_INT32("fault-port", Tickwire, options.fault_port, RIG_EVERY_PORT),
 	DEFINE_PROP_STRING("pcap", Tickwire, options.pcap),
@@ -50,26 +59,49 @@ static bool read_probe_options(const struct tickwire_options *given, struct prob
 	return true;
 }
 
+static bool read_port_options(const struct tickwire_options *given, struct card_config *card,
+			      Error **errp)
+{
+	uint32_t every_port;
+
+	if (given->ports < 2 || given->ports > TW_CARD_PORTS) {
+		error_setg(errp, "ports must be from 2 to %d", TW_CARD_PORTS);
+		return false;
+	}
+	every_port = (1u << given->ports) - 1;
+	card->ports = given->ports;
+	card->ate_ports =
+		given->ate_ports == TICKWIRE_EVERY_PORT ? every_port : (uint32_t)given->ate_ports;
+	if (card->ate_ports & ~every_port) {
+		error_setg(errp, "ate-ports must be a mask from 0 to %#x", every_port);
+		return false;
+	}
+	if (given->crossover && given->ports % 2) {
+		error_setg(errp, "crossover joins ports in pairs, so their number must be even");
+		return false;
+	}
+	if (given->fault_port < RIG_EVERY_PORT || given->fault_port >= (int32_t)given->ports) {
+		error_setg(errp, "fault-port must be from 0 to %u", given->ports - 1);
+		return false;
+	}
+	return true;
+}
+
 bool tickwire_read_options(Tickwire *device, struct rig_config *config, Error **errp)
 {
 	const struct tickwire_options *given = &device->options;
 	char reason[PATH_MAX];
 
 	*config = (struct rig_config){
-		.card.ports = TICKWIRE_PORTS,
-		.card.ate_ports = (1u << TICKWIRE_PORTS) - 1,
-		.card.logic = logic_find(given->logic ?: "none", reason, sizeof(reason)),
 		.crossover = given->crossover,
 		.fault_port = given->fault_port,
 		.seed = given->seed,
 		.probing = given->probe != NULL,
 	};
-	if (!config->card.logic) {
-		error_setg(errp, "%s", reason);
+	if (!read_port_options(given, &config->card, errp))
 		return false;
-	}
-	if (given->fault_port < RIG_EVERY_PORT || given->fault_port >= TICKWIRE_PORTS) {
-		error_setg(errp, "fault-port must be from 0 to %d", TICKWIRE_PORTS - 1);
+	if (!logic_find(given->logic ?: "none", &config->card.logic, reason, sizeof(reason))) {
+		error_setg(errp, "%s", reason);
 		return false;
 	}
 	return !config->probing || read_probe_options(given, &config->probe, errp);
@@ -118,6 +150,11 @@ static void set_rx_error(Object *object, const char *text, Error **errp)
 	error_setg(errp, "rx-error must be none, aborted, bad-fcs or overflow, not '%s'", text);
 }
 
+static char *get_last_fault(Object *object, Error **errp)
+{
+	return g_strdup(TICKWIRE(object)->rig.card.fabric.last_fault);
+}
+
 static void add_flag(Object *object, const char *name, bool *flag)
 {
 	object_property_add(object, name, "bool", visit_flag, visit_flag, NULL, flag);
@@ -153,6 +190,7 @@ void tickwire_add_controls(Object *object)
 	add_number(object, "drop-reflections", &switches->drop_reflections);
 	add_number(object, "swap-reflections", &switches->swap_reflections);
 	add_number(object, "reflection-delay-ns", &switches->reflection_delay_ns);
+	add_number(object, "logic-burst", &switches->logic_burst);
 	add_number(object, "link-down", &switches->link_down);
 
 	add_rate(object, "loss", &rig->rates.loss);
@@ -168,6 +206,11 @@ void tickwire_add_controls(Object *object)
 	add_counter(object, "dark-frames", &counters->dark_frames);
 	add_counter(object, "ate-host-segments", &counters->ate_host_segments);
 	add_counter(object, "ate-logic-segments", &counters->ate_logic_segments);
+	add_counter(object, "logic-cycles", &counters->logic_cycles);
+	add_counter(object, "logic-faults", &counters->logic_faults);
+	object_property_add_str(object, "logic-last-fault", get_last_fault, NULL);
+	add_counter(object, "logic-past-window", &counters->logic_past_window);
+	add_counter(object, "logic-lost-frames", &counters->logic_lost_frames);
 	add_counter(object, "trigger-fired", &counters->logic.fired);
 	add_counter(object, "trigger-refused", &counters->logic.refused);
 	add_counter(object, "cable-lost", &rig->faults.lost);

@@ -58,6 +58,13 @@ def _setting(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _mask(text: str) -> int:
+    try:
+        return int(text, 0)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number such as 5 or 0x5") from None
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="emu/vm",
@@ -92,7 +99,7 @@ def _add_cable_options(parser: argparse.ArgumentParser) -> None:
         text = f"run a shell command at {where}; may be repeated"
         add(option, action="append", default=[], metavar="COMMAND", help=text)
     add("--split-peers", action="store_true", help="a namespace for each far end")
-    add("--crossover", action="store_true", help="cable the two ports to each other")
+    add("--crossover", action="store_true", help="cable the ports to each other, in pairs")
     for name, verb in zip(FAULTS, ("lose", "reorder", "duplicate", "corrupt"), strict=True):
         add(f"--{name}", type=float, metavar="P", help=f"{verb} this fraction of the frames")
     add("--seed", type=int, metavar="N", help="seed the faults")
@@ -102,7 +109,10 @@ def _add_cable_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_card_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the card").add_argument
-    add("--logic", metavar="NAME|FILE.so", help="the user's logic")
+    add("--ports", type=int, metavar="N", help="ports, 2 to 8 (2)")
+    add("--ate-ports", type=_mask, metavar="MASK", help="a bit for each port with ATE (all)")
+    add("--logic", metavar="NAME|FILE.so", help="trigger, stac-t0 or your own (docs/logic.md)")
+    add("--vcd", type=Path, metavar="FILE", help="write the waveform of the logic's signals")
     text = "set a switch of the card (docs/card.md); may be repeated"
     add("--card", type=_setting, action="append", default=[], metavar="NAME=VALUE", help=text)
     add("--probe", metavar="tcp:PORT|udp:PORT", help="count an echo server's instructions")

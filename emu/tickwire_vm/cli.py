@@ -74,7 +74,7 @@ def _run(request: Request) -> int:
         host.progress(f"the guest needs its own {directory}, so changes there are thrown away")
     with Machine(request.options, shared) as machine:
         deadline = Deadline(request.timeout)
-        machine.start(streams.show_kernel_line)
+        machine.start(streams.show_kernel_line, streams.show_card_line)
         peers = [
             end.agent.spawn(["sh", "-c", command], directory, streams.MarkedLines())
             for end, commands in zip(machine.far_ends, request.peers, strict=False)

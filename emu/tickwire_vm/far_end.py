@@ -30,10 +30,18 @@ class Cable:
     network: str
 
 
-CABLES = (
-    Cable("peer0", "02:00:0a:0a:00:64", "10.10.0.100", "10.10.0.50", "10.10.0.0/24"),
-    Cable("peer1", "02:00:0a:0a:01:65", "10.10.1.101", "10.10.1.51", "10.10.1.0/24"),
-)
+def cable_of(port: int) -> Cable:
+    return Cable(
+        interface=f"peer{port}",
+        mac=f"02:00:0a:0a:{port:02x}:{100 + port:02x}",
+        address=f"10.10.{port}.{100 + port}",
+        guest_address=f"10.10.{port}.{50 + port}",
+        network=f"10.10.{port}.0/24",
+    )
+
+
+# The two that every card has.
+CABLES = (cable_of(0), cable_of(1))
 
 
 def check_prerequisites() -> None:
@@ -67,8 +75,11 @@ class FarEnd:
         path = f"{product.BIN}:{os.environ.get('PATH', os.defpath)}:{host.SYSTEM_PATH}"
         self.agent = Agent("the far end", channel, {**os.environ, "PATH": path})
 
-    def connect(self, cables: Sequence[Cable]) -> list[int]:
-        """Returns the descriptor of a tap for each cable. The caller closes them."""
+    def connect(self, cables: Sequence[Cable], others: Sequence[Cable] = ()) -> list[int]:
+        """Returns the descriptor of a tap for each cable. The caller closes them.
+
+        The networks of the `others` are reached through the guest.
+        """
         try:
             self.agent.wait_ready(TIMEOUT)
         except AgentGoneError:
@@ -79,7 +90,8 @@ class FarEnd:
                 "CAP_SYS_ADMIN and CAP_NET_ADMIN"
             ) from None
         taps = [self._tap(cable.interface) for cable in cables]
-        self.agent.check(["sh", "-ec", _set_up_script(cables)], "set up the far end", TIMEOUT)
+        script = _set_up_script(cables, others)
+        self.agent.check(["sh", "-ec", script], "set up the far end", TIMEOUT)
         return taps
 
     def socket(
@@ -116,7 +128,7 @@ class FarEnd:
         return fd
 
 
-def _set_up_script(cables: Sequence[Cable]) -> str:
+def _set_up_script(cables: Sequence[Cable], others: Sequence[Cable]) -> str:
     lines = ["ip link set lo up"]
     for cable in cables:
         name = cable.interface
@@ -128,6 +140,6 @@ def _set_up_script(cables: Sequence[Cable]) -> str:
             f"ip link set {name} address {cable.mac} up",
             f"ip address add {cable.address}/24 dev {name}",
         ]
-    for other in set(CABLES) - set(cables):
+    for other in others:
         lines.append(f"ip route add {other.network} via {cables[0].guest_address}")
     return "\n".join(lines)

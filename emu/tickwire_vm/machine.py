@@ -3,6 +3,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -15,13 +16,15 @@ from . import far_end, host, initramfs, kernel, product, qemu_build, qemu_comman
 from .agent import Agent, AgentGoneError
 from .card import Card, Monitor
 from .console import Console
-from .far_end import CABLES, FarEnd
+from .far_end import FarEnd, cable_of
 from .host import VmError
 from .options import Options
+from .qemu_output import QemuOutput
 
 GUEST_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 INHERITED = ("TERM", "LANG", "LC_ALL", "TZ")
 STOP_TIMEOUT = 5
+CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 
 
 class Machine:
@@ -33,15 +36,15 @@ class Machine:
     agent: Agent
     card: Card
     console: Console
+    output: QemuOutput
     _qemu: subprocess.Popen[bytes]
-    _qemu_output: IO[bytes]
     _probe_result: IO[bytes]
 
     def __init__(self, options: Options, shared: Path | None) -> None:
         """Fetches and builds whatever is missing, which can take minutes."""
         self.options = options
         self.shared = shared
-        # One for each cable. Unless they are split, both are the same.
+        # One for each cable. Unless they are split, all are the same.
         self.far_ends: list[FarEnd] = []
         self._resources = ExitStack()
         host.check_platform()
@@ -66,14 +69,18 @@ class Machine:
     def close(self) -> None:
         self._resources.close()
 
-    def start(self, on_kernel_line: Callable[[str], None] | None = None) -> None:
+    def start(
+        self,
+        on_kernel_line: Callable[[str], None] | None = None,
+        on_card_line: Callable[[str], None] | None = None,
+    ) -> None:
         """QEMU dies with the thread that calls this."""
         with ExitStack() as theirs:
             taps = self._connect_far_ends(theirs)
-            console, agent, monitor = (_socket_pair(theirs) for _ in range(3))
+            console, agent, monitor, output = (_socket_pair(theirs) for _ in range(4))
             archive = theirs.enter_context(_memory_file(self._initramfs))
             self._probe_result = self._resources.enter_context(_memory_file())
-            self._qemu_output = self._resources.enter_context(_memory_file())
+            self.output = QemuOutput(output[0], self._binary.name, on_card_line)
             self.console = Console(console[0], on_kernel_line, verbose=self.options.console)
             self.agent = Agent("the guest", agent[0], _guest_environment())
             self._resources.callback(self.agent.close)
@@ -81,7 +88,8 @@ class Machine:
             self._start_qemu(
                 qemu_command.Descriptors(
                     archive.fileno(), console[1], agent[1], monitor[1], result, taps
-                )
+                ),
+                output[1],
             )
         self._release(Monitor(monitor[0]))
 
@@ -112,9 +120,12 @@ class Machine:
         with suppress(subprocess.TimeoutExpired):
             self._qemu.wait(STOP_TIMEOUT)
         self.console.wait_closed(STOP_TIMEOUT)
+        self.output.wait_closed(STOP_TIMEOUT)
         if self._qemu.returncode:
-            said = _contents(self._qemu_output).decode(errors="replace").strip()
-            said = said.replace(f"{self._binary.name}: ", "")
+            lines = list(self.output.unshown)
+            if -self._qemu.returncode in CRASHES and self.options.logic_is_file:
+                lines.append(f"it crashed, and {self.options.logic} runs inside it: look there")
+            said = "\n".join(lines)
             return f"QEMU ended with status {self._qemu.returncode}: {said}".removesuffix(": ")
         if any("Kernel panic" in line for line in self.console.lines):
             return "the guest's kernel crashed"
@@ -132,23 +143,24 @@ class Machine:
         if not self.options.has_far_ends:
             return []
         taps = []
-        for cables in (CABLES[:1], CABLES[1:]) if self.options.split_peers else (CABLES,):
+        every = tuple(map(cable_of, range(self.options.ports)))
+        for cables in [(cable,) for cable in every] if self.options.split_peers else [every]:
             end = FarEnd()
             self._resources.callback(end.close)
-            for tap in end.connect(cables):
+            for tap in end.connect(cables, [cable for cable in every if cable not in cables]):
                 theirs.callback(os.close, tap)
                 taps.append(tap)
                 self.far_ends.append(end)
         return taps
 
-    def _start_qemu(self, fds: qemu_command.Descriptors) -> None:
+    def _start_qemu(self, fds: qemu_command.Descriptors, output: int) -> None:
         words = qemu_command.arguments(self.options, self._linux, self.shared, fds)
         # In its own session, Ctrl-C reaches it only through us. If we are killed, so is it.
         self._qemu = subprocess.Popen(
             [self._setpriv, "--pdeathsig", "KILL", self._binary, *words],
             stdin=subprocess.DEVNULL,
-            stdout=self._qemu_output,
-            stderr=self._qemu_output,
+            stdout=output,
+            stderr=output,
             pass_fds=fds.all(),
             start_new_session=True,
         )
@@ -175,6 +187,7 @@ class Machine:
         finally:
             self._qemu.kill()
             self._qemu.wait()
+        self.output.wait_closed(STOP_TIMEOUT)
         self.console.wait_closed(STOP_TIMEOUT)
 
 

@@ -11,6 +11,7 @@ from .kernel import SERIES
 
 FAULTS = ("loss", "reorder", "duplicate", "corrupt")
 MAX_CPUS = 64
+MAX_PORTS = 8
 MAX_PROBE_SIZE = 1460
 
 Value = bool | int | float | str
@@ -27,7 +28,10 @@ class Options:
     driver: bool = True
     split_peers: bool = False
     crossover: bool = False
+    ports: int = 2
+    ate_ports: int | None = None
     logic: str | None = None
+    vcd: Path | None = None
     card: Mapping[str, Value] = field(default_factory=dict)
     loss: float = 0
     reorder: float = 0
@@ -42,6 +46,7 @@ class Options:
 
     def __post_init__(self) -> None:
         self._check_guest()
+        self._check_card()
         self._check_cable()
         self._check_probe()
 
@@ -57,8 +62,19 @@ class Options:
         _require(self.kernel in SERIES, f"--kernel must be {' or '.join(SERIES)}")
         _require(1 <= self.cpus <= MAX_CPUS, f"--cpus must be from 1 to {MAX_CPUS}")
         _require(self.memory >= 256, "--memory must be at least 256 (MiB)")
+
+    def _check_card(self) -> None:
+        _require(2 <= self.ports <= MAX_PORTS, f"--ports must be from 2 to {MAX_PORTS}")
+        every_port = 2**self.ports - 1
+        _require(
+            0 <= (self.ate_ports or 0) <= every_port,
+            f"--ate-ports has a bit for each port: give 0 to {every_port:#x}, or more --ports",
+        )
         if self.logic_is_file:
             _require(os.path.isfile(str(self.logic)), f"--logic: there is no file {self.logic}")
+        if self.vcd:
+            _require(self.logic not in (None, "none"), "--vcd records the logic: add --logic")
+            check_writable("--vcd", self.vcd)
 
     def _check_cable(self) -> None:
         for name in FAULTS:
@@ -67,7 +83,14 @@ class Options:
                 f"--{name} must be a fraction from 0 to 1, such as 0.05 for 5%",
             )
         _require(0 <= (self.seed or 0) < 2**64, "--seed must be from 0 to 2^64 - 1")
-        _require(self.fault_port in (None, 0, 1), "--fault-port must be 0 or 1")
+        _require(
+            0 <= (self.fault_port or 0) < self.ports,
+            f"--fault-port must be from 0 to {self.ports - 1}",
+        )
+        _require(
+            not self.crossover or self.ports % 2 == 0,
+            "--crossover joins the ports in pairs: give an even number of --ports",
+        )
         _require(
             self.has_far_ends or not self.split_peers,
             "--split-peers needs far ends, and --crossover and --probe have none: drop one",

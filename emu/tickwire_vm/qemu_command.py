@@ -100,6 +100,9 @@ def _card(options: Options, fds: Descriptors) -> str:
     properties: dict[str, object] = {
         "id": "card",
         **{f"netdev{port}": f"cable{port}" for port in range(len(fds.taps))},
+        "ports": options.ports,
+        "ate-ports": options.ate_ports,
+        "vcd": options.vcd and options.vcd.absolute(),
         "crossover": "on" if options.crossover else None,
         "logic": os.path.abspath(str(options.logic)) if options.logic_is_file else options.logic,
         **{name: getattr(options, name) or None for name in FAULTS},

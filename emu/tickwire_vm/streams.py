@@ -41,6 +41,10 @@ def show_kernel_line(line: str) -> None:
     show_line(2, f"kernel: {line}".encode())
 
 
+def show_card_line(line: str) -> None:
+    show_line(2, f"card: {line}".encode())
+
+
 class MarkedLines:
     """A sink that shows a far end's output line by line."""
 

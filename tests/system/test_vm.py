@@ -128,22 +128,29 @@ def test_crossover_joins_the_ports(tmp_path):
 
 
 def test_the_card_takes_a_switch_and_logic_from_a_file(tmp_path):
-    (tmp_path / "mine.c").write_text("""
-        #include <stdio.h>
-        #include "logic/logic.h"
-        static void receive(struct logic_link *l, unsigned int port, const uint8_t *f, size_t n)
+    (tmp_path / "mine.cc").write_text("""
+        #include <cstdio>
+        #include <tickwire/logic.h>
+        static bool on_clock(const tw_logic_io *io)
         {
-            FILE *seen = fopen("seen", "w");
-            fprintf(seen, "port %u", port);
-            fclose(seen);
+            if (io->port[1]->rx_sof_net) {
+                std::printf("a frame on port 1 of %u\\n", io->ports);
+                tw_logic_drive(io->port[0], "x", 1, 0);
+            }
+            if (io->port[0]->tx_ack_net)
+                tw_logic_drive(io->port[0], "x", 1, 4);
+            return false;
         }
-        const struct logic tickwire_logic = { LOGIC_INTERFACE, .receive = receive };""")
-    build = ["cc", "-shared", "-fPIC", f"-I{CHECKOUT}/emu", "mine.c", "-o", "mine.so"]
-    subprocess.run(build, cwd=tmp_path, check=True)
+        const tw_logic tickwire_logic = { .abi = TW_LOGIC_ABI, .clock = on_clock };""")
+    build = ["c++", "-shared", "-fPIC", f"-I{CHECKOUT}/include", "mine.cc", "-o", "mine.so"]
+    subprocess.run([*build, "-Wall", "-Werror", "-fvisibility=hidden"], cwd=tmp_path, check=True)
     script = "ping -c 1 -W 20 10.10.1.101 >/dev/null; cat /sys/class/net/tw[01]/carrier"
     options = ("--card", "link-down=0x1", "--logic", "mine.so")
-    assert output_of(*options, "--", "sh", "-c", script, cwd=tmp_path) == "0\n1\n"
-    assert (tmp_path / "seen").read_text() == "port 1"
+    result = vm(*options, "--", "sh", "-c", script, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (0, b"0\n1\n")
+    printed, fault, *_ = result.stderr.decode().splitlines()
+    assert printed == "card: a frame on port 1 of 2"
+    assert re.match(r"card: port 0, cycle \d+ \(sof \+ 13\): payload_length was 0, but", fault)
 
 
 def test_faults_strike_one_cable(tmp_path):
@@ -351,7 +358,14 @@ def test_a_missing_prerequisite_is_named(tmp_path):
         ("--loss 5", 2, "fraction from 0 to 1"),
         ("--corrupt nan", 2, "fraction from 0 to 1"),
         ("--seed -1", 2, "--seed must be from 0"),
-        ("--fault-port 2", 2, "0 or 1"),
+        ("--fault-port 2", 2, "from 0 to 1"),
+        ("--ports 1", 2, "--ports must be from 2 to 8"),
+        ("--ports 9", 2, "--ports must be from 2 to 8"),
+        ("--ate-ports 4", 2, "0 to 0x3, or more --ports"),
+        ("--ate-ports all", 2, "not a number"),
+        ("--ports 3 --crossover", 2, "even number"),
+        ("--vcd file", 2, "add --logic"),
+        ("--logic trigger --vcd absent/file", 2, "cannot write absent/file"),
         ("--crossover --peer true", 2, "needs a far end"),
         ("--crossover --split-peers", 2, "needs far ends"),
         ("--logic absent.so", 2, "no file absent.so"),

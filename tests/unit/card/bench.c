@@ -50,6 +50,14 @@ static int64_t now(void *context)
 	return ((struct bench *)context)->now;
 }
 
+static void say(void *context, const char *line)
+{
+	struct bench *host = context;
+
+	host->lines++;
+	snprintf(host->last_line, sizeof(host->last_line), "%s", line);
+}
+
 static int64_t real_now(void *context)
 {
 	return ((struct bench *)context)->real_now;
@@ -70,7 +78,7 @@ static void probe_finished(void *context)
 struct rig_config default_config(void)
 {
 	return (struct rig_config){
-		.card = { .ports = 2, .ate_ports = 3, .logic = &logic_trigger },
+		.card = { .ports = 2, .ate_ports = 3, .logic = logic_trigger },
 		.fault_port = RIG_EVERY_PORT,
 		.seed = 1,
 	};
@@ -79,7 +87,7 @@ struct rig_config default_config(void)
 void power_up(const struct rig_config *config)
 {
 	const struct rig_host host = {
-		.card = { &bench, dma_write, interrupt, transmit, now },
+		.card = { &bench, dma_write, interrupt, transmit, now, say },
 		.observe = observe,
 		.real_now = real_now,
 		.probe_finished = probe_finished,

@@ -46,6 +46,8 @@ struct bench {
 	uint64_t last_dma;
 	uint32_t read_position[RINGS];
 	unsigned int interrupts, observed, sent;
+	unsigned int lines; /* that the card has said */
+	char last_line[2 * FAULT_TEXT_BYTES];
 	int64_t interrupted_at;
 	bool probe_finished;
 	struct frame wire[WIRE_FRAMES]; /* frame n is at n % WIRE_FRAMES */

@@ -1,67 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The connection and the payload are the worked examples of docs/card.md. */
-#include "bench.h"
-
-#define FIRST_SEQ 0x1a1b0b5a
-#define REG(name) (TW_REG_ATE(1, 0) + TW_ATE_##name)
-
-enum {
-	IP_AT = ETHER_BYTES,
-	TCP_AT = IP_AT + IPV4_BYTES,
-	PAYLOAD_AT = TCP_AT + TCPH_BYTES
-};
-
-static const uint8_t payload[] = { 0xab, 0xcd, 0xef, 0xca, 0xdb, 0xec, 0xad };
-
-static void open_connection(void)
-{
-	static const uint32_t registers[] = {
-		0x00000002, 0x3f646400, 0x0002015f, 0x2577d9b0, 0x32000a0a, 0x64000a0a, 0x891329ad,
-		0x5a0b1b1a, 0x04030201, 0x10000000, 0x08070605, 0x20000000, 1,
-	};
-
-	for (size_t at = 0; at < sizeof(registers) / sizeof(registers[0]); at++)
-		set(0x48000 + 4 * at, registers[at]);
-}
-
-static void send_from_host(uint16_t id, size_t bytes, uint16_t sum)
-{
-	uint8_t *record = bench.memory + CARD_TX_BYTES;
-	const uint8_t head[] = { 0, 0, 0, 0x80,	      20 + bytes, 0,	     2,
-				 0, 0, 0, sum & 0xff, sum >> 8,	  id & 0xff, id >> 8 };
-
-	memset(record, 0xee, 64);
-	memcpy(record, head, sizeof(head));
-	memcpy(record + 28, payload, bytes);
-	ring_doorbell(1);
-}
-
-static bool ip_sum_is_good(const struct frame *frame)
-{
-	return packet_sum(frame->data + IP_AT, IPV4_BYTES) == 0xffff;
-}
-
-static bool tcp_sum_is_good(const struct frame *frame)
-{
-	size_t bytes = load_be16(frame->data + IP_AT + IPV4_LENGTH) - IPV4_BYTES;
-
-	return packet_fold(packet_sum(frame->data + IP_AT + IPV4_SRC, 8 + bytes) + PROTOCOL_TCP +
-			   bytes) == 0xffff;
-}
-
-static uint32_t sent_field(unsigned int field)
-{
-	return load_be32(last_sent()->data + TCP_AT + field);
-}
-
-static struct frame fire(unsigned int port, size_t bytes)
-{
-	struct frame trigger = make_frame(0, bytes, 0x40);
-
-	memset(trigger.data, 0xff, 4);
-	arrive(port, &trigger);
-	return trigger;
-}
+#include "connection.h"
 
 TEST(host_payload_gets_these_headers)
 {
@@ -201,27 +139,6 @@ TEST(held_reflections_end_with_their_port)
 	assert_int_equal(card_deadline(card), CARD_NEVER);
 }
 
-TEST(logic_sum_is_little_endian_folded_or_not_and_the_gate_is_advice)
-{
-	struct logic_payload order = { .port = 1, .data = payload, .bytes = sizeof(payload) };
-
-	assert_int_equal(logic_sum(payload, sizeof(payload)), 0x28622);
-	open_connection();
-	set(REG(GATE), 0);
-	assert_false(card->link.may_send(&card->link, &order));
-	order.sum = 0x28622;
-	assert_true(card->link.send(&card->link, &order));
-	assert_true(tcp_sum_is_good(last_sent()));
-	order.sum = 0x8624;
-	assert_true(card->link.send(&card->link, &order));
-	assert_true(tcp_sum_is_good(last_sent()));
-	order.sum = 0x8633;
-	assert_true(card->link.send(&card->link, &order));
-	assert_false(tcp_sum_is_good(last_sent()));
-	order.port = TW_CARD_PORTS;
-	assert_false(card->link.send(&card->link, &order));
-}
-
 TEST(trigger_sends_the_frames_bytes_between_host_payloads)
 {
 	struct frame trigger;
@@ -270,15 +187,35 @@ TEST(trigger_obeys_the_gate_and_the_limit_across_the_wrap)
 	assert_int_equal(get(REG(NEXT_SEQ)), __builtin_bswap32(8));
 }
 
-TEST(logic_is_found_by_name_or_refused_with_a_reason)
+TEST(trigger_counts_every_frame_of_a_burst_at_line_rate)
 {
-	char error[200];
+	const unsigned int frames = 600;
 
-	assert_ptr_equal(logic_find("trigger", error, sizeof(error)), &logic_trigger);
-	assert_null(logic_find("triger", error, sizeof(error)));
-	assert_non_null(strstr(error, "none trigger"));
-	assert_null(logic_find("absent.so", error, sizeof(error)));
-	assert_non_null(strstr(error, "./absent.so"));
+	open_connection();
+	card->switches.logic_burst = frames;
+	for (unsigned int shot = 0; shot < frames; shot++) {
+		assert_int_equal(bench.sent, 0);
+		fire(0, 60);
+	}
+	/* An order is longer than its trigger, so the queue of orders overflows. */
+	assert_true(card->counters.logic.refused > 0);
+	assert_int_equal(card->counters.logic.fired + card->counters.logic.refused, frames);
+	assert_int_equal(bench.sent, card->counters.logic.fired);
+	assert_int_equal(card->counters.logic_faults, 0);
+}
+
+TEST(trigger_in_a_burst_stops_exactly_at_the_limit)
+{
+	open_connection();
+	set(REG(SEQ_LIMIT), __builtin_bswap32(FIRST_SEQ + 3 * 16 + 15));
+	set(REG(GATE), TW_GATE_LOGIC | TW_GATE_LIMIT);
+	card->switches.logic_burst = 11;
+	for (int shot = 0; shot < 10; shot++)
+		fire(0, 60);
+	pass_time(100000000);
+	assert_int_equal(bench.sent, 3);
+	assert_int_equal(card->counters.logic.refused, 7);
+	assert_int_equal(card->counters.logic_past_window, 0);
 }
 
 int main(void)
@@ -293,11 +230,11 @@ int main(void)
 		CARD_TEST(delayed_reflections_follow_the_peers_answer_in_order),
 		CARD_TEST(swapped_reflection_waits_for_the_next_with_data_or_100_ms),
 		CARD_TEST(held_reflections_end_with_their_port),
-		CARD_TEST(logic_sum_is_little_endian_folded_or_not_and_the_gate_is_advice),
 		CARD_TEST(trigger_sends_the_frames_bytes_between_host_payloads),
 		CARD_TEST(trigger_ignores_other_ports_addresses_and_damaged_frames),
 		CARD_TEST(trigger_obeys_the_gate_and_the_limit_across_the_wrap),
-		CARD_TEST(logic_is_found_by_name_or_refused_with_a_reason),
+		CARD_TEST(trigger_counts_every_frame_of_a_burst_at_line_rate),
+		CARD_TEST(trigger_in_a_burst_stops_exactly_at_the_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -34,10 +34,10 @@ TEST(trigger_that_feeds_itself_yields_and_can_be_stopped)
 	memset(trigger.data, 0xff, MAC_BYTES);
 	load_raw(1, &trigger);
 	ring_doorbell(1);
-	assert_in_range(card->counters.logic.fired, 1, 256);
+	assert_in_range(card->counters.logic.fired, 1, 1000);
 	assert_true(card_deadline(card) > bench.now);
 	pass_time(50000000);
-	assert_true(get(TW_REG_LOST(0)) > 0);
+	assert_true(card->counters.logic_lost_frames + get(TW_REG_LOST(0)) > 0);
 	set(TW_REG_ATE(1, 0) + TW_ATE_GATE, 0);
 	pass_time(50000000);
 	assert_true(card_deadline(card) == CARD_NEVER);
@@ -129,6 +129,9 @@ static void throw_switches(void)
 	card->switches.late_completion = !below(4);
 	card->switches.rx_error = below(4) ? TW_RESULT_GOOD : below(4);
 	card->switches.drop_reflections = below(2);
+	card->switches.swap_reflections = below(2);
+	card->switches.reflection_delay_ns = below(2) * below(100000);
+	card->switches.logic_burst = below(4);
 	bench.rig.rates = (struct fault_rates){ 0.05, 0.1, 0.1, 0.1 };
 	start_ports();
 	if (!below(8))

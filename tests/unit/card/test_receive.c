@@ -36,10 +36,11 @@ TEST(fcs_can_straddle_slots_and_each_slot_has_the_tick)
 {
 	set(TW_REG_TICK_LOAD_LO, 0x11223344);
 	arrive_sized(116);
+	pass_time(1000000000);
 	arrive_sized(117);
 	assert_int_equal(trailer_at(0), 0x0000780011223344);
-	assert_int_equal(trailer_at(1), 0x0000000011223344);
-	assert_int_equal(trailer_at(2), 0x0000010011223344);
+	assert_int_equal(trailer_at(1), 0x0000000011223344 + CARD_TICK_RATE);
+	assert_int_equal(trailer_at(2), 0x0000010011223344 + CARD_TICK_RATE);
 	assert_int_equal(bench.last_dma, RING_ADDRESS(0) + 2ULL * TW_SLOT_BYTES + TW_SLOT_DATA);
 }
 

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/* When the logic is clocked, and what a cycle consists of. fabric.h explains the model of time. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "card/parts.h"
+
+/* Logic can stay busy for ever. After so many cycles it rests, so that the guest gets its turn. */
+#define CYCLES_PER_RUN	16384
+#define REST_NS		4000000
+#define RESTLESS_CYCLES (UINT64_C(64) * CYCLES_PER_RUN)
+#define BURST_WAIT_NS	100000000
+
+bool card_fabric_init(struct card *card)
+{
+	const struct card_config *config = &card->config;
+	struct fabric *fabric = &card->fabric;
+
+	fabric->io = (struct tw_logic_io){
+		.revision = TW_LOGIC_REVISION,
+		.ports = config->ports,
+		.ate_ports = config->ate_ports,
+		.state = malloc(config->logic.state_bytes ?: 1),
+		.memory = config->memory + CARD_USER_MEM_OFF,
+		.memory_bytes = CARD_MEMORY_BYTES - CARD_USER_MEM_OFF,
+		.counters = &card->counters.logic,
+	};
+	for (unsigned int number = 0; number < TW_LOGIC_PORTS; number++)
+		fabric->io.port[number] = &fabric->ports[number].signals;
+	if (config->waveform)
+		waveform_begin(&fabric->waveform, config->waveform, config->ports);
+	return fabric->io.state;
+}
+
+static void clear_ports(struct fabric *fabric)
+{
+	for (unsigned int number = 0; number < TW_LOGIC_PORTS; number++)
+		card_queue_clear(&fabric->ports[number].feed.frames);
+	memset(fabric->ports, 0, sizeof(fabric->ports));
+}
+
+void card_fabric_destroy(struct card *card)
+{
+	clear_ports(&card->fabric);
+	free(card->fabric.io.state);
+}
+
+static void wake(struct card *card)
+{
+	if (card->config.logic.clock)
+		card->fabric.due = card->now;
+}
+
+void card_fabric_reset(struct card *card)
+{
+	struct fabric *fabric = &card->fabric;
+
+	clear_ports(fabric);
+	memset(fabric->io.state, 0, card->config.logic.state_bytes);
+	fabric->awake = false;
+	fabric->gathered = 0;
+	fabric->due = CARD_NEVER;
+	if (!card->config.logic.reset)
+		return;
+	card->config.logic.reset(&fabric->io);
+	wake(card);
+}
+
+static void catch_up(struct card *card)
+{
+	struct fabric *fabric = &card->fabric;
+
+	fabric->cycle = later(fabric->cycle, card_clock_cycle(card->now));
+	if (!fabric->awake)
+		fabric->io.cycle = fabric->cycle;
+}
+
+uint32_t card_fabric_read(struct card *card, uint32_t offset)
+{
+	if (!card->config.logic.read)
+		return 0;
+	catch_up(card);
+	wake(card);
+	return card->config.logic.read(&card->fabric.io, offset);
+}
+
+void card_fabric_write(struct card *card, uint32_t offset, uint32_t value)
+{
+	if (!card->config.logic.write)
+		return;
+	catch_up(card);
+	wake(card);
+	card->config.logic.write(&card->fabric.io, offset, value);
+}
+
+void card_fabric_receive(struct card *card, unsigned int port, const struct card_arrival *arrival)
+{
+	const struct tw_logic *logic = &card->config.logic;
+	struct fabric *fabric = &card->fabric;
+
+	if (!logic->clock || logic->ignored_ports >> port & 1)
+		return;
+	if (!card_feed_add(&fabric->ports[port].feed, arrival))
+		card->counters.logic_lost_frames++;
+	else if (++fabric->gathered < card->switches.logic_burst)
+		fabric->due = earlier(fabric->due, card->now + BURST_WAIT_NS);
+	else
+		wake(card);
+}
+
+/* Returns whether anything is left to do. */
+static bool simulate_cycle(struct card *card)
+{
+	struct fabric *fabric = &card->fabric;
+	unsigned int ports = card->config.ports;
+	bool busy;
+
+	for (unsigned int number = 0; number < TW_LOGIC_PORTS; number++) {
+		struct fabric_port *port = &fabric->ports[number];
+
+		card_feed_cycle(port, fabric->cycle);
+		/* All that an absent port does is to report a payload, and swallow it. */
+		if (number < ports || port->signals.tx_sof_net || port->intake.stage != INTAKE_IDLE)
+			card_intake_cycle(card, number);
+	}
+	if (fabric->waveform.file)
+		waveform_record(&fabric->waveform, &fabric->io, card->counters.logic_faults);
+	busy = card->config.logic.clock(&fabric->io);
+	fabric->cycle++;
+	fabric->io.cycle++;
+	for (unsigned int number = 0; number < TW_LOGIC_PORTS && !busy; number++) {
+		const struct fabric_port *port = &fabric->ports[number];
+
+		busy = port->feed.frames.first || port->feed.gap || port->signals.tx_sof_net ||
+		       port->intake.stage != INTAKE_IDLE ||
+		       (number < ports && !card_intake_is_settled(port));
+	}
+	return busy;
+}
+
+static void rest(struct card *card)
+{
+	struct fabric *fabric = &card->fabric;
+
+	fabric->due = card->host.now(card->host.context) + REST_NS;
+	fabric->restless += CYCLES_PER_RUN;
+	if (fabric->restless == RESTLESS_CYCLES)
+		card_say(card,
+			 "the logic has not been idle for %" PRIu64
+			 " cycles, which slows the guest: "
+			 "let clock() return false when it has nothing to do",
+			 RESTLESS_CYCLES);
+}
+
+void card_fabric_run(struct card *card)
+{
+	struct fabric *fabric = &card->fabric;
+	unsigned int cycles = 0;
+
+	catch_up(card);
+	do
+		fabric->awake = simulate_cycle(card);
+	while (fabric->awake && ++cycles < CYCLES_PER_RUN);
+	card->counters.logic_cycles += cycles + !fabric->awake;
+	fabric->gathered = 0;
+	if (fabric->awake) {
+		rest(card);
+	} else {
+		fabric->due = CARD_NEVER;
+		fabric->restless = 0;
+	}
+	if (fabric->waveform.file && !waveform_flush(&fabric->waveform))
+		card_say(card, "stopped writing the waveform: %m");
+}

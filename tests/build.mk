@@ -13,6 +13,7 @@ COUNTED_TESTS := stack/test_abuse stack/test_deaths
 COUNTING := -fsanitize-coverage=trace-pc --param asan-instrumentation-with-call-threshold=0
 ACCESSES := $(foreach kind,load store,$(foreach bytes,1 2 4 8,__asan_$(kind)$(bytes)))
 $(B)/tests/unit/stack/test_deaths: UNIT_LINK_FLAGS += $(addprefix -Xlinker --wrap=,$(ACCESSES))
+$(B)/tests/unit/stack/test_deaths: $(call san_objects,$(wildcard tests/unit/stack/deaths/*.c))
 counted_objects = $(patsubst $(B)/san/lib/%,$(B)/san/counted/lib/%,$(call san_objects,$(1)))
 unit_objects = $(call $(if $(filter $(COUNTED_TESTS),$(1)),counted_objects,san_objects),$(2))
 

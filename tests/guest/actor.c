@@ -27,7 +27,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PERIOD	   65521
+#include "stream.h"
+
 #define MOST_BYTES 65536
 #define MOST_ARGS  16
 #define COUNT(a)   (sizeof(a) / sizeof(*(a)))
@@ -36,16 +37,6 @@ static unsigned char stream[PERIOD + MOST_BYTES], buffer[MOST_BYTES];
 static long arg[MOST_ARGS], values[MOST_ARGS];
 static int arg_count, value_count;
 static volatile sig_atomic_t signals;
-
-static void make_stream(void)
-{
-	uint32_t x = 1;
-
-	for (size_t i = 0; i < sizeof(stream); i++) {
-		x = x * 1103515245 + 12345;
-		stream[i] = i < PERIOD ? x >> 24 : stream[i - PERIOD];
-	}
-}
 
 static const void *pattern(long offset)
 {
@@ -428,7 +419,7 @@ int main(void)
 {
 	char line[256];
 
-	make_stream();
+	make_stream(stream, sizeof(stream));
 	for (;;) {
 		if (fgets(line, sizeof(line), stdin))
 			obey(parse(line));

@@ -21,10 +21,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "stream.h"
+
 #include <exasock/socket.h>
 
 #define CHECK(condition) check(condition, #condition)
-#define PERIOD		 65521
 #define MOST_BYTES	 8192
 #define LAST_WORDS	 100
 
@@ -52,16 +53,6 @@ static void check(bool holds, const char *what)
 }
 
 /* As harness/traffic.py does. */
-static void make_stream(void)
-{
-	uint32_t x = 1;
-
-	for (size_t i = 0; i < sizeof(stream); i++) {
-		x = x * 1103515245 + 12345;
-		stream[i] = i < PERIOD ? x >> 24 : stream[i - PERIOD];
-	}
-}
-
 static const void *pattern(size_t offset)
 {
 	return stream + offset % PERIOD;
@@ -264,7 +255,7 @@ int main(int argc, char **argv)
 	listener = bound(SOCK_STREAM, number(argv[5]));
 	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
-	make_stream();
+	make_stream(stream, sizeof(stream));
 	CHECK(board != MAP_FAILED);
 	CHECK((bystander = fork()) >= 0);
 	if (!bystander)

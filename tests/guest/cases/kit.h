@@ -41,9 +41,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../stream.h"
+
 #define LONG_MS	 15000 /* wait for something that must happen */
 #define QUIET_MS 60    /* wait for something that must not */
-#define PERIOD	 65521
 #define MAX_IO	 (1 << 20)
 #define COUNT(a) ((int)(sizeof(a) / sizeof((a)[0])))
 #define SA(p)	 ((struct sockaddr *)(p))

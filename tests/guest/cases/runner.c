@@ -74,8 +74,6 @@ static const struct entry *find(const char *name, int role)
 
 static void prepare(const char *program)
 {
-	uint32_t x = 1;
-
 	if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
 		snprintf(self, sizeof self, "%s", program);
 	sh = mmap(NULL, sizeof *sh, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -83,8 +81,7 @@ static void prepare(const char *program)
 		perror("cases: mmap");
 		exit(2);
 	}
-	for (size_t i = 0; i < sizeof stream; i++)
-		stream[i] = i < PERIOD ? (x = x * 1103515245u + 12345) >> 24 : stream[i - PERIOD];
+	make_stream(stream, sizeof stream);
 }
 
 int main(int argc, char **argv)

@@ -31,7 +31,7 @@ _TABLE = _one_period()
 
 
 def pattern(offset: int, length: int) -> bytes:
-    """Part of the endless test stream. tests/guest/actor.c makes the same."""
+    """Part of the endless test stream. tests/guest/stream.h makes the same."""
     offset %= PERIOD
     return (_TABLE * ((offset + length) // PERIOD + 1))[offset : offset + length]
 

@@ -32,9 +32,11 @@ size_t engine_build(struct node *node, uint16_t id, struct tw_span payload,
 		.payload = payload.data,
 		.length = payload.length,
 	};
+	/* First, since it calls the library, in which test_deaths may stop. */
+	size_t bytes = forge_tcp(frame, node->peer, &segment);
 
 	REGISTER(NEXT_SEQ) = tw_be32(segment.seq + payload.length);
-	return forge_tcp(frame, node->peer, &segment);
+	return bytes;
 }
 
 struct tw_span engine_payload(const struct tw_ate_record *record)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "preload/adopt.h"
 
+#include <fcntl.h>
 #include <time.h>
 
 #include "preload/epoll_control.h"
@@ -12,8 +13,9 @@
 #include "stack/syscall.h"
 
 /* How long connect() waits for an ATE id that a closed socket is still draining. */
-#define ID_PAUSE_NS 1000000
-#define ID_PAUSES   5000
+#define ID_PAUSE_NS	 1000000
+#define ID_WAIT_US	 5000000
+#define ID_BRIEF_WAIT_US 100000 /* if it must not block: enough for an engine to stop */
 
 static int option_at(int fd, int level, int name)
 {
@@ -125,22 +127,35 @@ struct tw_handle tw_adopt_sender(int fd, const struct sockaddr *to, socklen_t by
 	return handle;
 }
 
+static int await_id(int fd, struct tw_name to, struct tw_handle *handle)
+{
+	const struct tw_stack *stack = tw_process_stack();
+	bool brief = tw_syscall(SYS_fcntl, fd, F_GETFL, 0) & O_NONBLOCK;
+	uint64_t until =
+		stack ? tw_stack_clock(stack) + (brief ? ID_BRIEF_WAIT_US : ID_WAIT_US) : 0;
+	uint32_t interruptions = tw_load(tw_thread.interruptions);
+	int error = -EAGAIN;
+
+	while (error == -EAGAIN && stack && tw_stack_clock(stack) < until) {
+		tw_syscall(SYS_nanosleep, (long)&(struct timespec){ .tv_nsec = ID_PAUSE_NS }, 0, 0);
+		if (!brief && tw_load(tw_thread.interruptions) != interruptions)
+			return -EINTR;
+		error = adopt(fd, TW_ADOPT_CONNECT, to, handle);
+	}
+	return error == -EAGAIN ? -EBUSY : error;
+}
+
 int tw_adopt_connecting(int fd, const struct sockaddr *to, socklen_t bytes,
 			struct tw_handle *handle)
 {
 	struct tw_name name = tw_name_read(to, bytes, false);
+	int error;
 
 	if (!may_use_card(name) || !is_of(fd, IPPROTO_TCP) ||
 	    int_option(fd, SO_DOMAIN) != name.family || tw_fd_identify(fd).sock)
 		return TW_ASK_KERNEL;
-	for (int pauses = 0; pauses < ID_PAUSES; pauses++) {
-		int error = adopt(fd, TW_ADOPT_CONNECT, name, handle);
-
-		if (error != -EAGAIN)
-			return error;
-		tw_syscall(SYS_nanosleep, (long)&(struct timespec){ .tv_nsec = ID_PAUSE_NS }, 0, 0);
-	}
-	return -EBUSY;
+	error = adopt(fd, TW_ADOPT_CONNECT, name, handle);
+	return error == -EAGAIN ? await_id(fd, name, handle) : error;
 }
 
 bool tw_adopt_for_options(int fd)

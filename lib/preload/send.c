@@ -40,6 +40,8 @@ ssize_t tw_transmit(int fd, struct tw_handle handle, struct tw_message *message,
 			break;
 		result = tw_wait_socket(wait, fd, handle, POLLOUT);
 	} while (!result);
+	if (tw_unlikely(total && message->data.left) && tw_message_may_wait(handle, message))
+		tw_send_cut_short(handle);
 	if (tw_unlikely(total && result <= TW_LENT))
 		return total + (ssize_t)tw_kernel_rest(result, fd, message, true);
 	return total ?: result != -EBADF ? result : tw_kernel_unless_closed(fd, handle);
@@ -96,7 +98,11 @@ static TW_COLD ssize_t rehearse(int fd, size_t bytes)
 {
 	struct tw_handle handle = tw_fd_socket(fd);
 	static bool warned;
+	int type;
 
+	if (!handle.sock &&
+	    REAL(getsockopt)(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }))
+		return -1;
 	if (handle.sock)
 		tw_send_rehearse(handle, bytes);
 	else if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))

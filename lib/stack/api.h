@@ -51,6 +51,8 @@ ssize_t tw_send(struct tw_handle handle, struct tw_message *message);
 /* The quickest way out for one TCP segment. False, with nothing sent, if tw_send() is needed. */
 bool tw_send_now(struct tw_handle handle, const void *data, size_t bytes);
 
+/* A blocking call is not going to come back with the rest of its bytes. */
+void tw_send_cut_short(struct tw_handle handle);
 /* Readies the way out for `bytes`, and sends nothing. */
 void tw_send_rehearse(struct tw_handle handle, size_t bytes);
 

@@ -47,6 +47,8 @@ void tw_stamp_datagram_left(struct tw_sock *sock, struct tw_departure departure)
 
 /* The program has finished a write. */
 void tw_stamp_write(struct tw_sock *sock);
+/* The same, when its last byte may have left already. */
+void tw_stamp_write_late(struct tw_sock *sock);
 /* Whether sending the bytes before `seq` completes one. */
 bool tw_stamp_due(const struct tw_sock *sock, uint32_t seq);
 void tw_stamp_segment_left(struct tw_sock *sock, uint32_t seq, struct tw_departure departure);

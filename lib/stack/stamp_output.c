@@ -180,6 +180,18 @@ void tw_stamp_reflected(struct tw_sock *sock, uint32_t seq, const struct tw_fram
 	}
 }
 
+void tw_stamp_write_late(struct tw_sock *sock)
+{
+	uint32_t seq = tw_tcp_next_seq(&sock->tcp);
+
+	tw_stamp_write(sock);
+	if (sock->has_ate)
+		tw_stamp_reflected(sock, seq, NULL);
+	else
+		tw_stamp_segment_left(sock, seq,
+				      (struct tw_departure){ .stamp.software = tw_stamp_now() });
+}
+
 void tw_stamp_acknowledged(struct tw_sock *sock)
 {
 	struct marks *marks = marks_of(sock);

@@ -150,6 +150,21 @@ ssize_t tw_send(struct tw_handle handle, struct tw_message *message)
 	return result;
 }
 
+void tw_send_cut_short(struct tw_handle handle)
+{
+	struct tw_stack *stack = tw_stack_of(handle.sock);
+
+	tw_enter(stack, tw_stack_clock(stack));
+	if (tw_handle_valid(handle) && (handle.sock->stamping & TW_STAMP_TX) &&
+	    !tw_stack_dead(stack)) {
+		tw_sock_touch(handle.sock);
+		tw_stamp_write_late(handle.sock);
+		tw_sock_defer(handle.sock);
+		tw_stack_settle(stack);
+	}
+	tw_unlock(stack);
+}
+
 /* The first real send then finds its next hop and transmit memory with no system call. */
 void tw_send_rehearse(struct tw_handle handle, size_t bytes)
 {

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The races that docs/card.md lists for the engine, and its two sources under strain."""
 
+import errno
+import os
 import signal
 import socket
 import struct
@@ -216,6 +218,19 @@ def test_queued_payloads_do_not_reach_the_next_owner_of_an_id(guest):
     assert actor.call("send", new, 5000, 100) == 100
     actor.call("close", new)
     assert receive(listener.accept()[0]) == pattern(5000, 100)
+
+
+def test_a_nonblocking_connect_does_not_wait_for_a_stalled_id(guest):
+    engine, listener = Engine(guest, peer_buffer=2048), listen(guest)
+    actor, new = engine.actor, engine.actor.tcp(ate=0)
+    assert actor.call("write", engine.fd, 0, 50_000) == 50_000
+    actor.call("close", engine.fd)
+    actor.call("setfl", new, os.O_NONBLOCK)
+    answer = actor.ask("connect", new, listener.getsockname())
+    assert (answer.error, answer.seconds < 4) == (errno.EBUSY, True)
+
+    assert receive(engine.peer) == pattern(0, 50_000)
+    assert actor.error("connect", new, listener.getsockname()) == "EINPROGRESS"
 
 
 def test_orders_follow_a_new_mac_while_the_program_is_stopped(guest, network):

@@ -241,6 +241,9 @@ def test_warming_sends_nothing_and_gets_the_first_send_ready(guest):
         remote("s.send(b'real'); s.close()")
         assert receive(peer) == b"real"
     assert remote.process.stderr.count("MSG_EXA_WARM does nothing") == 1
+    assert (
+        remote.error(f"s = socket(); os.close(s.fileno()); s.send(b'x', {MSG_EXA_WARM})") == "EBADF"
+    )
 
 
 def test_a_group_is_heard_with_no_igmp(guest):

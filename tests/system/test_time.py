@@ -266,6 +266,19 @@ def test_departures_are_stamped(guest, remote, launcher):
     assert (linux.moved() == {}) == bool(launcher)
 
 
+@pytest.mark.parametrize("set_up", ["", "s.setsockopt(0x200, 3, 0)"], ids=["plain", "ate"])
+def test_a_write_that_times_out_is_reported(remote, set_up):
+    peer = remote.connect(set_up)
+    remote(set_option(TIMESTAMPING, TX_SOFTWARE | TX_ACK | SOFTWARE | OPT_ID | TSONLY))
+    remote("s.setsockopt(SOL_SOCKET, SO_SNDBUF, 20000)")
+    written = remote(
+        "s.setsockopt(SOL_SOCKET, SO_SNDTIMEO, struct.pack('2q', 0, 200000)); s.send(bytes(1 << 23))"
+    )
+    assert len(receive(peer, written)) == written < 1 << 23
+    reports = [report[:2] for report in read_reports(remote, 2)]
+    assert reports == [(written - 1, SENT), (written - 1, ACKNOWLEDGED)]
+
+
 def test_unread_reports_leave_a_socket_accelerated_and_wake_epoll(guest, remote):
     linux = LinuxWatch(guest)
     peer = remote.bind(set_option(TIMESTAMPING, TX_SOFTWARE | SOFTWARE | OPT_ID | TSONLY))

@@ -27,15 +27,15 @@
 
 /* Both return 0, or -1 with errno set. */
 
-static inline int exasock_disable_acceleration(int fd)
+static __inline__ int exasock_disable_acceleration(int fd)
 {
 	const int on = 1;
 
 	return setsockopt(fd, SOL_EXASOCK, SO_EXA_NO_ACCEL, &on, sizeof(on));
 }
 
-static inline int exasock_ate_connect(int fd, int ate_id, const struct sockaddr *addr,
-				      socklen_t addrlen)
+static __inline__ int exasock_ate_connect(int fd, int ate_id, const struct sockaddr *addr,
+					  socklen_t addrlen)
 {
 	if (ate_id < 0) {
 		errno = EINVAL;

@@ -35,7 +35,7 @@ static struct tw_tcp_config config_of(const struct tw_sock *sock)
 		.keep_interval = options->keep_interval,
 		.keep_count = options->keep_count,
 		.cubic = !(options->flags & TW_OPTION_RENO),
-		.nodelay = options->flags & TW_OPTION_NODELAY,
+		.nodelay = (options->flags & TW_OPTION_NODELAY) || sock->delegating,
 		.cork = options->flags & TW_OPTION_CORK,
 		.delegated = sock->shared.ate_id >= 0,
 	};

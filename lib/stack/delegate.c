@@ -157,7 +157,6 @@ static int write_header(struct tw_sock *sock, const struct tw_conn_io *io, uint8
 	segment.ack = tw_tcp_ack_number(&sock->tcp);
 	tw_output_link_header(tw_stack_of(sock), &sock->hop, to);
 	tw_build_tcp(to + link, &segment, &sock->tuple, options->ttl, options->tos, 0);
-	sock->delegating = true;
 	return (int)(link + TW_TCP_HEADERS_MIN);
 }
 
@@ -170,6 +169,12 @@ int tw_delegate_header(struct tw_handle handle, uint8_t to[TW_DELEGATE_HEADER_MA
 	if (error)
 		return error;
 	error = tw_sock_notices(sock) & TW_NOTICE_TX_SHUT ? -EPIPE : may_delegate(sock);
+	/* From now on Nagle's algorithm holds nothing back, which would be in the next header's
+	 * way. */
+	if (!error && !sock->delegating) {
+		sock->delegating = true;
+		tw_conn_follow_route(sock, &io);
+	}
 	if (!error && has_unsent(sock))
 		tw_tcp_push_held(&sock->tcp, &io.tcp);
 	if (!error)

@@ -24,6 +24,8 @@ struct tw_stamp tw_stamp_frame(const struct tw_stack *stack, const struct tw_fra
 struct tw_stamp tw_stamp_arrival(const struct tw_stack *stack, const struct tw_frame *frame);
 /* Before a connection is given the frame's segment. */
 void tw_stamp_segment(struct tw_sock *sock, const struct tw_frame *frame);
+/* The bytes that come from now on have none. */
+void tw_stamp_no_more(struct tw_sock *sock);
 
 static inline struct tw_stamp_run *tw_stamp_runs(const struct tw_sock *sock)
 {

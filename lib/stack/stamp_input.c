@@ -45,9 +45,8 @@ static bool joins_newest(const struct tw_sock *sock, uint64_t count)
 	       runs[(count + 1) % TW_STAMP_RUNS].start > tw_stream_head(&sock->shared.rx);
 }
 
-void tw_stamp_segment(struct tw_sock *sock, const struct tw_frame *frame)
+static void begin_run(struct tw_sock *sock, struct tw_stamp stamp)
 {
-	struct tw_stamp stamp = tw_stamp_arrival(tw_stack_of(sock), frame);
 	struct tw_stamp_run *runs = tw_stamp_runs(sock);
 	uint64_t count = sock->shared.stamp_runs;
 
@@ -57,4 +56,14 @@ void tw_stamp_segment(struct tw_sock *sock, const struct tw_frame *frame)
 	}
 	runs[count % TW_STAMP_RUNS] = (struct tw_stamp_run){ sock->shared.rx.tail, stamp };
 	tw_store_release(sock->shared.stamp_runs, count + 1);
+}
+
+void tw_stamp_segment(struct tw_sock *sock, const struct tw_frame *frame)
+{
+	begin_run(sock, tw_stamp_arrival(tw_stack_of(sock), frame));
+}
+
+void tw_stamp_no_more(struct tw_sock *sock)
+{
+	begin_run(sock, (struct tw_stamp){ 0 });
 }

@@ -42,6 +42,8 @@ void tw_stamps_follow(struct tw_sock *sock)
 	uint32_t wanted = tw_stamps_wanted(sock);
 	struct marks *marks = marks_of(sock);
 
+	if (!(wanted & TW_STAMP_RX) && (sock->stamping & TW_STAMP_RX))
+		tw_stamp_no_more(sock);
 	if ((wanted & TW_STAMP_TX) && !(sock->stamping & TW_STAMP_TX))
 		marks->acked = marks->left = marks->count = 0;
 	if ((wanted & TW_STAMP_ID) && !(sock->stamping & TW_STAMP_ID)) {

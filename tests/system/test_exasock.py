@@ -201,6 +201,11 @@ def test_the_extensions_refuse_what_they_should(guest):
     # The header pushes out what is corked, but cannot jump bytes that the window holds back.
     remote("s.send(b'corked', MSG_MORE); delegate(b' then')")
     assert receive(peer, 11) == b"corked then"
+    peer = remote.connect()
+    guest.card.set("loss", 1)
+    remote("s.send(b'Nagle '); s.send(b'would '); header(); s.send(b'wait'); header()[0]")
+    guest.card.set("loss", 0)
+    assert receive(peer, 16) == b"Nagle would wait"
     remote("s.setblocking(False)")
     wait_until(lambda: remote.error("s.send(bytes(1 << 20))"))
     assert errors() == [None, "EAGAIN", "EINVAL"]

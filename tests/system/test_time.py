@@ -214,6 +214,13 @@ def test_a_read_has_the_stamp_of_its_last_byte(guest, remote):
     last = arrive(remote, peer, b"last")
     check_arrival(remote("s.recvmsg(5, 256)")[1][0], *first)
     check_arrival(remote("s.recvmsg(104, 256, MSG_WAITALL)")[1][0], *last)
+
+    remote(set_option(TIMESTAMPING, 0))
+    arrive(remote, peer, b"unstamped")
+    assert remote(f"{set_option(TIMESTAMPING, RECEIVING)}; s.recvmsg(9, 256)[:2]") == (
+        b"unstamped",
+        [],
+    )
     assert linux.moved() == {}
 
 

@@ -191,7 +191,7 @@ def test_stat_escapes_an_odd_program_name(guest):
     assert process["program"] == escaped
 
 
-@pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])
+@pytest.mark.parametrize("compiler", ["cc -xc -std=c89", "c++ -xc++ -std=c++11"])
 def test_the_exasock_header_compiles_alone_and_needs_no_library(compiler, tmp_path):
     source = """
         #include <exasock/socket.h>

@@ -108,19 +108,30 @@ void card_fabric_receive(struct card *card, unsigned int port, const struct card
 		wake(card);
 }
 
-/* Returns whether anything is left to do. */
+/* Most ports are at rest in most cycles, so these two tests decide what a cycle costs. */
+
+static bool feed_rests(const struct fabric_port *port)
+{
+	return !port->feed.frames.first && !port->feed.gap;
+}
+
+static bool intake_rests(const struct fabric_port *port)
+{
+	return port->intake.settled && !port->signals.tx_sof_net &&
+	       port->signals.payload_conn_id == port->intake.asked[0].id &&
+	       port->signals.payload_length == port->intake.asked[0].length;
+}
+
+/* Returns whether anything is left to do. Absent ports take part, to report a payload. */
 static bool simulate_cycle(struct card *card)
 {
 	struct fabric *fabric = &card->fabric;
-	unsigned int ports = card->config.ports;
 	bool busy;
 
 	for (unsigned int number = 0; number < TW_LOGIC_PORTS; number++) {
-		struct fabric_port *port = &fabric->ports[number];
-
-		card_feed_cycle(port, fabric->cycle);
-		/* All that an absent port does is to report a payload, and swallow it. */
-		if (number < ports || port->signals.tx_sof_net || port->intake.stage != INTAKE_IDLE)
+		if (!feed_rests(&fabric->ports[number]))
+			card_feed_cycle(&fabric->ports[number], fabric->cycle);
+		if (!intake_rests(&fabric->ports[number]))
 			card_intake_cycle(card, number);
 	}
 	if (fabric->waveform.file)
@@ -128,13 +139,8 @@ static bool simulate_cycle(struct card *card)
 	busy = card->config.logic.clock(&fabric->io);
 	fabric->cycle++;
 	fabric->io.cycle++;
-	for (unsigned int number = 0; number < TW_LOGIC_PORTS && !busy; number++) {
-		const struct fabric_port *port = &fabric->ports[number];
-
-		busy = port->feed.frames.first || port->feed.gap || port->signals.tx_sof_net ||
-		       port->intake.stage != INTAKE_IDLE ||
-		       (number < ports && !card_intake_is_settled(port));
-	}
+	for (unsigned int number = 0; number < TW_LOGIC_PORTS && !busy; number++)
+		busy = !feed_rests(&fabric->ports[number]) || !intake_rests(&fabric->ports[number]);
 	return busy;
 }
 
@@ -158,6 +164,9 @@ void card_fabric_run(struct card *card)
 	unsigned int cycles = 0;
 
 	catch_up(card);
+	/* The host may have moved a window since the last run. */
+	for (unsigned int number = 0; number < TW_LOGIC_PORTS; number++)
+		fabric->ports[number].intake.settled = false;
 	do
 		fabric->awake = simulate_cycle(card);
 	while (fabric->awake && ++cycles < CYCLES_PER_RUN);

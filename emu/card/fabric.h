@@ -71,6 +71,7 @@ struct intake_segment {
 
 struct intake {
 	enum intake_stage stage;
+	bool settled; /* more cycles with the same outputs would change nothing */
 	struct window_question asked[WINDOW_CYCLES + 1]; /* 1, 2 and 3 cycles ago */
 	bool advice;					 /* window_available a cycle ago */
 	struct intake_segment segment;

@@ -10,11 +10,6 @@
 /* The headers' 54 bytes are 13 words, and half of the one in which the payload begins. */
 #define HEADER_WORDS (ATE_HEADER_BYTES / WORD_BYTES)
 
-static bool window_has_room(struct card *card, unsigned int number, struct window_question question)
-{
-	return card_ate_logic_may_send(card, number, question.id, question.length);
-}
-
 static void begin(struct card *card, unsigned int number)
 {
 	struct fabric_port *port = &card->fabric.ports[number];
@@ -110,11 +105,21 @@ static void take_word(struct card *card, unsigned int number)
 		finish(card, number);
 }
 
+static bool has_answered(const struct intake *intake)
+{
+	for (unsigned int ago = 1; ago <= WINDOW_CYCLES; ago++)
+		if (intake->asked[ago].id != intake->asked[0].id ||
+		    intake->asked[ago].length != intake->asked[0].length)
+			return false;
+	return true;
+}
+
 void card_intake_cycle(struct card *card, unsigned int number)
 {
 	struct tw_logic_port *signals = &card->fabric.ports[number].signals;
 	struct intake *intake = &card->fabric.ports[number].intake;
-	bool advice = window_has_room(card, number, intake->asked[WINDOW_CYCLES - 1]);
+	struct window_question due = intake->asked[WINDOW_CYCLES - 1];
+	bool advice = card_ate_logic_may_send(card, number, due.id, due.length);
 
 	if (intake->stage == INTAKE_CUT_OFF && !signals->tx_sof_net)
 		intake->stage = INTAKE_IDLE;
@@ -131,13 +136,6 @@ void card_intake_cycle(struct card *card, unsigned int number)
 		intake->asked[ago] = intake->asked[ago - 1];
 	intake->asked[0] =
 		(struct window_question){ signals->payload_conn_id, signals->payload_length };
-}
-
-bool card_intake_is_settled(const struct fabric_port *port)
-{
-	for (unsigned int ago = 0; ago <= WINDOW_CYCLES; ago++)
-		if (port->intake.asked[ago].id != port->signals.payload_conn_id ||
-		    port->intake.asked[ago].length != port->signals.payload_length)
-			return false;
-	return !port->signals.tx_ack_net;
+	intake->settled =
+		intake->stage == INTAKE_IDLE && !signals->tx_ack_net && has_answered(intake);
 }

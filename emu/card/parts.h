@@ -122,8 +122,6 @@ void card_feed_cycle(struct fabric_port *port, uint64_t cycle);
 #define LENGTH_DUE 3
 #define CSUM_DUE   9
 void card_intake_cycle(struct card *card, unsigned int number);
-/* Whether further cycles with these outputs would change nothing. */
-bool card_intake_is_settled(const struct fabric_port *port);
 
 /* rules.c: at sof, from sof until ack, for each word taken, and at eof or in its place. */
 void card_rules_check_start(struct card *card, unsigned int port);

@@ -39,7 +39,8 @@ enum logic_rule {
 struct feed {
 	struct card_queue frames;
 	size_t at;	  /* in the first frame */
-	unsigned int gap; /* cycles until the next may begin */
+	unsigned int gap; /* cycles that are still to be simulated after a frame */
+	uint64_t free_at; /* the cycle in which the next may begin */
 };
 
 enum intake_stage {

@@ -42,6 +42,12 @@ static inline uint32_t card_tick_at(const struct card *card, uint64_t cycle)
 	       card_clock_cycle(card->now) / CARD_CYCLES_PER_TICK;
 }
 
+/* How long a frame of that length, with its FCS, keeps a cable from the next. */
+static inline uint64_t card_wire_cycles(size_t bytes)
+{
+	return (bytes + WORD_BYTES - 1) / WORD_BYTES + FRAME_GAP_CYCLES;
+}
+
 /* card.c */
 void card_say(struct card *card, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -25,8 +25,7 @@ void card_tx_frame(struct card *card, struct card_port *port, uint8_t *frame, si
 	}
 	port->frames.sent++;
 	port->tx.tick = card_tick_at(card, cycle);
-	port->tx.free_at =
-		cycle + (bytes + TW_FCS_BYTES + WORD_BYTES - 1) / WORD_BYTES + FRAME_GAP_CYCLES;
+	port->tx.free_at = cycle + card_wire_cycles(bytes + TW_FCS_BYTES);
 	if (port->mode & TW_MODE_LOOPBACK)
 		card_rx_arrive(card, port, frame, bytes, cycle);
 	else if (card_port_has_link(card, port) && card_port_is_lit(card, port))

@@ -71,12 +71,12 @@ static void read_index(struct pair *pair, const struct tw_logic_io *io)
 
 static void take_word(struct pair *pair, const struct tw_logic_io *io, unsigned int answer_port)
 {
-	const struct tw_logic_port *rx = io->port[answer_port + 1];
+	struct tw_logic_port *rx = io->port[answer_port + 1];
 
 	if (rx->rx_sof_net)
 		pair->seen = pair->index_at = 0;
 	/* A last word holds only FCS, or the end of a frame that was cut short. */
-	if (pair->seen == KEPT_BYTES || rx->rx_eof_net)
+	if (rx->rx_eof_net)
 		return;
 	memcpy(pair->frame + pair->seen, &rx->rx_data_net, sizeof(uint32_t));
 	pair->seen += sizeof(uint32_t);
@@ -84,6 +84,7 @@ static void take_word(struct pair *pair, const struct tw_logic_io *io, unsigned 
 		read_head(pair, io, answer_port);
 	if (pair->index_at && pair->seen >= pair->index_at + INDEX_BYTES)
 		read_index(pair, io);
+	rx->skip_frame = pair->seen >= HEAD_END && !pair->index_at;
 }
 
 static bool on_clock(const struct tw_logic_io *io)

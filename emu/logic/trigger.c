@@ -23,13 +23,14 @@ struct trigger {
 	struct outbox outbox;
 };
 
-static void take_word(const struct tw_logic_io *io, const struct tw_logic_port *rx)
+static void take_word(const struct tw_logic_io *io, struct tw_logic_port *rx)
 {
 	struct order order = { .id = ORDER_ID, .bytes = ORDER_BYTES };
 	struct trigger *trigger = io->state;
 
 	if (rx->rx_sof_net) {
 		trigger->matches = rx->rx_data_net == UINT32_MAX;
+		rx->skip_frame = !trigger->matches;
 		trigger->at = 0;
 		outbox_foresee(&trigger->outbox, io, ORDER_PORT, &order);
 	}

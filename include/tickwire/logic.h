@@ -50,6 +50,12 @@ struct tw_logic_port {
 	uint16_t payload_conn_id; /* a cycle before sof */
 	uint16_t payload_length;  /* the 3rd cycle after sof */
 	uint32_t payload_csum; /* the 9th: the sum of little-endian 16-bit words, folded or not */
+
+	/*
+	 * From the logic to the emulator, and no signal of a card: the rest of the frame that is
+	 * arriving, eof included, need not be simulated. The emulator lowers it again.
+	 */
+	bool skip_frame;
 };
 
 /* For the logic to raise. The emulator shows them as trigger-fired and trigger-refused. */

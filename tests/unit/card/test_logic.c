@@ -6,6 +6,7 @@ struct recorder {
 	uint8_t bytes[CARD_MAX_FRAME + 8];
 	size_t count;
 	uint64_t sof, eof, gap;
+	size_t skip_after; /* bytes, unless 0 */
 	bool damaged;
 	uint32_t registers[4];
 	unsigned int resets;
@@ -13,7 +14,7 @@ struct recorder {
 
 static bool record(const struct tw_logic_io *io)
 {
-	const struct tw_logic_port *rx = io->port[0];
+	struct tw_logic_port *rx = io->port[0];
 	struct recorder *seen = io->state;
 
 	if (rx->rx_sof_net) {
@@ -25,6 +26,7 @@ static bool record(const struct tw_logic_io *io)
 		memcpy(seen->bytes + seen->count, &rx->rx_data_net, 4);
 		seen->count += rx->rx_len_net ?: 4;
 	}
+	rx->skip_frame = rx->rx_vld_net && seen->count == seen->skip_after;
 	if (rx->rx_eof_net) {
 		seen->eof = io->cycle;
 		seen->damaged = rx->rx_crc_fail_net;
@@ -116,6 +118,24 @@ TEST(cycles_are_simulated_only_while_something_happens)
 	arrive(0, &frame);
 	assert_int_equal(card->counters.logic_cycles, before + 16 + 5);
 	assert_int_equal(card_deadline(card), CARD_NEVER);
+}
+
+TEST(skipped_frame_costs_no_cycles_but_keeps_the_next_in_its_place)
+{
+	struct recorder *seen = run(&recorder, NULL);
+	struct frame frame = make_frame(0, 1000, 0);
+	uint64_t cycles = card->counters.logic_cycles, first;
+
+	pass_time(1000);
+	seen->skip_after = 8;
+	arrive(0, &frame);
+	assert_int_equal(seen->count, 8);
+	assert_int_equal(card->counters.logic_cycles, cycles + 3);
+	first = seen->sof;
+	seen->skip_after = 0;
+	arrive(0, &frame);
+	assert_int_equal(seen->sof - first, (1000 + 4 + 20) / 4);
+	assert_int_equal(seen->count, 1004);
 }
 
 TEST(windows_reach_the_logic_and_a_reset_clears_its_state)
@@ -234,6 +254,7 @@ TEST(layout_of_revision_1_stands)
 	ASSERT_AT(tw_logic_port, tx_ack_net, 9);
 	ASSERT_AT(tw_logic_port, tx_data_net, 16);
 	ASSERT_AT(tw_logic_port, payload_csum, 24);
+	ASSERT_AT(tw_logic_port, skip_frame, 28);
 }
 
 /* The value of `cycle` when the variable that is so declared first has that value. */
@@ -300,6 +321,7 @@ int main(void)
 		BARE_TEST(logic_gets_a_word_a_cycle_with_the_fcs_and_its_verdict),
 		BARE_TEST(burst_comes_with_the_least_gap_and_what_overflows_is_counted),
 		BARE_TEST(cycles_are_simulated_only_while_something_happens),
+		BARE_TEST(skipped_frame_costs_no_cycles_but_keeps_the_next_in_its_place),
 		BARE_TEST(windows_reach_the_logic_and_a_reset_clears_its_state),
 		cmocka_unit_test(
 			more_cycles_of_delay_measure_as_many_more_whenever_the_trigger_comes),

@@ -8,9 +8,8 @@
 #include "stack.h"
 #include "steering.h"
 
-#define TW_REGISTERS_MIN    SZ_8K
-#define TW_BAR_EXTRA_MEMORY 4
-#define TW_START_TRIES	    50 /* 10 ms apart */
+#define TW_REGISTERS_MIN SZ_8K
+#define TW_START_TRIES	 50 /* 10 ms apart */
 
 static DEFINE_IDA(tw_card_numbers);
 

@@ -8,11 +8,12 @@
 #ifndef TW_CARD_REGISTERS_H
 #define TW_CARD_REGISTERS_H
 
-#define TW_PCI_VENDOR	 0x1ce4
-#define TW_PCI_DEVICE	 0x0008
-#define TW_BAR_REGISTERS 0
-#define TW_BAR_MEMORY	 2 /* transmit memory, then user-logic memory */
-#define TW_CARD_PORTS	 8
+#define TW_PCI_VENDOR	    0x1ce4
+#define TW_PCI_DEVICE	    0x0008
+#define TW_BAR_REGISTERS    0
+#define TW_BAR_MEMORY	    2 /* transmit memory, then user-logic memory */
+#define TW_BAR_EXTRA_MEMORY 4 /* more user-logic memory, on some cards */
+#define TW_CARD_PORTS	    8
 
 /* Global registers */
 #define TW_REG_ABI_REV	    0x00 /* writes do nothing */

@@ -278,9 +278,8 @@ def test_a_write_that_times_out_is_reported(remote, set_up):
     peer = remote.connect(set_up)
     remote(set_option(TIMESTAMPING, TX_SOFTWARE | TX_ACK | SOFTWARE | OPT_ID | TSONLY))
     remote("s.setsockopt(SOL_SOCKET, SO_SNDBUF, 20000)")
-    written = remote(
-        "s.setsockopt(SOL_SOCKET, SO_SNDTIMEO, struct.pack('2q', 0, 200000)); s.send(bytes(1 << 23))"
-    )
+    remote("s.setsockopt(SOL_SOCKET, SO_SNDTIMEO, struct.pack('2q', 0, 200000))")
+    written = remote("s.send(bytes(1 << 23))")
     assert len(receive(peer, written)) == written < 1 << 23
     reports = [report[:2] for report in read_reports(remote, 2)]
     assert reports == [(written - 1, SENT), (written - 1, ACKNOWLEDGED)]

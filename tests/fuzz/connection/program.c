@@ -238,7 +238,7 @@ void program_join(void)
 	struct tw_groups *groups = (struct tw_groups *)tw_groups_of(handle.sock);
 
 	*groups = (struct tw_groups){
-		groups->changes + 1, !(code & 2), !(code & 4), { { GROUP, 0, 0 } }
+		groups->changes + 1, !(code & 2), true, !(code & 4), { { GROUP, 0, 0 } }
 	};
 	rig_change_options(handle, &handle.sock->shared.options);
 }

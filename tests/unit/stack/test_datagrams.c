@@ -45,7 +45,7 @@ static struct tw_handle member(uint16_t groups)
 	struct tw_handle handle = rig_bind(&far, 53);
 
 	*(struct tw_groups *)tw_groups_of(handle.sock) =
-		(struct tw_groups){ 1, true, groups, { { GROUP, 0, 0 } } };
+		(struct tw_groups){ 1, true, true, groups, { { GROUP, 0, 0 } } };
 	tw_group_follow(handle.sock);
 	rig_settle();
 	return handle;

@@ -81,6 +81,17 @@ uint32_t card_bar0_read(struct card *card, uint32_t offset)
 	}
 }
 
+static void write_ate(struct card *card, struct place place, uint32_t value)
+{
+	uint32_t *stored = ate_register(card, place);
+
+	if (!stored)
+		return;
+	if (place.offset % TW_ATE_STRIDE == TW_ATE_GATE && *stored & ~value & TW_GATE_LOGIC)
+		card_fabric_gate_shut(card);
+	*stored = value;
+}
+
 static void write_steering(struct card *card, struct card_port *port, uint32_t offset,
 			   uint32_t value)
 {
@@ -96,7 +107,6 @@ void card_bar0_write(struct card *card, uint32_t offset, uint32_t value)
 {
 	struct place place = locate(offset);
 	struct card_port *port = &card->ports[place.port];
-	uint32_t *stored;
 
 	if (place.port >= card->config.ports)
 		return;
@@ -111,9 +121,7 @@ void card_bar0_write(struct card *card, uint32_t offset, uint32_t value)
 		card_fabric_write(card, place.offset, value);
 		break;
 	case BLOCK_ATE:
-		stored = ate_register(card, place);
-		if (stored)
-			*stored = value;
+		write_ate(card, place, value);
 		break;
 	case BLOCK_STEERING:
 		write_steering(card, port, place.offset - TW_REG_STEERING(0), value);

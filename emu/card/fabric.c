@@ -108,6 +108,16 @@ void card_fabric_receive(struct card *card, unsigned int port, const struct card
 		wake(card);
 }
 
+/*
+ * On a card, what the logic had begun is out within microseconds, and the host counts on that when
+ * it stops a connection. So a rest must not hold it back.
+ */
+void card_fabric_gate_shut(struct card *card)
+{
+	if (card->fabric.awake)
+		wake(card);
+}
+
 /* Most ports are at rest in most cycles, so these two tests decide what a cycle costs. */
 
 static bool feed_rests(const struct fabric_port *port)

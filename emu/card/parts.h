@@ -118,6 +118,7 @@ void card_fabric_reset(struct card *card);
 uint32_t card_fabric_read(struct card *card, uint32_t offset);
 void card_fabric_write(struct card *card, uint32_t offset, uint32_t value);
 void card_fabric_receive(struct card *card, unsigned int port, const struct card_arrival *arrival);
+void card_fabric_gate_shut(struct card *card);
 void card_fabric_run(struct card *card);
 
 /* feed.c */

@@ -220,6 +220,20 @@ TEST(logic_that_is_never_idle_yields_skips_no_cycle_and_is_pointed_out_once)
 	assert_true(tcp_sum_is_good(last_sent()));
 }
 
+TEST(segment_that_a_rest_has_cut_in_two_leaves_as_the_gate_shuts)
+{
+	const uint64_t late_in_the_run = 16380;
+
+	run_echo(false);
+	echo.delay = late_in_the_run;
+	fire(0, 60);
+	assert_true(card->fabric.ports[1].signals.tx_sof_net);
+	assert_int_equal(__builtin_bswap32(get(REG(NEXT_SEQ))), FIRST_SEQ);
+	set(REG(GATE), 0);
+	assert_int_equal(__builtin_bswap32(get(REG(NEXT_SEQ))), FIRST_SEQ + 4);
+	assert_int_equal(card->counters.logic_faults, 0);
+}
+
 TEST(logic_is_found_by_name_or_refused_with_a_reason)
 {
 	struct tw_logic logic;
@@ -326,6 +340,7 @@ int main(void)
 		cmocka_unit_test(
 			more_cycles_of_delay_measure_as_many_more_whenever_the_trigger_comes),
 		BARE_TEST(logic_that_is_never_idle_yields_skips_no_cycle_and_is_pointed_out_once),
+		BARE_TEST(segment_that_a_rest_has_cut_in_two_leaves_as_the_gate_shuts),
 		cmocka_unit_test(logic_is_found_by_name_or_refused_with_a_reason),
 		cmocka_unit_test(layout_of_revision_1_stands),
 		BARE_TEST(waveform_shows_each_signal_in_its_cycle),

@@ -161,6 +161,7 @@ def test_trigger_is_measured_less_an_offset(guest, network):
         ("trigger -O nan", "nanoseconds"),
         ("trigger --connect 10.10.0.100", "must be like"),
         ("trigger --absent", "no option '--absent'"),
+        ("trigger -c 5 -Zq", "no option '-Zq'"),
         ("trigger tw0", "not an option"),
     ],
 )

@@ -191,7 +191,7 @@ static const char *take_option(int option, const char *text, struct measure_plan
 static int read_plan(int argc, char **argv, struct measure_plan *plan)
 {
 	bool stac = !strcmp(argv[0], "stac-t0");
-	int option;
+	int option, word = optind;
 
 	*plan = (struct measure_plan){
 		.stac = stac,
@@ -207,12 +207,13 @@ static int read_plan(int argc, char **argv, struct measure_plan *plan)
 		const char *mistake;
 
 		if (option == ':')
-			return usage_error(COMMAND, "'%s' needs a value", argv[optind - 1]);
+			return usage_error(COMMAND, "'%s' needs a value", argv[word]);
 		if (option == '?')
-			return usage_error(COMMAND, "there is no option '%s'", argv[optind - 1]);
+			return usage_error(COMMAND, "there is no option '%s'", argv[word]);
 		mistake = take_option(option, optarg, plan);
 		if (mistake)
 			return usage_error(COMMAND, "%s", mistake);
+		word = optind;
 	}
 	return optind < argc ? usage_error(COMMAND, "'%s' is not an option", argv[optind]) : 0;
 }

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """What QEMU's process prints: its own messages, the card's reports, and the logic's printf."""
 
+import re
 import socket
 import threading
 from collections import deque
@@ -8,6 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 LINES_KEPT = 200
+# QEMU begins a complaint about the card with all of its options, which the user never typed.
+CARD_OPTIONS = re.compile(r"^-device tickwire,.*?: ")
 
 
 class QemuOutput:
@@ -31,4 +34,4 @@ class QemuOutput:
                 if self._listener and not line.startswith(self._own_prefix):
                     self._listener(line)
                 else:
-                    self.unshown.append(line.removeprefix(self._own_prefix))
+                    self.unshown.append(CARD_OPTIONS.sub("", line.removeprefix(self._own_prefix)))

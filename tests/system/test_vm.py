@@ -379,7 +379,7 @@ def test_a_missing_prerequisite_is_named(tmp_path):
         ("--probe tcp:7 --probe-size 0 -- true", 2, "--probe-size must be from 1"),
         ("--probe-irq", 2, "need --probe"),
         ("--probe-json file", 2, "needs --probe"),
-        ("--logic absent -- true", 125, "absent"),
+        ("--logic absent -- true", 125, "status 1: no logic is called 'absent'"),
         ("--card absent=1 -- true", 125, "docs/card.md"),
     ],
 )

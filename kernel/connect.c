@@ -184,6 +184,11 @@ int tw_socket_confirm(struct tw_socket *ts)
 	connected = ep->kind == TW_KIND_STREAM && (tw_endpoint_state(ep) & TW_STATE_CONNECTED);
 	if (connected)
 		ts->sock->state = SS_CONNECTED;
+	/* A withdrawal wakes the caller half-way through. It must find that finished. */
+	if (!connected) {
+		mutex_lock(&ep->stack->mutex);
+		mutex_unlock(&ep->stack->mutex);
+	}
 	tw_endpoint_put(ep);
 	return connected ? 0 : -ENOTCONN;
 }

@@ -98,11 +98,11 @@ TW_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG to, socklen_t bytes)
 		return result;
 	}
 	result = result ?: await_handshake(fd, handle);
-	if ((!result || result == TW_ASK_KERNEL) && !tw_handle_valid(handle))
-		return (int)tw_result(why_abandoned(fd, handle));
 	/* The real call collects a failure, as a second connect() does on Linux. */
-	if (!result && !tw_confirm_connected(fd))
+	if (!result && !(tw_handle_valid(handle) && tw_confirm_connected(fd)))
 		result = TW_ASK_KERNEL;
+	if (result == TW_ASK_KERNEL && !tw_handle_valid(handle))
+		return (int)tw_result(why_abandoned(fd, handle));
 	return (int)TW_CONCLUDE(result, connect, fd, to, bytes);
 }
 

@@ -129,7 +129,9 @@ def test_mixed_payloads_with_loss_a_closing_window_and_a_stopped_program(guest):
             data.extend(receive(engine.peer, missing) or pytest.fail("the stream ended"))
 
     def zero_windows():
-        return guest.peer.snmp()["TcpExt"]["TCPToZeroWindowAdv"]
+        # A window that Linux shuts for want of memory shows only in its drops.
+        counters = guest.peer.snmp()["TcpExt"]
+        return sum(counters[f"TCP{n}"] for n in ("ToZeroWindowAdv", "ZeroWindowDrop", "RcvQDrop"))
 
     while engine.written + trigger.fired < total or not fired_while_stopped:
         for _ in range(5):

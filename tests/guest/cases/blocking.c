@@ -184,15 +184,21 @@ static void *connects(void *fd)
 /* How one thread gets another out of connect(). */
 CASE(shutdown_ends_a_blocked_connect)
 {
-	int fd = sock(SOCK_STREAM);
-
 	sh->note[0] = peer("deafport");
-	set_timeout(fd, SO_SNDTIMEO, 3000);
-	pthread_t t = thread(connects, fd);
-	nap(200);
-	OK(shutdown(fd, SHUT_RDWR));
-	intptr_t error = finish(t);
-	CHECK(error == ECONNRESET || error == EPIPE);
+	for (int round = 0; round < 30; round++) {
+		int fd = sock(SOCK_STREAM);
+		struct sockaddr_in name = { 0 };
+
+		set_timeout(fd, SO_SNDTIMEO, 3000);
+		pthread_t t = thread(connects, fd);
+		while (!name.sin_port)
+			OK(getsockname(fd, (struct sockaddr *)&name, &(socklen_t){ sizeof(name) }));
+		nap(round ? 20 : 200);
+		OK(shutdown(fd, SHUT_RDWR));
+		intptr_t error = finish(t);
+		CHECK(error == ECONNRESET || error == EPIPE);
+		OK(close(fd));
+	}
 }
 
 static void *reads_for_an_error(void *fd)

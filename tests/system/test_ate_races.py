@@ -10,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -25,6 +26,7 @@ from tickwire_vm.far_end import CABLES
 pytestmark = pytest.mark.machines(*scaled(["6.12"], TWO_MACHINES))
 
 MS = 1_000_000
+BATCHES_THAT_OVERFILL = 20
 
 
 class Engine:
@@ -129,19 +131,24 @@ def test_mixed_payloads_with_loss_a_closing_window_and_a_stopped_program(guest):
             data.extend(receive(engine.peer, missing) or pytest.fail("the stream ended"))
 
     def zero_windows():
-        # A window that Linux shuts for want of memory shows only in its drops.
-        counters = guest.peer.snmp()["TcpExt"]
-        return sum(counters[f"TCP{n}"] for n in ("ToZeroWindowAdv", "ZeroWindowDrop", "RcvQDrop"))
+        return guest.peer.snmp()["TcpExt"]["TCPToZeroWindowAdv"]
+
+    def shut_since(before):
+        """Linux does not count a window that it shuts for want of memory."""
+        return zero_windows() > before or not socket_of(guest, process)["tcp"]["send_window"]
 
     while engine.written + trigger.fired < total or not fired_while_stopped:
         for _ in range(5):
             both_batches()
             catch_up()
         # The peer stops reading until it has shut its window, which reopens on a stopped program.
+        # The program must not fill its own buffer meanwhile, or it would wait for this thread.
         before = zero_windows()
-        while zero_windows() == before:
-            both_batches()
-            time.sleep(0.02)
+        for _ in range(BATCHES_THAT_OVERFILL):
+            if zero_windows() == before:
+                both_batches()
+                time.sleep(0.02)
+        wait_until(partial(shut_since, before))
         closings += 1
         process.signal(signal.SIGSTOP)
         before = trigger.fired

@@ -33,16 +33,21 @@ uint16_t packet_sum(const uint8_t *data, size_t bytes)
 	return packet_fold(sum);
 }
 
-static uint32_t crc_table[256];
+#define CRC_STRIDE 16
 
-__attribute__((constructor)) static void fill_crc_table(void)
+/* What a byte does to the CRC when so many more follow it, so that a stride takes one step. */
+static uint32_t crc_tables[CRC_STRIDE][256];
+
+__attribute__((constructor)) static void fill_crc_tables(void)
 {
 	for (uint32_t byte = 0; byte < 256; byte++) {
 		uint32_t crc = byte;
 
-		for (int bit = 0; bit < 8; bit++)
-			crc = crc >> 1 ^ (crc & 1 ? CRC32_POLYNOMIAL : 0);
-		crc_table[byte] = crc;
+		for (int following = 0; following < CRC_STRIDE; following++) {
+			for (int bit = 0; bit < 8; bit++)
+				crc = crc >> 1 ^ (crc & 1 ? CRC32_POLYNOMIAL : 0);
+			crc_tables[following][byte] = crc;
+		}
 	}
 }
 
@@ -50,7 +55,15 @@ uint32_t packet_fcs(const uint8_t *frame, size_t bytes)
 {
 	uint32_t crc = ~0u;
 
+	for (; bytes >= CRC_STRIDE; bytes -= CRC_STRIDE, frame += CRC_STRIDE) {
+		uint64_t before = crc;
+
+		crc = 0;
+#pragma GCC unroll 16
+		for (int at = 0; at < CRC_STRIDE; at++, before >>= 8)
+			crc ^= crc_tables[CRC_STRIDE - 1 - at][(frame[at] ^ before) & 0xff];
+	}
 	for (size_t at = 0; at < bytes; at++)
-		crc = crc >> 8 ^ crc_table[(crc ^ frame[at]) & 0xff];
+		crc = crc >> 8 ^ crc_tables[0][(crc ^ frame[at]) & 0xff];
 	return ~crc;
 }

@@ -22,14 +22,14 @@ enum {
 };
 
 static const uint8_t arp_prefix[ARP_OPERATION] = { 0, 1, 8, 0, MAC_BYTES, 4 };
-static const uint8_t own_mac[MAC_BYTES] = { 0x02, 0x00, 0x00, 0x00, 0x01, 0x65 };
+const uint8_t probe_mac[MAC_BYTES] = { 0x02, 0x00, 0x00, 0x00, 0x01, 0x65 };
 static const uint8_t broadcast[MAC_BYTES] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
 
 static uint8_t *put_ethernet(uint8_t *frame, const uint8_t *destination, uint16_t type)
 {
 	memset(frame, 0, PROBE_FRAME_BYTES);
 	memcpy(frame + ETHER_DST, destination, MAC_BYTES);
-	memcpy(frame + ETHER_SRC, own_mac, MAC_BYTES);
+	memcpy(frame + ETHER_SRC, probe_mac, MAC_BYTES);
 	store_be16(frame + ETHER_TYPE, type);
 	return frame + ETHER_BYTES;
 }
@@ -40,7 +40,7 @@ size_t probe_build_arp(uint8_t *frame, const struct probe_flow *flow, bool reque
 
 	memcpy(arp, arp_prefix, sizeof(arp_prefix));
 	store_be16(arp + ARP_OPERATION, request ? ARP_REQUEST : ARP_REPLY);
-	memcpy(arp + ARP_SENDER_MAC, own_mac, MAC_BYTES);
+	memcpy(arp + ARP_SENDER_MAC, probe_mac, MAC_BYTES);
 	store_be32(arp + ARP_SENDER, PROBE_ADDRESS);
 	if (!request)
 		memcpy(arp + ARP_TARGET_MAC, flow->server_mac, MAC_BYTES);
@@ -161,7 +161,7 @@ enum probe_verdict probe_parse(struct probe_flow *flow, const uint8_t *frame, si
 		return FRAME_FOREIGN;
 	if (load_be16(frame + ETHER_TYPE) == TYPE_ARP)
 		return parse_arp(flow, frame + ETHER_BYTES);
-	if (load_be16(frame + ETHER_TYPE) != TYPE_IPV4 || memcmp(frame, own_mac, MAC_BYTES) != 0)
+	if (load_be16(frame + ETHER_TYPE) != TYPE_IPV4 || memcmp(frame, probe_mac, MAC_BYTES) != 0)
 		return FRAME_FOREIGN;
 	return parse_ip(flow, frame + ETHER_BYTES, bytes - ETHER_BYTES, segment);
 }

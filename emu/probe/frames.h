@@ -12,6 +12,8 @@
 #define PROBE_MSS	     1460
 #define PROBE_FRAME_BYTES    (ETHER_BYTES + IPV4_BYTES + TCPH_BYTES + PROBE_MSS)
 
+extern const uint8_t probe_mac[MAC_BYTES];
+
 struct probe_flow {
 	uint8_t protocol;
 	uint8_t server_mac[MAC_BYTES];

@@ -166,7 +166,7 @@ static void end_exchange(struct probe *probe, int64_t now)
 	probe->seq += probe->config.bytes;
 	probe->echoed_bytes = 0;
 	fill_payload(probe->payload, probe->config.bytes, ++probe->echoes);
-	if (probe->echoes == PROBE_WARM_UPS + PROBE_SAMPLES)
+	if (probe->echoes == PROBE_WARM_UPS + probe->config.samples)
 		finish(probe, NULL);
 	else
 		pause_after(probe, now);
@@ -234,12 +234,17 @@ static void take_syn_ack(struct probe *probe, int64_t now, const struct probe_se
 	probe->ack = segment->seq + 1;
 	pause_after(probe, now);
 	send_ack(probe);
+	if (probe->idle < probe->config.idle) {
+		probe->idle++;
+		probe->flow.own_port++;
+		probe->state = PROBE_CONNECTING;
+	}
 }
 
 /* A server that is still starting may drop its first connections, so try another. */
 static void take_close(struct probe *probe, int64_t now, const char *error)
 {
-	if (probe->echoes || probe->flow.own_port == FIRST_PORT + PORTS_TRIED) {
+	if (probe->echoes || probe->flow.own_port >= FIRST_PORT + probe->idle + PORTS_TRIED) {
 		finish(probe, error);
 		return;
 	}

@@ -11,7 +11,9 @@
 #include "probe/frames.h"
 
 #define PROBE_WARM_UPS	       200
-#define PROBE_SAMPLES	       2000
+#define PROBE_SAMPLES	       2000 /* unless it is told otherwise */
+#define PROBE_MOST_SAMPLES     20000
+#define PROBE_MOST_IDLE	       20000
 #define PROBE_GAP_NS	       100000 /* from an echo to the next payload */
 #define PROBE_GAP_SPREAD_NS    20000
 #define PROBE_INTERRUPT_LAG_NS 5000
@@ -21,6 +23,8 @@ struct probe_config {
 	uint8_t protocol;
 	uint16_t port;
 	size_t bytes; /* 1 to PROBE_MSS */
+	unsigned int samples;
+	unsigned int idle; /* TCP connections to open first, and leave alone */
 	bool prompt_interrupts;
 };
 
@@ -44,7 +48,7 @@ enum probe_state {
 /* The counts leave out the warm-ups. */
 struct probe_result {
 	const char *error;
-	int64_t samples[PROBE_SAMPLES];
+	int64_t samples[PROBE_MOST_SAMPLES];
 	uint64_t register_reads;       /* from the first sample's payload to the last one's echo */
 	uint64_t timed_register_reads; /* those between a payload and its echo */
 	unsigned int hold_timeouts;
@@ -60,6 +64,7 @@ struct probe {
 	int64_t act_at; /* the next payload or retry */
 	uint64_t random;
 
+	unsigned int idle; /* so far */
 	unsigned int echoes;
 	uint8_t payload[PROBE_MSS];
 	size_t echoed_bytes;

@@ -33,6 +33,8 @@ struct tickwire_options {
 	char *probe;
 	bool probe_irq;
 	uint32_t probe_size;
+	uint32_t probe_samples;
+	uint32_t probe_idle;
 	char *probe_out;
 };
 

@@ -30,6 +30,8 @@ static Property options[] = {
 	DEFINE_PROP_STRING("probe", Tickwire, options.probe),
 	DEFINE_PROP_BOOL("probe-irq", Tickwire, options.probe_irq, false),
 	DEFINE_PROP_UINT32("probe-size", Tickwire, options.probe_size, 128),
+	DEFINE_PROP_UINT32("probe-samples", Tickwire, options.probe_samples, PROBE_SAMPLES),
+	DEFINE_PROP_UINT32("probe-idle", Tickwire, options.probe_idle, 0),
 	DEFINE_PROP_STRING("probe-out", Tickwire, options.probe_out),
 	DEFINE_PROP_END_OF_LIST(),
 };
@@ -50,11 +52,21 @@ static bool read_probe_options(const struct tickwire_options *given, struct prob
 		error_setg(errp, "probe-size must be from 1 to %d", PROBE_MSS);
 		return false;
 	}
+	if (given->probe_samples < 1 || given->probe_samples > PROBE_MOST_SAMPLES) {
+		error_setg(errp, "probe-samples must be from 1 to %d", PROBE_MOST_SAMPLES);
+		return false;
+	}
+	if (given->probe_idle > (probe->protocol == PROTOCOL_TCP ? PROBE_MOST_IDLE : 0)) {
+		error_setg(errp, "probe-idle needs TCP, and must be %d or less", PROBE_MOST_IDLE);
+		return false;
+	}
 	if (given->crossover) {
 		error_setg(errp, "probe needs the cable of port 1, which crossover takes");
 		return false;
 	}
 	probe->bytes = given->probe_size;
+	probe->samples = given->probe_samples;
+	probe->idle = given->probe_idle;
 	probe->prompt_interrupts = given->probe_irq;
 	return true;
 }

@@ -118,4 +118,6 @@ def _add_card_options(parser: argparse.ArgumentParser) -> None:
     add("--probe", metavar="tcp:PORT|udp:PORT", help="count an echo server's instructions")
     add("--probe-irq", action="store_true", help="interrupt at once, as Linux's stack needs")
     add("--probe-size", type=int, metavar="BYTES", help="the probe's payload (128)")
+    add("--probe-samples", type=int, metavar="N", help="the echoes that it counts (2000)")
+    add("--probe-idle", type=int, metavar="N", help="connections that it opens first (0)")
     add("--probe-json", type=Path, metavar="FILE", help="save all that the probe found")

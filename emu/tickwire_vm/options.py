@@ -12,6 +12,7 @@ from .kernel import SERIES
 FAULTS = ("loss", "reorder", "duplicate", "corrupt")
 MAX_CPUS = 64
 MAX_PORTS = 8
+MAX_PROBE_COUNT = 20_000
 MAX_PROBE_SIZE = 1460
 
 Value = bool | int | float | str
@@ -43,6 +44,8 @@ class Options:
     probe: str | None = None
     probe_irq: bool = False
     probe_size: int | None = None
+    probe_samples: int | None = None
+    probe_idle: int | None = None
 
     def __post_init__(self) -> None:
         self._check_guest()
@@ -100,9 +103,10 @@ class Options:
 
     def _check_probe(self) -> None:
         if self.probe is None:
+            counts = (self.probe_size, self.probe_samples, self.probe_idle)
             _require(
-                not self.probe_irq and self.probe_size is None,
-                "--probe-irq and --probe-size need --probe",
+                not self.probe_irq and all(count is None for count in counts),
+                "--probe-irq, --probe-size, --probe-samples and --probe-idle need --probe",
             )
             return
         target = re.fullmatch(r"(?:tcp|udp):([0-9]{1,5})", self.probe)
@@ -119,6 +123,18 @@ class Options:
         _require(
             self.probe_size is None or 1 <= self.probe_size <= MAX_PROBE_SIZE,
             f"--probe-size must be from 1 to {MAX_PROBE_SIZE}",
+        )
+        _require(
+            self.probe_samples is None or 1 <= self.probe_samples <= MAX_PROBE_COUNT,
+            f"--probe-samples must be from 1 to {MAX_PROBE_COUNT}",
+        )
+        _require(
+            0 <= (self.probe_idle or 0) <= MAX_PROBE_COUNT,
+            f"--probe-idle must be from 0 to {MAX_PROBE_COUNT}",
+        )
+        _require(
+            not self.probe_idle or self.probe.startswith("tcp"),
+            "--probe-idle opens connections: use --probe tcp:PORT",
         )
 
 

@@ -112,6 +112,8 @@ def _card(options: Options, fds: Descriptors) -> str:
         "probe": options.probe,
         "probe-irq": "on" if options.probe_irq else None,
         "probe-size": options.probe_size,
+        "probe-samples": options.probe_samples,
+        "probe-idle": options.probe_idle,
         "probe-out": options.probe and f"/proc/self/fd/{fds.probe_result}",
     }
     given = (f"{name}={_escape(value)}" for name, value in properties.items() if value is not None)

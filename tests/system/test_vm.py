@@ -377,6 +377,8 @@ def test_a_missing_prerequisite_is_named(tmp_path):
         ("--probe tcp:7 --cpus 2 -- true", 2, "one CPU"),
         ("--probe tcp:7 --loss 0.1 -- true", 2, "faultless"),
         ("--probe tcp:7 --probe-size 0 -- true", 2, "--probe-size must be from 1"),
+        ("--probe tcp:7 --probe-samples 0 -- true", 2, "--probe-samples must be from 1"),
+        ("--probe udp:7 --probe-idle 5 -- true", 2, "use --probe tcp:PORT"),
         ("--probe-irq", 2, "need --probe"),
         ("--probe-json file", 2, "needs --probe"),
         ("--logic absent -- true", 125, "status 1: no logic is called 'absent'"),

@@ -31,6 +31,7 @@ static struct {
 	enum quirk quirk;
 	unsigned int refusals; /* of knocks, before it listens */
 	unsigned int echoes;
+	unsigned int handshakes;
 	uint32_t seq;
 	int64_t doorbell_at;
 } server;
@@ -147,6 +148,8 @@ static void serve_tcp(const struct frame *frame)
 		server.seq = SERVER_ISN;
 		answer_tcp(*frame, server.refusals ? FLAG_RST : FLAG_SYN, 0, 0);
 		server.refusals -= !!server.refusals;
+	} else if (!bytes && !server.echoes) {
+		server.handshakes++;
 	} else if (bytes && has_quirk(RESETS)) {
 		answer_tcp(*frame, FLAG_RST, 0, 0);
 	} else if (bytes) {
@@ -185,8 +188,9 @@ static void boot(const char *target, size_t bytes, bool prompt_interrupts)
 	struct rig_config config = default_config();
 
 	config.probing = true;
-	config.probe =
-		(struct probe_config){ .bytes = bytes, .prompt_interrupts = prompt_interrupts };
+	config.probe = (struct probe_config){ .bytes = bytes,
+					      .samples = PROBE_SAMPLES,
+					      .prompt_interrupts = prompt_interrupts };
 	assert_true(probe_parse_target(target, &config.probe));
 	power_up(&config);
 	pass_time(100000000000);
@@ -245,6 +249,17 @@ TEST(udp_samples_do_too_at_the_least_size)
 	boot("udp:7", 1, false);
 	run(NONE);
 	assert_every_sample(TURNAROUND);
+}
+
+TEST(idle_connections_come_first_and_the_count_is_a_setting)
+{
+	boot("tcp:7", 128, false);
+	bench.rig.probe.config.idle = 1500;
+	bench.rig.probe.config.samples = 3;
+	run(NONE);
+	assert_int_equal(server.handshakes, 1501);
+	assert_int_equal(server.echoes, PROBE_WARM_UPS + 3);
+	assert_null(result->error);
 }
 
 TEST(probe_irq_interrupts_before_the_echo)
@@ -315,6 +330,7 @@ TEST(failures_name_their_cause)
 
 TEST(report_has_nearest_rank_percentiles_and_samples_in_order)
 {
+	bench.rig.probe.config.samples = PROBE_SAMPLES;
 	for (int at = 0; at < PROBE_SAMPLES; at++)
 		bench.rig.probe.result.samples[at] = PROBE_SAMPLES - at;
 	assert_report_has("{\"p50\": 1000, \"p99\": 1980, \"min\": 1, \"max\": 2000, ");
@@ -339,6 +355,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		BARE_TEST(tcp_samples_run_from_ring_to_doorbell),
 		BARE_TEST(udp_samples_do_too_at_the_least_size),
+		BARE_TEST(idle_connections_come_first_and_the_count_is_a_setting),
 		BARE_TEST(probe_irq_interrupts_before_the_echo),
 		BARE_TEST(sleeping_server_is_woken_and_counted),
 		BARE_TEST(split_echo_is_timed_to_its_last_part),

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # The libraries that programs link. libexanic.a has the raw library inside it, so it links alone.
 
-RAW_SOURCES := $(wildcard lib/raw/*.c) lib/port/tx.c lib/wire/checksum.c
+RAW_SOURCES := $(wildcard lib/raw/*.c) lib/port/tx.c lib/wire/checksum.c \
+	$(wildcard lib/wire/sum_*.c)
 RAW_ARCHIVE := $(B)/lib/libtickwire-raw.a
 EXANIC_ARCHIVE := $(B)/lib/libexanic.a
 

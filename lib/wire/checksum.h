@@ -47,10 +47,13 @@ static inline uint16_t tw_sum_finish(uint64_t sum)
 	return (uint16_t)~tw_sum_fold(sum);
 }
 
-/* Whether a range that includes its checksum field is intact. */
+/*
+ * Whether a range that includes its checksum field is intact: its sum is a multiple of 0xffff, and
+ * not 0. Multiplying by the inverse of 0xffff maps just those multiples to the lowest numbers.
+ */
 static inline bool tw_sum_intact(uint64_t sum)
 {
-	return tw_sum_fold(sum) == 0xffff;
+	return sum * 0xfffefffefffeffffULL - 1 < UINT64_MAX / 0xffff;
 }
 
 /* The pseudo-header (RFC 9293 3.1, RFC 768). `length` covers the TCP or UDP header and payload. */

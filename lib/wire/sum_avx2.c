@@ -1,0 +1,6 @@
+// SPDX-License-Identifier: MIT
+#define TARGET "avx2"
+#define WIDTH  32UL
+#include "wire/sum_vectors.h"
+
+const struct tw_sum_code tw_sum_avx2 = { "AVX2", sum, copy_sum, copy_sum_slots };

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Long sums in vectors of WIDTH bytes, for the instruction set TARGET: the includer defines both.
+ *
+ * Vectors have no carry flag. So each 64-bit lane is added twice: whole, where it may wrap, and
+ * only its high half, which cannot. The sum of the low halves follows from those two.
+ */
+#ifndef TW_WIRE_SUM_VECTORS_H
+#define TW_WIRE_SUM_VECTORS_H
+
+#include <string.h>
+
+#include "wire/sum_long.h"
+
+#define ROUTINE static __attribute__((target(TARGET)))
+#define INLINE	static inline __attribute__((always_inline, target(TARGET)))
+#define STRIDE	128UL
+
+_Static_assert(WIDTH <= TW_SUM_CODE_LEAST, "the last vector reaches back within the range");
+
+typedef uint64_t vector __attribute__((vector_size(WIDTH)));
+
+struct lanes {
+	vector whole;
+	vector high;
+};
+
+/* `copying` is a constant, once inlined. */
+INLINE vector move(uint8_t *to, const uint8_t *from, size_t at, bool copying)
+{
+	vector words;
+
+	memcpy(&words, from + at, WIDTH);
+	__asm__("" : "+x"(words)); /* or it is loaded again for each use */
+	if (copying)
+		memcpy(to + at, &words, WIDTH);
+	return words;
+}
+
+INLINE void add(struct lanes *lanes, vector words)
+{
+	lanes->whole += words;
+	lanes->high += words >> 32;
+}
+
+/* Only the last `bytes` of a vector that overlaps the one before. */
+INLINE vector last_bytes(vector words, size_t bytes)
+{
+	static const uint64_t masks[8] = { 0, 0, 0, 0, ~0ULL, ~0ULL, ~0ULL, ~0ULL };
+	vector mask;
+
+	memcpy(&mask, (const uint8_t *)masks + sizeof(masks) / 2 - WIDTH + bytes, WIDTH);
+	return words & mask;
+}
+
+INLINE uint64_t total(struct lanes lanes)
+{
+	vector halves = lanes.whole - (lanes.high << 32) + lanes.high;
+	uint64_t sum = 0;
+
+#pragma GCC unroll 4
+	for (size_t lane = 0; lane < WIDTH / sizeof(sum); lane++)
+		sum += halves[lane];
+	return sum;
+}
+
+INLINE uint64_t run(uint8_t *to, const uint8_t *from, size_t length, bool copying)
+{
+	size_t even = length & ~1UL, at = 0;
+	struct lanes lanes = { 0 };
+
+	for (; at + STRIDE <= even; at += STRIDE)
+#pragma GCC unroll 8
+		for (size_t step = 0; step < STRIDE; step += WIDTH)
+			add(&lanes, move(to, from, at + step, copying));
+	for (; at + WIDTH <= even; at += WIDTH)
+		add(&lanes, move(to, from, at, copying));
+	add(&lanes, last_bytes(move(to, from, even - WIDTH, copying), even - at));
+	if (even == length)
+		return total(lanes);
+	if (copying)
+		to[even] = from[even];
+	return total(lanes) + from[even];
+}
+
+ROUTINE uint64_t sum(const void *data, size_t length)
+{
+	return run(NULL, data, length, false);
+}
+
+ROUTINE uint64_t copy_sum(void *to, const void *from, size_t length)
+{
+	return run(to, from, length, true);
+}
+
+ROUTINE uint64_t copy_sum_slots(void *to, const struct tw_slot *slots, size_t count)
+{
+	struct lanes lanes = { 0 };
+
+	for (uint8_t *row = to; count; count--, slots++, row += TW_SLOT_DATA) {
+#pragma GCC unroll 8
+		for (size_t at = 0; at + WIDTH <= TW_SLOT_DATA; at += WIDTH)
+			add(&lanes, move(row, slots->data, at, true));
+		add(&lanes, last_bytes(move(row, slots->data, TW_SLOT_DATA - WIDTH, true),
+				       TW_SLOT_DATA % WIDTH));
+	}
+	return total(lanes);
+}
+
+#endif

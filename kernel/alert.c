@@ -116,6 +116,9 @@ void tw_alert(struct tw_stack *stack, u32 reason, struct tw_endpoint *about)
 	woken = about && (tw_endpoint_wake_sleepers(about) ||
 			  tw_watch_wake(stack, READ_ONCE(about->shared->set)));
 	now = tw_board_now(tw_board);
+	/* So that the next frame does not wake the keeper while that thread is on its way back. */
+	if (woken && READ_ONCE(stack->arena->attended_until) < now + TW_ATTEND_US)
+		WRITE_ONCE(stack->arena->attended_until, now + TW_ATTEND_US);
 	if (!woken && !tw_alert_attended(stack, now)) {
 		tw_alert_call_keeper(stack);
 		return;

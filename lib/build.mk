@@ -8,10 +8,12 @@ PRELOAD := $(B)/lib/libtickwire-preload.so
 
 PRODUCTS += $(PRELOAD)
 
-# Link-time optimisation lets the fast path be inlined across the layers' files.
+# Link-time optimisation lets the fast path be inlined across the layers' files. The passes that are
+# turned off move work from after the doorbell to before it, or pack fields into vectors at a loss.
 LTO := -flto=auto -ffat-lto-objects
+TUNING := -fno-tree-pre -fno-code-hoisting -fno-tree-slp-vectorize
 $(B)/obj/lib/%.o: EXTRA_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-plt \
-	-U_FORTIFY_SOURCE $(LTO)
+	-U_FORTIFY_SOURCE $(TUNING) $(LTO)
 
 $(call objects,$(STACK_SOURCES) $(wildcard lib/preload/*.c)): lib/build.mk
 

@@ -17,7 +17,9 @@
 #include "uapi/call.h"
 
 #define TW_TICK_US 2000
-#define TW_NEVER   (~0ULL)
+/* How long after its last call, or its waking, a program is counted on to run the stack. */
+#define TW_ATTEND_US 1000
+#define TW_NEVER     (~0ULL)
 
 /* lock: 0, or the holder's token (TW_CALL_TOKEN), with this bit if anybody may be asleep on it. */
 #define TW_LOCK_WAITERS 0x80000000U

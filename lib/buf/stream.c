@@ -35,19 +35,6 @@ __attribute__((noinline)) static void release_before(const struct tw_pool *pool,
 		stream->held = start;
 }
 
-/* The chunk for `position`, taken from the pool if need be. 0 if there is none to take. */
-static inline uint16_t own(const struct tw_pool *pool, struct tw_stream *stream, uint64_t position)
-{
-	__u16 *entry = &stream->chunks[tw_stream_entry(position)];
-
-	if (!*entry) {
-		if (stream->held <= position)
-			stream->held = chunk_start(position) + TW_CHUNK_BYTES;
-		*entry = tw_pool_take(pool);
-	}
-	return *entry;
-}
-
 /* Gives the stream a chunk for every position from `from` up to `end`. */
 static int cover(const struct tw_pool *pool, struct tw_stream *stream, uint64_t from, uint64_t end)
 {
@@ -63,7 +50,7 @@ static int cover(const struct tw_pool *pool, struct tw_stream *stream, uint64_t 
 		release_before(pool, stream, chunk_start(head));
 	}
 	for (from = chunk_start(from); from < end; from += TW_CHUNK_BYTES)
-		if (!own(pool, stream, from))
+		if (!tw_stream_own(pool, stream, from))
 			return -ENOBUFS;
 	return 0;
 }
@@ -98,15 +85,11 @@ __attribute__((noinline)) static int write_across(const struct tw_pool *pool,
 static inline int write_at(const struct tw_pool *pool, struct tw_stream *stream, uint64_t position,
 			   const void *data, size_t length)
 {
-	size_t offset = position % TW_CHUNK_BYTES;
-	uint16_t chunk;
+	uint8_t *to = tw_stream_room(pool, stream, position, length);
 
-	if (length - 1 >= TW_CHUNK_BYTES - offset || position - stream->freed >= TW_STREAM_BYTES)
+	if (!to)
 		return write_across(pool, stream, position, data, length);
-	chunk = own(pool, stream, position);
-	if (!chunk)
-		return -ENOBUFS;
-	memmove(tw_pool_bytes(pool, chunk) + offset, data, length);
+	memmove(to, data, length);
 	return 0;
 }
 

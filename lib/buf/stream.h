@@ -60,6 +60,36 @@ static inline uint8_t *tw_stream_span(const struct tw_pool *pool, const struct t
 	return tw_pool_bytes(pool, stream->chunks[tw_stream_entry(position)]) + offset;
 }
 
+/* The chunk for `position`, taken from the pool if need be. 0 if there is none to take. */
+static inline uint16_t tw_stream_own(const struct tw_pool *pool, struct tw_stream *stream,
+				     uint64_t position)
+{
+	__u16 *entry = &stream->chunks[tw_stream_entry(position)];
+
+	if (!*entry) {
+		if (stream->held <= position)
+			stream->held = (position | (TW_CHUNK_BYTES - 1)) + 1;
+		*entry = tw_pool_take(pool);
+	}
+	return *entry;
+}
+
+/*
+ * Where `length` bytes can be written at `position`. NULL if they are none, or would not lie in one
+ * chunk, or if room is hard to find.
+ */
+static inline uint8_t *tw_stream_room(const struct tw_pool *pool, struct tw_stream *stream,
+				      uint64_t position, size_t length)
+{
+	size_t offset = position % TW_CHUNK_BYTES;
+	uint16_t chunk;
+
+	if (length - 1 >= TW_CHUNK_BYTES - offset || position - stream->freed >= TW_STREAM_BYTES)
+		return NULL;
+	chunk = tw_stream_own(pool, stream, position);
+	return chunk ? tw_pool_bytes(pool, chunk) + offset : NULL;
+}
+
 /*
  * Makes room from the tail up to position `end`. Returns 0, -ENOBUFS if the pool runs out, or
  * -ENOSPC if the stream would exceed TW_STREAM_BYTES. Room that is not committed lasts until the

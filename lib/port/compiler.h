@@ -11,7 +11,12 @@
 #define tw_unlikely(x) __builtin_expect(!!(x), 0)
 #define TW_INLINE      static inline __attribute__((always_inline))
 #define TW_COLD	       __attribute__((cold, noinline))
-#define TW_COUNT(list) (sizeof(list) / sizeof((list)[0]))
+#define TW_APART       __attribute__((noinline))
+/* Inlines all that it calls, however deeply, except what is TW_APART or TW_COLD. */
+#define TW_WHOLE __attribute__((flatten))
+/* Keeps a pointer in its register, where the compiler would work it out again for each use. */
+#define tw_pin(pointer) __asm__("" : "+r"(pointer))
+#define TW_COUNT(list)	(sizeof(list) / sizeof((list)[0]))
 
 #define TW_PASTE_(a, b) a##b
 #define TW_PASTE(a, b)	TW_PASTE_(a, b)

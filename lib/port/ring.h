@@ -10,17 +10,19 @@
 
 #include "uapi/arena.h"
 #include "port/compiler.h"
-#include "wire/checksum.h"
+#include "wire/sum_short.h"
 
 #define TW_FRAME_MAX (TW_SPILL_SLOTS * TW_SLOT_DATA)
 
 struct tw_frame {
 	const struct tw_slot *slots;
-	const struct tw_slot *ring; /* NULL if it lies where nothing can overwrite it */
+	const struct tw_slot *ring;    /* NULL if it lies where nothing can overwrite it */
+	const struct tw_slot *witness; /* whose lap changes before the frame is overwritten */
 	uint64_t position;
 	uint32_t count; /* slots */
 	uint32_t bytes; /* with the FCS */
 	uint16_t vlan;	/* filled in by whoever reads its headers */
+	uint8_t witness_lap;
 	uint8_t result;
 	uint8_t tag;
 	uint8_t port;
@@ -37,15 +39,39 @@ static inline uint8_t tw_ring_lap(uint64_t position)
 	return (uint8_t)(position / TW_RING_SLOTS);
 }
 
+static inline const uint8_t *tw_slot_lap(const struct tw_slot *slot)
+{
+	return (const uint8_t *)&slot->trailer + 7;
+}
+
 static inline uint8_t tw_ring_lap_at(const struct tw_slot *ring, uint64_t position)
 {
-	return tw_trailer_lap(tw_load_acquire(ring[position % TW_RING_SLOTS].trailer));
+	return tw_load_acquire(*tw_slot_lap(&ring[position % TW_RING_SLOTS]));
 }
 
 /* Whether the card has written the slot at `position` since the lap before. */
 static inline bool tw_ring_stirring(const struct tw_slot *ring, uint64_t position)
 {
 	return tw_ring_lap_at(ring, position) != tw_ring_lap(position - TW_RING_SLOTS);
+}
+
+/* The same, worked out beforehand for a thread that spins. */
+struct tw_lookout {
+	const uint8_t *lap;
+	uint8_t stale;
+	uint8_t port;
+};
+
+static inline struct tw_lookout tw_ring_lookout(const struct tw_slot *ring, uint64_t position,
+						uint8_t port)
+{
+	return (struct tw_lookout){ tw_slot_lap(&ring[position % TW_RING_SLOTS]),
+				    tw_ring_lap(position - TW_RING_SLOTS), port };
+}
+
+static inline bool tw_lookout_stirring(const struct tw_lookout *lookout)
+{
+	return tw_load(*lookout->lap) != lookout->stale;
 }
 
 /* Of the slot at `position`: 0 if it is new, 1 if it is still to be written, and else lapped. */
@@ -84,12 +110,58 @@ static inline void tw_frame_end(struct tw_frame *frame, uint32_t count, uint64_t
 	frame->tag = tw_trailer_tag(trailer);
 }
 
+/* The card writes a slot's data before its trailer, so only the slot before shows that in time. */
+static inline struct tw_frame tw_ring_frame(const struct tw_slot *ring, uint64_t position,
+					    uint8_t port)
+{
+	return (struct tw_frame){ .slots = &ring[position % TW_RING_SLOTS],
+				  .ring = ring,
+				  .witness = &ring[(position - 1) % TW_RING_SLOTS],
+				  .position = position,
+				  .witness_lap = tw_ring_lap(position - 1),
+				  .port = port };
+}
+
+/* The half of a trailer that has all but the tick. */
+TW_INLINE uint32_t tw_slot_status(const struct tw_slot *slot)
+{
+	return tw_load_acquire(((const uint32_t __attribute__((may_alias)) *)&slot->trailer)[1]);
+}
+
+/*
+ * The usual case of tw_ring_look(): a whole, good frame from the cable, all in the same lap as the
+ * slot before it.
+ */
+TW_INLINE bool tw_ring_look_plain(const struct tw_slot *ring, uint64_t position,
+				  struct tw_frame *frame)
+{
+	uint32_t index = position % TW_RING_SLOTS, count = 0, odd;
+	uint32_t fresh = (uint32_t)tw_ring_lap(position) << 24;
+	const struct tw_slot *first = &ring[index];
+
+	while (!(odd = tw_slot_status(&first[count]) ^ fresh))
+		if (tw_unlikely(++count == TW_SPILL_SLOTS))
+			return false;
+	if (tw_unlikely(index - 1 >= TW_RING_SLOTS - 1 - count))
+		return false;
+	odd = odd >> 8 | odd << 24; /* which leaves the count, if that is all that is set */
+	*frame = (struct tw_frame){ .slots = first,
+				    .ring = ring,
+				    .witness = first - 1,
+				    .position = position,
+				    .count = count + 1,
+				    .bytes = count * TW_SLOT_DATA + odd,
+				    .witness_lap = tw_ring_lap(position),
+				    .port = frame->port };
+	return odd <= TW_SLOT_DATA;
+}
+
 TW_INLINE enum tw_ring_look tw_ring_look(const struct tw_slot *ring, uint64_t position,
 					 struct tw_frame *frame)
 {
-	frame->slots = &ring[position % TW_RING_SLOTS];
-	frame->ring = ring;
-	frame->position = position;
+	if (tw_likely(tw_ring_look_plain(ring, position, frame)))
+		return TW_RING_FRAME;
+	*frame = tw_ring_frame(ring, position, frame->port);
 	for (uint32_t n = 0; n < TW_SPILL_SLOTS; n++) {
 		uint64_t trailer = tw_load_acquire(frame->slots[n].trailer);
 		uint8_t behind = tw_slot_behind(position + n, trailer);
@@ -113,34 +185,44 @@ static inline void tw_frame_copied(const struct tw_slot *slots, struct tw_frame 
 		n++;
 	frame->slots = slots;
 	frame->ring = NULL;
+	frame->witness = slots;
+	frame->witness_lap = tw_trailer_lap(slots->trailer);
 	tw_frame_end(frame, n + 1, slots[n].trailer);
 }
 
-/*
- * Whether everything read from the frame so far was the frame's. The card writes a slot's data
- * before its trailer, so only the slot before the frame shows an overwrite in time.
- */
-static inline bool tw_frame_intact(const struct tw_frame *frame)
+/* Whether everything read from the frame so far was the frame's. */
+TW_INLINE bool tw_frame_intact(const struct tw_frame *frame)
 {
 	tw_fence_loads();
-	return !frame->ring ||
-	       tw_ring_lap_at(frame->ring, frame->position - 1) == tw_ring_lap(frame->position - 1);
+	return tw_load(*tw_slot_lap(frame->witness)) == frame->witness_lap;
 }
 
-/* Copies and sums `bytes` from `offset`, which is even and in the first slot. */
-TW_INLINE uint64_t tw_frame_copy_sum(const struct tw_frame *frame, uint32_t offset, void *to,
-				     uint32_t bytes)
+/*
+ * Copies `bytes` from `offset`, and adds them to `sum`. The offset is even and in the first slot,
+ * and best a constant.
+ */
+TW_INLINE uint64_t tw_frame_copy_sum(uint64_t sum, const struct tw_frame *frame, uint32_t offset,
+				     uint8_t *to, uint32_t bytes)
 {
 	const struct tw_slot *slot = frame->slots;
-	uint32_t part = tw_min(bytes, TW_SLOT_DATA - offset);
-	uint64_t sum = tw_copy_sum(to, slot->data + offset, part);
+	const uint8_t *from = slot->data + offset;
 
-	while ((bytes -= part)) {
-		to = (uint8_t *)to + part;
-		part = tw_min(bytes, (uint32_t)TW_SLOT_DATA);
-		sum = tw_sum_add(sum, tw_copy_sum(to, (++slot)->data, part));
+	if (bytes > TW_SLOT_DATA - offset) {
+		sum = tw_copy_sum_short(sum, to, from, TW_SLOT_DATA - offset);
+		to += TW_SLOT_DATA - offset;
+		bytes -= TW_SLOT_DATA - offset;
+		slot++;
+		if (tw_unlikely(bytes > TW_SLOT_DATA)) {
+			size_t full = (bytes - 1) / TW_SLOT_DATA;
+
+			sum = tw_sum_add(sum, tw_sum_best->copy_sum_slots(to, slot, full));
+			to += full * TW_SLOT_DATA;
+			bytes -= full * TW_SLOT_DATA;
+			slot += full;
+		}
+		from = slot->data;
 	}
-	return sum;
+	return tw_copy_sum_short(sum, to, from, bytes % TW_SLOT_BYTES);
 }
 
 /* Copies the frame to TW_FRAME_MAX contiguous bytes. */

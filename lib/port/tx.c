@@ -3,6 +3,8 @@
 
 /* Records start on cache lines, so that write-combining buffers fill whole. */
 #define RECORD_ALIGN 64U
+/* Room is kept ready for a full frame. */
+#define USUAL_RECORD 1536U
 
 void tw_tx_init(struct tw_tx *tx, const struct tw_board_port *board, const struct tw_loan *loan)
 {
@@ -17,7 +19,7 @@ void tw_tx_init(struct tw_tx *tx, const struct tw_board_port *board, const struc
 	};
 }
 
-bool tw_tx_find_room(struct tw_tx *tx, const uint8_t *port, uint32_t bytes)
+TW_APART bool tw_tx_find_room(struct tw_tx *tx, const uint8_t *port, uint32_t bytes)
 {
 	uint32_t most = tw_min(tx->bytes / TW_TX_BYTES_PER_DOORBELL, (uint32_t)TW_TX_OUTSTANDING);
 	uint16_t outstanding;
@@ -27,10 +29,11 @@ bool tw_tx_find_room(struct tw_tx *tx, const uint8_t *port, uint32_t bytes)
 		return false;
 	outstanding = tw_tx_outstanding(tx, port);
 	oldest = tx->starts[(uint16_t)(tx->cookie - outstanding + 1) % TW_TX_OUTSTANDING];
+	tx->spare = most - tw_min(outstanding + 1U, most);
 	if (!outstanding) {
 		tx->next = tx->start;
 		tx->room = tx->bytes;
-	} else if (outstanding + 1U >= most) {
+	} else if (!tx->spare) {
 		tx->room = 0; /* our share of the doorbell queue is full */
 	} else if (oldest >= tx->next) {
 		tx->room = oldest - tx->next;
@@ -46,10 +49,17 @@ bool tw_tx_find_room(struct tw_tx *tx, const uint8_t *port, uint32_t bytes)
 
 void tw_tx_rung(struct tw_tx *tx, const uint8_t *port, uint32_t bytes)
 {
+	uint32_t taken = (bytes + RECORD_ALIGN - 1) & ~(RECORD_ALIGN - 1);
+
 	tx->cookie++;
 	tx->starts[tx->cookie % TW_TX_OUTSTANDING] = tx->next;
-	tx->next += (bytes + RECORD_ALIGN - 1) & ~(RECORD_ALIGN - 1);
-	tw_tx_find_room(tx, port, bytes);
+	tx->next += taken;
+	if (tw_likely(tx->spare > 1 && tx->room >= 2 * taken + USUAL_RECORD)) {
+		tx->spare--;
+		tx->room -= taken;
+	} else {
+		tw_tx_find_room(tx, port, tw_max(bytes, USUAL_RECORD));
+	}
 }
 
 void tw_tx_write_off(struct tw_tx *tx, const uint8_t *port)

@@ -22,6 +22,7 @@ struct tw_tx {
 	uint32_t to_bar; /* added to an offset, gives what the doorbell takes */
 	uint16_t cookie; /* of the latest record */
 	uint16_t report;
+	uint32_t spare; /* so many records may be rung without a look */
 	uint32_t start;
 	uint32_t bytes;
 	uint32_t starts[TW_TX_OUTSTANDING]; /* of the latest records, by cookie */
@@ -53,6 +54,18 @@ static inline uint64_t tw_tx_head(const struct tw_tx *tx, uint32_t bytes, uint8_
 {
 	return (uint16_t)(tx->cookie + 1) | (uint64_t)tx->report << 16 |
 	       (uint64_t)(bytes - TW_RECORD_HEAD) << 32 | (uint64_t)kind << 48;
+}
+
+/* The same, into a record that already has its kind. */
+static inline void tw_tx_label(const struct tw_tx *tx, void *to, uint32_t bytes)
+{
+	struct __attribute__((may_alias)) {
+		uint16_t cookie, report, size;
+	} *record = to;
+
+	record->cookie = tx->cookie + 1;
+	record->report = tx->report;
+	record->size = bytes - TW_RECORD_HEAD;
 }
 
 /* Sends the record at `next`. tw_tx_rung() must follow. */

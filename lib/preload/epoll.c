@@ -33,8 +33,8 @@ static bool find_shadow(struct request *request)
 }
 
 /* A real wait, less the watch's own event. Returns -ETIME if there was nothing at all. */
-static int ask_kernel(const struct request *request, int have, const struct timespec *timeout,
-		      const sigset_t *mask)
+static TW_APART int ask_kernel(const struct request *request, int have,
+			       const struct timespec *timeout, const sigset_t *mask)
 {
 	uint32_t *kernel_ready = &tw_set_shared(request->set)->kernel_ready;
 	struct epoll_event *events = request->events + have;
@@ -82,7 +82,7 @@ static void uncount(void *count)
 	__atomic_fetch_sub((uint32_t *)count, 1, __ATOMIC_SEQ_CST);
 }
 
-static int sleep_on(const struct request *request, struct tw_wait *wait)
+static TW_APART int sleep_on(const struct request *request, struct tw_wait *wait)
 {
 	uint32_t *sleepers = &tw_set_shared(request->set)->sleepers;
 	struct tw_undo undo;
@@ -101,7 +101,7 @@ static int sleep_on(const struct request *request, struct tw_wait *wait)
 	return result;
 }
 
-static int spin_and_sleep(const struct request *request, uint64_t timeout)
+static TW_APART TW_WHOLE int spin_and_sleep(const struct request *request, uint64_t timeout)
 {
 	const uint32_t *kernel_ready = &tw_set_shared(request->set)->kernel_ready;
 	struct tw_wait wait;
@@ -115,7 +115,10 @@ static int spin_and_sleep(const struct request *request, uint64_t timeout)
 		if (result || !timeout)
 			return result;
 		result = tw_wait_spin(&wait, TW_WAIT_SLICE_US, kernel_ready);
-		if (result == TW_WAIT_SLEEP)
+		if (tw_likely(tw_wait_sighted(&wait)))
+			result = tw_set_collect_sighted(request->set, request->events,
+							request->room, &wait.seen);
+		else if (result == TW_WAIT_SLEEP)
 			result = sleep_on(request, &wait);
 		else if (result == TW_WAIT_PAUSED && request->mask)
 			result = (int)tw_checked(REAL(ppoll)(NULL, 0, &at_once, request->mask));
@@ -126,7 +129,7 @@ static int spin_and_sleep(const struct request *request, uint64_t timeout)
 	}
 }
 
-static int await_shadowed(const struct request *request, uint64_t timeout)
+TW_INLINE int await_shadowed(const struct request *request, uint64_t timeout)
 {
 	sigset_t before;
 	bool blocked = tw_wait_block(request->mask, timeout, &before);

@@ -34,18 +34,27 @@ extern struct tw_fd tw_fds[TW_MAX_FDS];
 
 struct tw_handle tw_fd_identify(int fd);
 
-/* The accelerated socket behind `fd`; its `sock` is NULL if there is none. */
-static inline struct tw_handle tw_fd_socket(int fd)
+/* What the table says, for a caller that checks the handle under the stack's lock. */
+static inline struct tw_handle tw_fd_cached(int fd)
 {
 	struct tw_handle handle = { 0 };
 
-	if (tw_unlikely((unsigned int)fd >= TW_MAX_FDS))
-		return handle;
-	handle.sock = tw_load_acquire(tw_fds[fd].sock);
-	handle.generation = tw_load(tw_fds[fd].generation);
+	if (tw_likely((unsigned int)fd < TW_MAX_FDS)) {
+		handle.sock = tw_load_acquire(tw_fds[fd].sock);
+		handle.generation = tw_load(tw_fds[fd].generation);
+	}
+	return handle;
+}
+
+/* The accelerated socket behind `fd`; its `sock` is NULL if there is none. */
+static inline struct tw_handle tw_fd_socket(int fd)
+{
+	struct tw_handle handle = tw_fd_cached(fd);
+
 	if (tw_likely(handle.sock && tw_handle_valid(handle)))
 		return handle;
-	if (!handle.sock && tw_load(tw_fds[fd].kind) != TW_FD_UNKNOWN)
+	if (!handle.sock &&
+	    ((unsigned int)fd >= TW_MAX_FDS || tw_load(tw_fds[fd].kind) != TW_FD_UNKNOWN))
 		return handle;
 	return tw_fd_identify(fd);
 }

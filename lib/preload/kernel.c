@@ -17,7 +17,7 @@ int tw_kernel_lent(int fd)
 	return TW_LENT - (int)moved;
 }
 
-int tw_kernel_unless_closed(int fd, struct tw_handle handle)
+TW_COLD int tw_kernel_unless_closed(int fd, struct tw_handle handle)
 {
 	return tw_fd_outlives(fd, handle) ? TW_ASK_KERNEL : -EBADF;
 }

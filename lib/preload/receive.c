@@ -7,12 +7,14 @@
 #include "preload/rights.h"
 #include "preload/stamp.h"
 #include "preload/wait.h"
+#include "stack/receive_now.h"
 
-#define ORDINARY_FLAGS (MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
+#define PLAIN_FLAGS    (MSG_DONTWAIT | MSG_NOSIGNAL)
+#define ORDINARY_FLAGS (PLAIN_FLAGS | MSG_PEEK | MSG_WAITALL | MSG_CMSG_CLOEXEC)
 
 /* The rest of a MSG_WAITALL, which ends early only as any read does: with what it has. */
-static ssize_t receive_rest(int fd, struct tw_handle handle, struct tw_message *message,
-			    struct tw_wait *wait, ssize_t total)
+static TW_APART ssize_t receive_rest(int fd, struct tw_handle handle, struct tw_message *message,
+				     struct tw_wait *wait, ssize_t total)
 {
 	while (message->data.left) {
 		ssize_t bytes;
@@ -34,7 +36,8 @@ static ssize_t receive_rest(int fd, struct tw_handle handle, struct tw_message *
 	return total;
 }
 
-static ssize_t receive(int fd, struct tw_handle handle, struct tw_message *message)
+static TW_APART TW_WHOLE ssize_t receive(int fd, struct tw_handle handle,
+					 struct tw_message *message)
 {
 	const int peek_all = MSG_PEEK | MSG_WAITALL;
 	struct tw_wait wait;
@@ -54,6 +57,13 @@ static ssize_t receive(int fd, struct tw_handle handle, struct tw_message *messa
 		if (tw_likely(bytes != -EAGAIN) || !tw_message_may_wait(handle, message))
 			break;
 		bytes = tw_wait_socket(&wait, fd, handle, POLLIN);
+		if (tw_likely(tw_wait_sighted(&wait))) {
+			signals = tw_load(tw_thread.signals);
+			bytes = tw_receive_sighted(handle, message, &wait.seen);
+			if (tw_likely(bytes != -EAGAIN))
+				break;
+			bytes = 0;
+		}
 	} while (!bytes);
 
 	if (tw_unlikely(message->flags & MSG_WAITALL) && bytes > 0 && !tw_is_datagram(handle)) {
@@ -61,6 +71,18 @@ static ssize_t receive(int fd, struct tw_handle handle, struct tw_message *messa
 		return receive_rest(fd, handle, message, &wait, bytes);
 	}
 	return tw_likely(bytes != -EBADF) ? bytes : tw_kernel_unless_closed(fd, handle);
+}
+
+/* For what has already arrived. Negative if receive_flat() is needed. */
+TW_INLINE ssize_t receive_at_once(struct tw_handle handle, struct tw_message *message, void *data,
+				  size_t bytes, int flags)
+{
+	if (!handle.sock ||
+	    tw_unlikely((flags & ~PLAIN_FLAGS) || !data || (ssize_t)bytes <= 0 ||
+			tw_load(tw_cancelling) || handle.sock->shared.options.low_water))
+		return -EAGAIN;
+	message->data = (struct tw_cursor){ data, bytes, bytes, NULL };
+	return tw_receive_now(handle, message);
 }
 
 static inline ssize_t receive_flat(int fd, struct tw_message *message, void *data, size_t bytes,
@@ -86,7 +108,7 @@ static ssize_t receive_vector(int fd, struct tw_message *message, const struct i
 }
 
 /* A stream names no sender. */
-static void name_sender(const struct tw_message *message, void *name, socklen_t *bytes)
+TW_INLINE void name_sender(const struct tw_message *message, void *name, socklen_t *bytes)
 {
 	if (message->from_datagram)
 		tw_name_write((struct tw_name){ message->addr, message->port, message->family },
@@ -95,12 +117,21 @@ static void name_sender(const struct tw_message *message, void *name, socklen_t 
 		*bytes = 0;
 }
 
-TW_EXPORT ssize_t read(int fd, void *data, size_t bytes)
+static TW_APART ssize_t recv_in_full(int fd, void *data, size_t bytes, int flags, bool by_read)
 {
 	struct tw_message message;
-	ssize_t result = receive_flat(fd, &message, data, bytes, 0);
+	ssize_t result = receive_flat(fd, &message, data, bytes, flags);
 
-	return TW_CONCLUDE(result, read, fd, data, bytes);
+	return by_read ? TW_CONCLUDE(result, read, fd, data, bytes)
+		       : TW_CONCLUDE(result, recv, fd, data, bytes, flags);
+}
+
+TW_EXPORT TW_APART TW_WHOLE ssize_t read(int fd, void *data, size_t bytes)
+{
+	struct tw_message message;
+	ssize_t result = receive_at_once(tw_fd_cached(fd), &message, data, bytes, 0);
+
+	return tw_likely(result >= 0) ? result : recv_in_full(fd, data, bytes, 0, true);
 }
 
 TW_EXPORT ssize_t readv(int fd, const struct iovec *parts, int count)
@@ -111,16 +142,16 @@ TW_EXPORT ssize_t readv(int fd, const struct iovec *parts, int count)
 	return TW_CONCLUDE(result, readv, fd, parts, count);
 }
 
-TW_EXPORT ssize_t recv(int fd, void *data, size_t bytes, int flags)
+TW_EXPORT TW_APART TW_WHOLE ssize_t recv(int fd, void *data, size_t bytes, int flags)
 {
 	struct tw_message message;
-	ssize_t result = receive_flat(fd, &message, data, bytes, flags);
+	ssize_t result = receive_at_once(tw_fd_cached(fd), &message, data, bytes, flags);
 
-	return TW_CONCLUDE(result, recv, fd, data, bytes, flags);
+	return tw_likely(result >= 0) ? result : recv_in_full(fd, data, bytes, flags, false);
 }
 
-TW_EXPORT ssize_t recvfrom(int fd, void *data, size_t bytes, int flags, __SOCKADDR_ARG from,
-			   socklen_t *from_bytes)
+static TW_APART ssize_t recvfrom_in_full(int fd, void *data, size_t bytes, int flags,
+					 __SOCKADDR_ARG from, socklen_t *from_bytes)
 {
 	struct sockaddr *name = from.__sockaddr__;
 	struct tw_message message;
@@ -131,6 +162,24 @@ TW_EXPORT ssize_t recvfrom(int fd, void *data, size_t bytes, int flags, __SOCKAD
 	if (result >= 0 && name)
 		name_sender(&message, name, from_bytes);
 	return TW_CONCLUDE(result, recvfrom, fd, data, bytes, flags, from, from_bytes);
+}
+
+TW_EXPORT TW_WHOLE ssize_t recvfrom(int fd, void *data, size_t bytes, int flags,
+				    __SOCKADDR_ARG from, socklen_t *from_bytes)
+{
+	struct tw_handle handle = tw_fd_cached(fd);
+	struct tw_message message = { 0 };
+	ssize_t result = -EAGAIN;
+
+	if (!from.__sockaddr__ || tw_likely(from_bytes && (int)*from_bytes >= 0))
+		result = receive_at_once(handle, &message, data, bytes, flags);
+	if (tw_unlikely(result < 0))
+		return recvfrom_in_full(fd, data, bytes, flags, from, from_bytes);
+	message.from_datagram = tw_is_datagram(handle);
+	message.family = tw_family(handle);
+	if (from.__sockaddr__)
+		name_sender(&message, from.__sockaddr__, from_bytes);
+	return result;
 }
 
 TW_EXPORT ssize_t recvmsg(int fd, struct msghdr *header, int flags)

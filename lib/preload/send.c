@@ -13,8 +13,10 @@
 #include "preload/say.h"
 #include "preload/transfer.h"
 #include "preload/wait.h"
+#include "stack/send_now.h"
 
 #define PLAIN_FLAGS    (MSG_DONTWAIT | MSG_NOSIGNAL)
+#define GATHERED_BYTES 1472
 #define ORDINARY_FLAGS (PLAIN_FLAGS | MSG_MORE | MSG_EOR | MSG_CONFIRM)
 
 /* Once some bytes have gone, anything that stops the call makes it return their count. */
@@ -65,7 +67,8 @@ static inline ssize_t transmit_flat(int fd, const void *data, size_t bytes, int 
 	if (!handle.sock || !data)
 		return TW_ASK_KERNEL;
 	tw_cancellation_point();
-	if (tw_likely(!(flags & ~PLAIN_FLAGS) && tw_send_now(handle, data, bytes)))
+	if (!(flags & ~PLAIN_FLAGS) && tw_is_datagram(handle) &&
+	    tw_send_datagram_now(handle, data, bytes, (struct tw_addr){ 0 }, 0))
 		return (ssize_t)bytes;
 	if (!tw_message_flat(&message, data, bytes, flags))
 		return TW_ASK_KERNEL;
@@ -111,36 +114,88 @@ static TW_COLD ssize_t rehearse(int fd, size_t bytes)
 	return (ssize_t)bytes;
 }
 
-TW_EXPORT ssize_t write(int fd, const void *data, size_t bytes)
-{
-	ssize_t result = transmit_flat(fd, data, bytes, 0);
+/* These differ only in the real call. */
+enum call {
+	WRITE,
+	SEND
+};
 
-	return TW_CONCLUDE(result, write, fd, data, bytes);
-}
-
-TW_EXPORT ssize_t send(int fd, const void *data, size_t bytes, int flags)
+static TW_APART ssize_t send_in_full(int fd, const void *data, size_t bytes, int flags,
+				     enum call call)
 {
 	ssize_t result = transmit_flat(fd, data, bytes, flags);
 
 	if (result == TW_ASK_KERNEL && (flags & MSG_EXA_WARM))
 		return rehearse(fd, bytes);
-	return TW_CONCLUDE(result, send, fd, data, bytes, flags);
+	return call == WRITE ? TW_CONCLUDE(result, write, fd, data, bytes)
+			     : TW_CONCLUDE(result, send, fd, data, bytes, flags);
 }
 
-TW_EXPORT ssize_t sendto(int fd, const void *data, size_t bytes, int flags, __CONST_SOCKADDR_ARG to,
-			 socklen_t to_bytes)
+static TW_APART TW_WHOLE ssize_t send_flat(int fd, const void *data, size_t bytes, int flags,
+					   enum call call)
 {
-	struct tw_handle handle = tw_fd_socket(fd);
+	struct tw_handle handle = tw_fd_cached(fd);
+
+	if (handle.sock && tw_likely(!(flags & ~PLAIN_FLAGS)) && tw_likely(data) &&
+	    tw_likely(!tw_load(tw_cancelling)) && tw_likely(tw_send_now(handle, data, bytes)))
+		return (ssize_t)bytes;
+	return send_in_full(fd, data, bytes, flags, call);
+}
+
+TW_EXPORT ssize_t write(int fd, const void *data, size_t bytes)
+{
+	return send_flat(fd, data, bytes, 0, WRITE);
+}
+
+TW_EXPORT ssize_t send(int fd, const void *data, size_t bytes, int flags)
+{
+	return send_flat(fd, data, bytes, flags, SEND);
+}
+
+static TW_APART ssize_t sendto_in_full(int fd, const void *data, size_t bytes, int flags,
+				       __CONST_SOCKADDR_ARG to, socklen_t to_bytes)
+{
 	struct tw_message message;
 	ssize_t result = TW_ASK_KERNEL;
 
-	if (!to.__sockaddr__ || (handle.sock && !tw_is_datagram(handle)))
-		result = transmit_flat(fd, data, bytes, flags);
-	else if (tw_message_flat(&message, data, bytes, flags))
+	if (tw_message_flat(&message, data, bytes, flags))
 		result = transmit_to(fd, &message, to.__sockaddr__, to_bytes);
 	if (result == TW_ASK_KERNEL && (flags & MSG_EXA_WARM))
 		return rehearse(fd, bytes);
 	return TW_CONCLUDE(result, sendto, fd, data, bytes, flags, to, to_bytes);
+}
+
+TW_EXPORT TW_WHOLE ssize_t sendto(int fd, const void *data, size_t bytes, int flags,
+				  __CONST_SOCKADDR_ARG to, socklen_t to_bytes)
+{
+	const struct sockaddr_in *name = to.__sockaddr_in__;
+	struct tw_handle handle = tw_fd_cached(fd);
+
+	if (!name && !to_bytes)
+		return send_flat(fd, data, bytes, flags, SEND);
+	if (handle.sock && tw_likely(tw_is_datagram(handle) && !(flags & ~PLAIN_FLAGS) && data &&
+				     !tw_load(tw_cancelling) && name && to_bytes == sizeof(*name) &&
+				     name->sin_family == AF_INET && name->sin_port &&
+				     tw_send_datagram_now(handle, data, bytes,
+							  (struct tw_addr){ name->sin_addr.s_addr },
+							  name->sin_port)))
+		return (ssize_t)bytes;
+	return sendto_in_full(fd, data, bytes, flags, to, to_bytes);
+}
+
+/* Gathering a short message is quicker than the general path. NULL if it is not short. */
+static const void *flattened(struct tw_cursor data, char space[GATHERED_BYTES])
+{
+	if (!data.left || data.left > GATHERED_BYTES)
+		return NULL;
+	if (data.room == data.left)
+		return data.at;
+	for (size_t done = 0, part; data.left; done += part) {
+		part = tw_cursor_span(&data, data.left);
+		memmove(space + done, data.at, part);
+		tw_cursor_advance(&data, part);
+	}
+	return space;
 }
 
 TW_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
@@ -150,8 +205,14 @@ TW_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 
 	/* Unlike the other calls, it sends no empty datagram. */
 	if (tw_fd_socket(fd).sock && tw_message_vector(&message, parts, count, 0) &&
-	    message.data.left)
+	    message.data.left) {
+		char space[GATHERED_BYTES];
+		const void *flat = flattened(message.data, space);
+
+		if (flat)
+			return send_flat(fd, flat, message.data.left, 0, WRITE);
 		result = transmit_to(fd, &message, NULL, 0);
+	}
 	return TW_CONCLUDE(result, writev, fd, parts, count);
 }
 
@@ -166,9 +227,17 @@ TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
 			       ? rehearse(fd, message.data.left)
 			       : 0;
 	if (ours && header && !header->msg_controllen &&
-	    tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags))
-		result = transmit_to(fd, &message, header->msg_namelen ? header->msg_name : NULL,
-				     header->msg_namelen);
+	    tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags)) {
+		const struct sockaddr *name = header->msg_namelen ? header->msg_name : NULL;
+		char space[GATHERED_BYTES];
+		const void *flat = flags & ~ORDINARY_FLAGS ? NULL : flattened(message.data, space);
+
+		/* Linux cuts a long name short here, and sendto() refuses it. */
+		if (flat && header->msg_namelen <= sizeof(struct sockaddr_storage))
+			return sendto(fd, flat, message.data.left, flags, name,
+				      name ? header->msg_namelen : 0);
+		result = transmit_to(fd, &message, name, header->msg_namelen);
+	}
 	if (tw_likely(result >= 0))
 		return result;
 	result = TW_CONCLUDE(result, sendmsg, fd, header, flags);

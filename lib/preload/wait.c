@@ -42,7 +42,9 @@ int tw_wait_spin(struct tw_wait *wait, uint64_t slice, const uint32_t *flag)
 	static const uint32_t never;
 	struct tw_stack *stack = wait->stack;
 	uint64_t now = tw_stack_clock(stack), until;
+	struct tw_watch watch;
 
+	wait->seen = (struct tw_sighting){ now, TW_NO_PORT };
 	if (!wait->deadline) {
 		/* The clock's reading is rounded down, and a time-out must never come early. */
 		wait->deadline = wait->timeout == TW_NEVER ? TW_NEVER : now + wait->timeout + 1;
@@ -61,11 +63,12 @@ int tw_wait_spin(struct tw_wait *wait, uint64_t slice, const uint32_t *flag)
 
 	until = tw_min(tw_min(wait->deadline, wait->spin_until), now + slice);
 	flag = flag ?: &never;
+	tw_watch_begin(&watch, stack);
 	do {
-		if (tw_stack_watch(stack, now, wait->changes_before, flag))
+		if (tw_watch(&watch, stack, wait->changes_before, flag, &wait->seen))
 			return TW_WAIT_CHANGED;
-		now = tw_stack_clock(stack);
-	} while (now < until && !signalled(wait));
+		wait->seen.now = tw_stack_clock(stack);
+	} while (wait->seen.now < until && !signalled(wait));
 
 	return signalled(wait) ? -EINTR : TW_WAIT_PAUSED;
 }
@@ -107,7 +110,8 @@ static long sleep_in_module(int fd, const struct tw_sleep_request *request)
 	return result;
 }
 
-int tw_wait_socket_sleep(struct tw_wait *wait, int fd, struct tw_handle handle, short events)
+TW_APART int tw_wait_socket_sleep(struct tw_wait *wait, int fd, struct tw_handle handle,
+				  short events)
 {
 	uint64_t now = tw_stack_clock(wait->stack);
 	struct tw_sleep_request request = {

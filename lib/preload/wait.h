@@ -22,6 +22,7 @@ struct tw_wait {
 	const uint32_t *signals; /* the thread's count of the handlers that end this call */
 	uint32_t signals_before;
 	uint32_t changes_before;
+	struct tw_sighting seen; /* by the last spin */
 };
 
 /* tw_wait_spin() also returns -EINTR and -ETIME. */
@@ -78,6 +79,11 @@ static inline void tw_wait_arm(struct tw_wait *wait)
 {
 	tw_cancellation_point();
 	wait->changes_before = tw_load_acquire(wait->stack->changes);
+}
+
+static inline bool tw_wait_sighted(const struct tw_wait *wait)
+{
+	return wait->seen.port != TW_NO_PORT;
 }
 
 /* Spins for `slice` microseconds at most. It also ends when `*flag`, if given, is not zero. */

@@ -105,8 +105,9 @@ static uint32_t name_of(uint32_t epoch, uint32_t position)
 
 TW_INLINE bool is_intact(const struct tw_raw_rx *rx, uint32_t name)
 {
-	return tw_frame_intact(&(struct tw_frame){ .ring = rx->slots, .position = name }) &&
-	       name_of(tw_load(*rx->port_epoch), name) == name;
+	const struct tw_frame frame = tw_ring_frame(rx->slots, name, 0);
+
+	return tw_frame_intact(&frame) && name_of(tw_load(*rx->port_epoch), name) == name;
 }
 
 /* Steps over the next slot, and returns how many bytes it has; or 0, or a status. */

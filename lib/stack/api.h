@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 
 #include "stack/run.h"
+#include "stack/watch.h"
 
 /* In place of a result: nothing was done, and the real system call will give the right answer. */
 #define TW_ASK_KERNEL (-EMEDIUMTYPE)
@@ -39,7 +40,10 @@ void tw_refresh_options(int fd);
 bool tw_confirm_connected(int fd);
 bool tw_set_stamp_ids(int fd, int on);
 
-/* Data. Both return the bytes moved, -EAGAIN, -EBADF or TW_ASK_KERNEL. */
+/*
+ * Data. Receiving and sending return the bytes moved, -EAGAIN, -EBADF or TW_ASK_KERNEL.
+ * stack/receive_now.h and stack/send_now.h have shortcuts.
+ */
 
 static inline bool tw_message_may_wait(struct tw_handle handle, const struct tw_message *message)
 {
@@ -47,9 +51,16 @@ static inline bool tw_message_may_wait(struct tw_handle handle, const struct tw_
 }
 
 ssize_t tw_receive(struct tw_handle handle, struct tw_message *message);
+/* The same, when an attempt has found nothing and a watch has then seen a frame. */
+ssize_t tw_receive_sighted(struct tw_handle handle, struct tw_message *message,
+			   const struct tw_sighting *seen);
 ssize_t tw_send(struct tw_handle handle, struct tw_message *message);
-/* The quickest way out for one TCP segment. False, with nothing sent, if tw_send() is needed. */
-bool tw_send_now(struct tw_handle handle, const void *data, size_t bytes);
+/*
+ * The quickest way out for a datagram to where the last one went. `port` is 0 for the connected
+ * peer. False, with nothing sent, if tw_send() is needed.
+ */
+bool tw_send_datagram_now(struct tw_handle handle, const void *data, size_t bytes,
+			  struct tw_addr to, __be16 port);
 
 /* A blocking call is not going to come back with the rest of its bytes. */
 void tw_send_cut_short(struct tw_handle handle);
@@ -116,25 +127,6 @@ static inline void tw_stack_attend(struct tw_stack *stack)
 	tw_stack_attend_at(stack, tw_stack_clock(stack));
 }
 
-/*
- * A short stretch of spinning, without the lock. True if the stack has work, has announced anything
- * since `changes` was read from it, or if `*flag` is set.
- */
-static inline bool tw_stack_watch(struct tw_stack *stack, uint64_t now, uint32_t changes,
-				  const uint32_t *flag)
-{
-	/* Has the module start ticking now, rather than between a frame and its answer. */
-	if (tw_stack_attend_at(stack, now))
-		tw_stack_check_look(stack, 0);
-	if (tw_stack_overdue(stack, now) || tw_load(stack->deferred))
-		return true;
-	for (int turn = 0; turn < 32; turn++)
-		if (tw_rings_stirring(stack) || (tw_load(stack->arena.attention) | tw_load(*flag) |
-						 (tw_load(stack->changes) ^ changes)))
-			return true;
-	return false;
-}
-
 /* Epoll sets whose members the stack reports. */
 
 struct tw_set_handle {
@@ -159,6 +151,9 @@ void tw_set_remove(struct tw_set_handle set, struct tw_handle handle);
 
 /* Runs the stack, and returns how many events it wrote. */
 int tw_set_collect(struct tw_set_handle set, struct epoll_event *events, int room);
+/* The same, when that has found nothing and a watch has then seen a frame. It may miss others. */
+int tw_set_collect_sighted(struct tw_set_handle set, struct epoll_event *events, int room,
+			   const struct tw_sighting *seen);
 
 static inline struct tw_shared_set *tw_set_shared(struct tw_set_handle set)
 {

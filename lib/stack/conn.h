@@ -62,8 +62,7 @@ void tw_conn_limit_orphan(struct tw_sock *sock, const struct tw_conn_io *io, uin
 /* Does whatever is due: timers, output, closing and publishing. It may free the socket. */
 void tw_conn_update(struct tw_sock *sock);
 
-/* Sends one segment from the template if all is in order for that; see tcp/fast.h. */
-bool tw_conn_send_now(struct tw_sock *sock, const void *data, size_t bytes);
+/* For stack/send_now.h. */
 void tw_conn_make_template(struct tw_sock *sock);
 
 #endif

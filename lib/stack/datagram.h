@@ -28,5 +28,8 @@ static inline void tw_datagram_aim(struct tw_sock *sock, struct tw_addr to, __be
 
 /* False, with nothing sent, if it is a matter for the kernel. */
 bool tw_datagram_send(struct tw_sock *sock, struct tw_message *message);
+/* The same if its template and the card's memory are ready for this one. */
+bool tw_datagram_send_now(struct tw_sock *sock, const void *data, size_t bytes, struct tw_addr to,
+			  __be16 port);
 
 #endif

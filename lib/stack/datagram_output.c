@@ -34,6 +34,7 @@ static void make_template(struct tw_sock *sock, __be16 port)
 	struct tw_udp *udp = tw_udp_of(sock);
 	struct plain_record *plain = (struct plain_record *)udp->headers;
 
+	plain->record = (struct tw_tx_record){ .kind = TW_RECORD_RAW };
 	tw_output_link_header(tw_stack_of(sock), &sock->hop, (uint8_t *)&plain->eth);
 	build_headers(&plain->ip, sock, port, 0, 0);
 	udp->ip_sum = ~plain->ip.checksum;
@@ -42,28 +43,34 @@ static void make_template(struct tw_sock *sock, __be16 port)
 }
 
 /* The record may be write-combining, so nothing is read back from it. */
-static void send_plain(struct tw_sock *sock, const void *data, uint32_t bytes)
+TW_INLINE void write_record(struct plain_record *record, const struct tw_sock *sock,
+			    const struct tw_tx *tx, const void *data, uint32_t bytes)
 {
-	struct tw_stack *stack = tw_stack_of(sock);
 	const struct tw_udp *udp = tw_udp_of(sock);
-	const size_t kept = offsetof(struct plain_record, eth);
-	struct plain_record *record = (void *)tw_record_begin(
-		stack, sock->hop.port, sizeof(*record) + bytes, TW_RECORD_RAW);
-	uint64_t sum = tw_copy_sum(record + 1, data, bytes);
 	uint32_t length = bytes << 8; /* as a big-endian word counts in a sum */
+	uint64_t sum;
 
-	memcpy((uint8_t *)record + kept, udp->headers + kept, sizeof(*record) - kept);
+	tw_copy_fixed(record, udp->headers, sizeof(*record));
+	tw_tx_label(tx, record, sizeof(*record) + bytes);
 	record->ip.total_length = tw_be16(TW_UDP_HEADERS + bytes);
 	record->ip.checksum = tw_sum_finish(udp->ip_sum + length);
 	record->udp.length = tw_be16(sizeof(record->udp) + bytes);
-	/* The length counts twice, for the pseudo-header. Zero would mean "no checksum" (RFC 768).
-	 */
-	record->udp.checksum = tw_sum_finish(tw_sum_add(sum, udp->udp_sum + 2 * length)) ?: 0xffff;
-	tw_record_end(stack, sock->hop.port, (uint8_t *)record, sizeof(*record) + bytes);
+	/* The length counts twice, for the pseudo-header. */
+	sum = tw_copy_sum_inline(udp->udp_sum + 2 * length, record + 1, data, bytes);
+	record->udp.checksum = tw_sum_finish(sum) ?: 0xffff; /* 0 would mean "none" (RFC 768) */
 }
 
-static __attribute__((noinline)) void send_general(struct tw_sock *sock, __be16 port,
-						   struct tw_cursor *data)
+static void send_plain(struct tw_sock *sock, const void *data, uint32_t bytes)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	uint32_t record_bytes = sizeof(struct plain_record) + bytes;
+	uint8_t *record = tw_record_begin(stack, sock->hop.port, record_bytes, TW_RECORD_RAW);
+
+	write_record((void *)record, sock, &stack->senders[sock->hop.port].tx, data, bytes);
+	tw_record_end(stack, sock->hop.port, record, record_bytes);
+}
+
+static TW_APART void send_general(struct tw_sock *sock, __be16 port, struct tw_cursor *data)
 {
 	size_t bytes = data->left;
 	uint8_t *packet = tw_packet_begin(sock, TW_UDP_HEADERS + bytes);
@@ -88,17 +95,56 @@ static TW_COLD void send_stamped(struct tw_sock *sock, __be16 port, struct tw_cu
 	tw_stamp_datagram_left(sock, departure);
 }
 
+TW_INLINE bool is_for_kernel(const struct tw_sock *sock)
+{
+	return (tw_sock_notices(sock) & (TW_NOTICE_ERROR | TW_NOTICE_TX_SHUT | TW_NOTICE_DEAD)) ||
+	       (tw_load(sock->shared.options.flags) & TW_OPTION_LINUX_TX);
+}
+
+static TW_APART void keep_books(struct tw_sock *sock, uint32_t record_bytes)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	uint64_t now = tw_stack_clock(stack);
+
+	tw_stack_attend_at(stack, now);
+	tw_stack_set_time(stack, now);
+	tw_record_rung(stack, &stack->senders[sock->hop.port], tw_port(stack, sock->hop.port),
+		       record_bytes);
+	stack->counters.datagrams_out++;
+}
+
+/* There is a template only while the hop that it was made for is ready and has no VLAN. */
+bool tw_datagram_send_now(struct tw_sock *sock, const void *data, size_t bytes, struct tw_addr to,
+			  __be16 port)
+{
+	struct tw_stack *stack = tw_stack_of(sock);
+	const struct tw_tx *tx = &stack->senders[sock->hop.port].tx;
+	uint8_t *regions = tw_port(stack, sock->hop.port);
+
+	if (!port) {
+		to = sock->tuple.remote;
+		port = sock->tuple.remote_port;
+	}
+	if (tw_unlikely(!port || tw_udp_of(sock)->to_port != port ||
+			!tw_addr_equal(to, sock->hop_to) || !tw_hop_current(stack, &sock->hop) ||
+			is_for_kernel(sock) || (tw_stamps_wanted(sock) & TW_STAMP_TX) ||
+			bytes > (size_t)sock->hop.mtu - TW_UDP_HEADERS ||
+			sizeof(struct plain_record) + bytes > tx->room))
+		return false;
+	write_record((void *)(regions + tx->next), sock, tx, data, bytes);
+	tw_tx_ring(tx, regions);
+	keep_books(sock, sizeof(struct plain_record) + bytes);
+	return true;
+}
+
 bool tw_datagram_send(struct tw_sock *sock, struct tw_message *message)
 {
-	const uint32_t for_kernel = TW_NOTICE_ERROR | TW_NOTICE_TX_SHUT | TW_NOTICE_DEAD;
 	struct tw_addr to = message->port ? message->addr : sock->tuple.remote;
 	__be16 port = message->port ?: sock->tuple.remote_port;
 	struct tw_stack *stack = tw_stack_of(sock);
 	struct tw_cursor *data = &message->data;
 
-	if (!port || !sock->tuple.local_port || (tw_sock_notices(sock) & for_kernel) ||
-	    (tw_load(sock->shared.options.flags) & TW_OPTION_LINUX_TX) ||
-	    (message->flags & MSG_MORE))
+	if (!port || !sock->tuple.local_port || is_for_kernel(sock) || (message->flags & MSG_MORE))
 		return false;
 	tw_datagram_aim(sock, to, port);
 	if (sock->hop.state != TW_HOP_READY || TW_UDP_HEADERS + data->left > sock->hop.mtu)

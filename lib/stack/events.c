@@ -66,6 +66,11 @@ void tw_events_apply(struct tw_sock *sock, uint32_t events)
 	if (sock->role == TW_ROLE_FREE || !events)
 		return;
 	tw_sock_touch(sock);
+	/* What a UDP socket binds or joins can take frames from another. */
+	if (sock->shared.kind == TW_KIND_DATAGRAM && events != TW_EVENT_READ)
+		tw_stack_doubt_flows(tw_stack_of(sock));
+	else if (events != TW_EVENT_READ)
+		sock->expected.version = 0;
 	if ((events & TW_EVENT_ADOPTED) && !sock->adopted)
 		adopted(sock);
 	if (events & TW_EVENT_OPTIONS)
@@ -107,6 +112,7 @@ static void take_marked(struct tw_stack *stack)
 /* Other connections find the new version when they next send. These cannot wait for that. */
 static void follow_routes(struct tw_stack *stack)
 {
+	tw_stack_doubt_flows(stack);
 	tw_stack_use_ports(stack, 0);
 	tw_input_want_backlog(stack);
 	for (uint32_t index = 1; index <= stack->high_water; index++) {

@@ -7,8 +7,7 @@
 #include "stack/input.h"
 
 #include "stack/group.h"
-#include "stack/input_tcp.h"
-#include "stack/input_udp.h"
+#include "stack/input_plain.h"
 #include "stack/table.h"
 
 enum outcome {
@@ -26,29 +25,16 @@ static TW_COLD struct tw_sock *reflection_owner(struct tw_stack *stack, int prot
 	return sock && sock->has_ate ? sock : NULL;
 }
 
-/* The fast paths know only untagged frames that the card has passed as good. */
-TW_INLINE bool is_plain(const struct tw_frame *frame)
+TW_APART bool tw_input_across(struct tw_sock *sock, uint32_t bytes)
 {
-	return frame->result == TW_RESULT_GOOD && !tw_frame_tagged(frame->slots->data);
+	struct tw_stack *stack = tw_stack_of(sock);
+	struct tw_pool pool = tw_pool_of(stack);
+
+	return !tw_stream_write(&pool, &sock->shared.rx, 0, stack->frame, bytes);
 }
 
-static enum outcome take_for_group(struct tw_stack *stack, const struct tw_frame *frame,
-				   const struct tw_tuple *tuple, struct tw_poll *poll)
-{
-	struct tw_sock *sock = tw_group_next(stack, NULL, tuple, frame);
-
-	if (!sock ||
-	    !tw_is_group_frame(&tw_board(stack)->port[frame->port], frame->vlan, tuple->local))
-		return NOT_OURS;
-	/* Several members get it from one copy, so that it cannot be overwritten between them. */
-	if (is_plain(frame) && !tw_group_next(stack, sock, tuple, frame) &&
-	    tw_input_datagram(sock, frame, tuple, poll))
-		return TAKEN;
-	return tw_input_parse(sock, frame, poll) ? TAKEN : OVERWRITTEN;
-}
-
-TW_INLINE struct tw_sock *addressee(struct tw_stack *stack, const struct tw_frame *frame,
-				    int protocol, const struct tw_tuple *tuple)
+static struct tw_sock *addressee(struct tw_stack *stack, const struct tw_frame *frame, int protocol,
+				 const struct tw_tuple *tuple)
 {
 	const struct tw_board_port *port = &tw_board(stack)->port[frame->port];
 	struct tw_sock *sock;
@@ -70,7 +56,9 @@ TW_INLINE struct tw_sock *addressee(struct tw_stack *stack, const struct tw_fram
 	return sock;
 }
 
-TW_INLINE enum outcome take(struct tw_stack *stack, struct tw_frame *frame, struct tw_poll *poll)
+/* The first socket that the rules of uapi/flow.h give the frame to, or NULL. */
+static TW_APART struct tw_sock *classify(struct tw_stack *stack, struct tw_frame *frame,
+					 bool *alone)
 {
 	const uint8_t *data = frame->slots->data;
 	struct tw_tuple tuple;
@@ -78,30 +66,45 @@ TW_INLINE enum outcome take(struct tw_stack *stack, struct tw_frame *frame, stru
 	struct tw_sock *sock;
 
 	if (!protocol)
-		return NOT_OURS;
+		return NULL;
 	frame->vlan = tw_frame_vlan(data);
-	if (tw_unlikely(tw_frame_is_reflection(stack, frame))) {
-		sock = reflection_owner(stack, protocol, tuple, frame);
-	} else if (protocol == TW_PROTO_UDP && tw_frame_is_for_group(data)) {
-		return take_for_group(stack, frame, &tuple, poll);
-	} else {
-		sock = addressee(stack, frame, protocol, &tuple);
-		if (sock && is_plain(frame) &&
-		    (protocol == TW_PROTO_TCP
-			     ? tw_input_predicted(sock, frame, poll)
-			     : protocol == TW_PROTO_UDP &&
-				       tw_input_datagram(sock, frame, &tuple, poll)))
-			return TAKEN;
+	if (tw_frame_is_reflection(stack, frame))
+		return reflection_owner(stack, protocol, tuple, frame);
+	if (protocol != TW_PROTO_UDP || !tw_frame_is_for_group(data))
+		return addressee(stack, frame, protocol, &tuple);
+	sock = tw_group_next(stack, NULL, &tuple, frame);
+	if (!sock ||
+	    !tw_is_group_frame(&tw_board(stack)->port[frame->port], frame->vlan, tuple.local))
+		return NULL;
+	/* Several members get it from one copy, so that it cannot be overwritten between them. */
+	*alone = !tw_group_next(stack, sock, &tuple, frame);
+	return sock;
+}
+
+TW_INLINE enum outcome take(struct tw_stack *stack, struct tw_frame *frame, struct tw_poll *poll)
+{
+	struct tw_sock *sock = tw_expectant(stack, frame);
+	bool expected = tw_frame_is_good(frame) && tw_sock_expects(sock, frame) &&
+			!(tw_sock_notices(sock) & TW_NOTICE_UNCLAIMED);
+
+	if (tw_unlikely(!expected)) {
+		bool alone = true;
+
+		sock = classify(stack, frame, &alone);
+		if (!sock)
+			return NOT_OURS;
+		expected = alone && tw_sock_expect(sock, frame);
 	}
-	if (!sock)
-		return NOT_OURS;
+	if (expected && tw_input_expected(sock, frame, poll))
+		return TAKEN;
 	return tw_input_parse(sock, frame, poll) ? TAKEN : OVERWRITTEN;
 }
 
 /* A waiting caller that can take no more should get its answer now. */
 static inline bool satisfied(const struct tw_poll *poll)
 {
-	return poll->received >= 0 && (!poll->reader || !poll->message->data.room);
+	return poll->seen_enough ||
+	       (poll->received >= 0 && (!poll->reader || !poll->message->data.room));
 }
 
 static bool driver_is_ahead(const struct tw_stack *stack, unsigned int port)

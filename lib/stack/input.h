@@ -9,6 +9,14 @@
 /* One poll handles no more frames than this, so that answers and timers are not held up. */
 #define TW_BATCH 64
 
+/*
+ * A glance ends at a segment that has more behind it, so that the rest can go straight into the
+ * reader's buffer. That holds up other sockets' frames, so it happens only this often, until the
+ * reader has caught up or has taken TW_GULP bytes at once.
+ */
+#define TW_GLANCES 4
+#define TW_GULP	   (32 * 1024L)
+
 /* What a poll is for, and what it found. */
 struct tw_poll {
 	struct tw_sock *reader; /* a socket with nothing queued, whose caller is waiting, or NULL */
@@ -16,6 +24,9 @@ struct tw_poll {
 	ssize_t received; /* into the message; -EAGAIN if nothing was */
 	bool delivered;	  /* data was handed over, and its bookkeeping can wait */
 	bool urgent;	  /* something came whose bookkeeping cannot */
+	bool direct_only; /* take only a whole message for the reader: a datagram, or PSH */
+	bool glancing;	  /* the caller only wants to know what is readable: see TW_GLANCES */
+	bool seen_enough;
 };
 
 /* Reads the backlog, and moves the cursors on to where the driver is. */

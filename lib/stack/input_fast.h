@@ -8,6 +8,7 @@
 #define TW_STACK_INPUT_FAST_H
 
 #include "stack/input.h"
+#include "wire/build.h"
 
 struct tw_plain_frame {
 	struct tw_eth_header eth;
@@ -20,46 +21,52 @@ struct tw_plain_frame {
 
 #define TW_PLAIN_TRANSPORT ((uint32_t)offsetof(struct tw_plain_frame, tcp))
 
-/* The sum of a few 32-bit words, for the compiler to unroll. */
-TW_INLINE uint64_t tw_sum_words(const void *data, size_t bytes)
+#define TW_PLAIN_ADDRESSES ((uint32_t)offsetof(struct tw_plain_frame, ip.source))
+
+/* Adds a constant number of 32-bit words to a sum that is far from overflowing. */
+TW_INLINE uint64_t tw_sum_words(uint64_t sum, const uint8_t *data, uint8_t bytes)
 {
-	uint64_t sum = 0;
+	return tw_sum_short(sum + tw_sum_load(data, bytes % 8), data + bytes % 8, bytes & ~7);
+}
 
-#pragma GCC unroll 8
-	for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
-		uint32_t word;
+/* The pseudo-header and the transport header, which follows the addresses. */
+TW_INLINE uint64_t tw_plain_sum(const struct tw_frame *frame, uint8_t protocol, uint32_t length,
+				uint8_t header_bytes)
+{
+	return tw_sum_words((protocol + length) << 8, frame->slots->data + TW_PLAIN_ADDRESSES,
+			    TW_PLAIN_TRANSPORT - TW_PLAIN_ADDRESSES + header_bytes);
+}
 
-		memcpy(&word, (const uint8_t *)data + at, sizeof(word));
-		sum += word;
-	}
-	return sum;
+TW_INLINE bool tw_frame_is_good(const struct tw_frame *frame)
+{
+	return frame->result == TW_RESULT_GOOD && !frame->tag;
 }
 
 /* The bytes after a sound IP header without options, or 0. */
 TW_INLINE uint32_t tw_plain_length(const struct tw_frame *frame)
 {
-	const struct tw_plain_frame *plain = (const void *)frame->slots->data;
-	uint32_t total = tw_be16(*(const volatile __be16 *)(frame->slots->data + 16));
+	const uint8_t *ip = frame->slots->data + TW_LINK_BYTES;
+	uint32_t total = tw_be16(*(const volatile __be16 *)(ip + 2));
 
-	if (plain->ip.version_length != TW_IP_PLAIN || total < sizeof(plain->ip) ||
-	    total + sizeof(plain->eth) + TW_FCS_BYTES > frame->bytes ||
-	    !tw_sum_intact(tw_sum_words(&plain->ip, sizeof(plain->ip))))
+	if (tw_unlikely(total < TW_UDP_HEADERS) ||
+	    tw_unlikely(total + TW_LINK_BYTES + TW_FCS_BYTES > frame->bytes) ||
+	    tw_unlikely(!tw_sum_intact(tw_sum_words(0, ip, sizeof(struct tw_ip_header)))))
 		return 0;
-	return total - sizeof(plain->ip);
+	return total - sizeof(struct tw_ip_header);
+}
+
+/* Whether the socket's reader is waiting, and has room for `bytes`. */
+TW_INLINE bool tw_poll_takes(const struct tw_poll *poll, const struct tw_sock *sock, uint32_t bytes)
+{
+	return sock == poll->reader && bytes <= poll->message->data.room;
 }
 
 /* Where the next `bytes` of the stream go, if they can go in one piece. */
-TW_INLINE uint8_t *tw_stream_room(struct tw_sock *sock, size_t bytes)
+TW_INLINE uint8_t *tw_sock_room(struct tw_sock *sock, size_t bytes)
 {
 	struct tw_pool pool = tw_pool_of(tw_stack_of(sock));
-	struct tw_stream *rx = &sock->shared.rx;
-	size_t span = bytes;
-	uint8_t *to;
 
-	if (tw_stream_reserve(&pool, rx, rx->tail + bytes))
-		return NULL;
-	to = tw_stream_span(&pool, rx, rx->tail, &span);
-	return span == bytes ? to : NULL;
+	return tw_stream_room(&pool, &sock->shared.rx, sock->shared.rx.tail, bytes);
 }
 
 #endif

@@ -6,67 +6,59 @@
 #include "stack/input_fast.h"
 #include "udp/udp.h"
 
-/* A sender that the parser would refuse: loopback, a group, or beyond. */
-static inline bool tw_source_is_odd(struct tw_addr source)
+TW_INLINE void tw_datagram_handed(const struct tw_sock *sock, uint32_t bytes, struct tw_poll *poll)
 {
-	uint8_t first = (uint8_t)source.v4;
-
-	return first == 127 || first >= 224;
-}
-
-TW_INLINE void tw_datagram_handed(const struct tw_tuple *tuple, uint32_t bytes,
-				  struct tw_poll *poll)
-{
-	poll->message->addr = tuple->remote;
-	poll->message->port = tuple->remote_port;
+	poll->message->addr = sock->expected.tuple.remote;
+	poll->message->port = sock->expected.tuple.remote_port;
 	poll->message->truncated = false;
 	poll->received = bytes;
-	tw_stack_of(poll->reader)->counters.direct_deliveries++;
+	tw_stack_of(sock)->counters.direct_deliveries++;
 }
 
 /* Where the payload goes in the socket's queue, after its record's header; or NULL. */
-TW_INLINE uint8_t *tw_datagram_room(struct tw_sock *sock, const struct tw_datagram *datagram)
+TW_INLINE uint8_t *tw_datagram_room(struct tw_sock *sock, uint32_t bytes)
 {
+	const struct tw_expected *from = &sock->expected;
+	const struct tw_datagram datagram = {
+		bytes, from->tuple.remote, from->tuple.local, from->tuple.remote_port, from->port,
+		false
+	};
 	uint8_t *to;
 
 	if (tw_udp_is_full(&sock->shared.rx, tw_load(sock->shared.options.rcvbuf)))
 		return NULL;
 	tw_sock_touch(sock);
-	to = tw_stream_room(sock, sizeof(*datagram) + datagram->bytes);
+	to = tw_sock_room(sock, sizeof(datagram) + bytes);
 	tw_sock_defer(sock); /* which also gives the room back, if it goes unused */
 	if (!to)
 		return NULL;
-	memcpy(to, datagram, sizeof(*datagram));
-	return to + sizeof(*datagram);
+	memcpy(to, &datagram, sizeof(datagram));
+	return to + sizeof(datagram);
 }
 
 TW_INLINE bool tw_input_datagram(struct tw_sock *sock, const struct tw_frame *frame,
-				 const struct tw_tuple *tuple, struct tw_poll *poll)
+				 uint32_t length, struct tw_poll *poll)
 {
-	const struct tw_plain_frame *plain = (const void *)frame->slots->data;
-	uint32_t length = tw_plain_length(frame), bytes = length - sizeof(plain->udp);
-	bool direct = sock == poll->reader && bytes <= poll->message->data.room;
+	const struct tw_udp_header *udp = (const void *)(frame->slots->data + TW_PLAIN_TRANSPORT);
+	uint32_t bytes = length - sizeof(*udp);
+	bool direct = tw_poll_takes(poll, sock, bytes);
 	uint64_t sum;
 	uint8_t *to;
 
-	if (length <= sizeof(plain->udp) || tw_be16(plain->udp.length) != length ||
-	    tw_source_is_odd(tuple->remote) || (sock->shared.options.stamps & TW_STAMP_RX))
+	if (tw_unlikely(tw_be16(udp->length) != length) ||
+	    tw_unlikely(poll->direct_only && (!direct || tw_sock_notices(sock))))
 		return false;
-	to = direct ? (uint8_t *)poll->message->data.at
-		    : tw_datagram_room(sock, &(struct tw_datagram){
-						     bytes, tuple->remote, tuple->local,
-						     tuple->remote_port, frame->port, false });
-	if (!to)
+	to = direct ? (uint8_t *)poll->message->data.at : tw_datagram_room(sock, bytes);
+	if (tw_unlikely(!direct && !to))
 		return false;
-	sum = tw_sum_pseudo(tuple, TW_PROTO_UDP, length) +
-	      tw_sum_words(&plain->udp, sizeof(plain->udp));
-	sum = tw_sum_add(
-		sum, tw_frame_copy_sum(frame, TW_PLAIN_TRANSPORT + sizeof(plain->udp), to, bytes));
-	if ((!tw_sum_intact(sum) && plain->udp.checksum) || !tw_frame_intact(frame))
+	sum = tw_frame_copy_sum(tw_plain_sum(frame, TW_PROTO_UDP, length, sizeof(*udp)), frame,
+				TW_PLAIN_TRANSPORT + sizeof(*udp), to, bytes);
+	if (tw_unlikely(!tw_sum_intact(sum) && udp->checksum) ||
+	    tw_unlikely(!tw_frame_intact(frame)))
 		return false;
 
 	if (direct) {
-		tw_datagram_handed(tuple, bytes, poll);
+		tw_datagram_handed(sock, bytes, poll);
 	} else {
 		tw_stream_commit(&sock->shared.rx, sizeof(struct tw_datagram) + bytes);
 		sock->news |= TW_NEWS_DATA;

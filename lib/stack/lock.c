@@ -10,7 +10,7 @@
 
 __thread struct tw_thread tw_thread;
 
-void tw_signals_deliver(void)
+TW_COLD void tw_signals_deliver(void)
 {
 	uint64_t postponed;
 
@@ -47,7 +47,7 @@ static bool spin_for(struct tw_stack *stack, uint32_t token)
 	return false;
 }
 
-void tw_lock_contended(struct tw_stack *stack)
+TW_COLD void tw_lock_contended(struct tw_stack *stack)
 {
 	uint32_t token = own_token(stack);
 	unsigned int sleeps = 0;
@@ -66,4 +66,14 @@ void tw_lock_contended(struct tw_stack *stack)
 		}
 	}
 	stack->counters.lock_sleeps += sleeps;
+}
+
+TW_COLD void tw_unlock_rest(struct tw_stack *stack, uint32_t word)
+{
+	uint64_t needed = tw_load(stack->arena.attention) ? 0 : tw_load(stack->arena.deadline);
+
+	if (word & TW_LOCK_WAITERS)
+		tw_call(stack, TW_CALL_LOCK_WAKE);
+	if (tw_stack_look_is_late(stack) && tw_load(stack->arena.next_look) > needed)
+		tw_call(stack, TW_CALL_LOOK);
 }

@@ -12,14 +12,11 @@
 #include "stack/map.h"
 #include "stack/thread.h"
 
-/* How long after its last call a program is still counted on to run the stack. */
-#define TW_ATTEND_US 1000
-
 void tw_lock_contended(struct tw_stack *stack);
 /* Makes the stack whole again after the lock's holder died. */
 void tw_stack_recover(struct tw_stack *stack);
 
-static inline void tw_lock(struct tw_stack *stack)
+TW_INLINE void tw_lock(struct tw_stack *stack)
 {
 	const struct tw_local *local = tw_stack_at(stack, TW_MAP_LOCAL);
 	uint32_t token = tw_load(local->token), free = 0;
@@ -32,23 +29,23 @@ static inline void tw_lock(struct tw_stack *stack)
 }
 
 /* While the program attends, the module looks every tick, and that is soon enough for anything. */
-static inline void tw_stack_check_look(struct tw_stack *stack, uint64_t needed)
+static inline bool tw_stack_look_is_late(const struct tw_stack *stack)
 {
-	uint64_t next_look = tw_load(stack->arena.next_look);
-
-	if (tw_unlikely(next_look > tw_load(stack->arena.attended_until) + TW_TICK_US &&
-			next_look > needed))
-		tw_call(stack, TW_CALL_LOOK);
+	return tw_load(stack->arena.next_look) > tw_load(stack->arena.attended_until) + TW_TICK_US;
 }
 
-static inline void tw_unlock(struct tw_stack *stack)
+/* What an unlock seldom has to do. `word` is what the lock held. */
+void tw_unlock_rest(struct tw_stack *stack, uint32_t word);
+
+TW_INLINE void tw_unlock(struct tw_stack *stack)
 {
+	uint32_t word;
+
 	tw_in_order();
 	stack->changing = 0;
-	if (tw_unlikely(tw_take(stack->arena.lock) & TW_LOCK_WAITERS))
-		tw_call(stack, TW_CALL_LOCK_WAKE);
-	tw_stack_check_look(stack,
-			    tw_load(stack->arena.attention) ? 0 : tw_load(stack->arena.deadline));
+	word = tw_take(stack->arena.lock);
+	if (tw_unlikely((word & TW_LOCK_WAITERS) || tw_stack_look_is_late(stack)))
+		tw_unlock_rest(stack, word);
 	tw_signals_release();
 }
 

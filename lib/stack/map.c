@@ -16,12 +16,6 @@ struct region {
 	int protection;
 };
 
-long tw_call(const struct tw_stack *stack, enum tw_call_op op)
-{
-	return tw_syscall(SYS_msync, (long)tw_stack_at(stack, TW_MAP_CALLS + op * TW_PAGE_BYTES),
-			  TW_PAGE_BYTES, MS_SYNC);
-}
-
 void tw_stack_unmap(const struct tw_stack *stack)
 {
 	munmap((void *)stack, TW_MAP_BYTES);

@@ -110,9 +110,7 @@ bool tw_record_end(struct tw_stack *stack, unsigned int port, const uint8_t *rec
 		return sent_by_module(stack, TW_CALL_TRANSMIT, bytes);
 	}
 	tw_tx_ring(&sender->tx, tw_port(stack, port));
-	tw_tx_rung(&sender->tx, tw_port(stack, port), bytes);
-	sender->used_at = stack->now;
-	stack->counters.frames_sent++;
+	tw_record_rung(stack, sender, tw_port(stack, port), bytes);
 	return true;
 }
 

@@ -27,4 +27,13 @@ void tw_output_link_header(const struct tw_stack *stack, const struct tw_hop *ho
 /* Gives back the loans that have not been used lately. */
 void tw_output_repay_idle(struct tw_stack *stack);
 
+/* The books for a record that has been rung from the stack's loan. */
+static inline void tw_record_rung(struct tw_stack *stack, struct tw_sender *sender,
+				  const uint8_t *port, uint32_t bytes)
+{
+	tw_tx_rung(&sender->tx, port, bytes);
+	sender->used_at = stack->now;
+	stack->counters.frames_sent++;
+}
+
 #endif

@@ -19,7 +19,8 @@
 
 static void relink(struct tw_stack *stack, struct tw_sock *sock, const struct tw_pool *pool)
 {
-	sock->deferred = sock->member.queued = false;
+	sock->deferred = 0;
+	sock->member.queued = false;
 	sock->heap_at = 0;
 	if (sock->role == TW_ROLE_FREE) {
 		sock->next = stack->first_free;

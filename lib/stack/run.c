@@ -7,6 +7,7 @@
 #include "stack/events.h"
 #include "stack/listener.h"
 #include "stack/set.h"
+#include "stack/syscall.h"
 #include "stack/timer.h"
 
 /* The module now answers for every socket. All that is left is to stop looking like work. */
@@ -26,7 +27,7 @@ static void update_deferred(struct tw_stack *stack)
 		struct tw_sock *sock = tw_sock_at(stack, stack->deferred);
 
 		tw_store(stack->deferred, sock->next_deferred);
-		sock->deferred = false;
+		sock->deferred = 0;
 		if (tw_likely(sock->role == TW_ROLE_CONNECTION))
 			tw_conn_update(sock);
 		else if (sock->role == TW_ROLE_DATAGRAM)
@@ -81,7 +82,7 @@ static void announce_deferred(struct tw_stack *stack)
 	}
 }
 
-void tw_stack_run(struct tw_stack *stack, struct tw_poll *poll)
+TW_APART void tw_stack_run(struct tw_stack *stack, struct tw_poll *poll)
 {
 	if (tw_unlikely(tw_stack_dead(stack))) {
 		fall_silent(stack);
@@ -98,7 +99,7 @@ void tw_stack_run(struct tw_stack *stack, struct tw_poll *poll)
 		tw_stack_settle(stack);
 }
 
-void tw_stack_run_all(struct tw_stack *stack)
+TW_APART void tw_stack_run_all(struct tw_stack *stack)
 {
 	tw_stack_run(stack, &(struct tw_poll){ .received = -EAGAIN, .urgent = true });
 }
@@ -112,11 +113,11 @@ void tw_stack_poll(struct tw_stack *stack)
 		return;
 	}
 	tw_enter(stack, now);
-	tw_stack_run(stack, &(struct tw_poll){ .received = -EAGAIN });
+	tw_stack_run(stack, &(struct tw_poll){ .received = -EAGAIN, .glancing = true });
 	tw_unlock(stack);
 }
 
-void tw_stack_catch_up(struct tw_stack *stack)
+TW_APART void tw_stack_catch_up(struct tw_stack *stack)
 {
 	uint64_t now = tw_stack_clock(stack);
 
@@ -135,20 +136,30 @@ void tw_stack_leave(struct tw_stack *stack)
 	tw_store(stack->arena.attended_until, 0);
 }
 
+/* If the program is back, the unlock has made sure that the module looks again. */
+static bool needs_keeping(const struct tw_stack *stack)
+{
+	uint64_t now = tw_stack_clock(stack);
+
+	return tw_load(stack->arena.attended_until) <= now &&
+	       (tw_load(stack->arena.attention) || tw_stack_overdue(stack, now));
+}
+
 /* Other people's frames are no reason to run: the driver says when there is one of ours. */
 void tw_stack_keep(struct tw_stack *stack)
 {
-	uint64_t now;
-
-	do {
+	for (;;) {
 		tw_lock(stack);
 		tw_stack_set_time(stack, tw_stack_clock(stack));
 		stack->keeping = true;
 		tw_stack_run_all(stack);
 		stack->keeping = false;
 		tw_unlock(stack);
-		now = tw_stack_clock(stack);
-		/* If the program is back, the unlock has made sure that the module looks again. */
-	} while (tw_load(stack->arena.attended_until) <= now &&
-		 (tw_load(stack->arena.attention) || tw_stack_overdue(stack, now)));
+		if (!needs_keeping(stack))
+			return;
+		/* The program may only be waiting for this processor. */
+		tw_syscall(SYS_sched_yield, 0, 0, 0);
+		if (!needs_keeping(stack))
+			return;
+	}
 }

@@ -7,15 +7,23 @@
 
 #include "stack/input.h"
 
-static inline bool tw_rings_stirring(const struct tw_stack *stack)
+#define TW_NO_PORT (-1)
+
+/* A port on which a frame has begun to arrive, or TW_NO_PORT. */
+TW_INLINE int tw_stirring_port(const struct tw_stack *stack)
 {
 	for (uint32_t ports = tw_load(stack->polled); ports; ports &= ports - 1) {
-		int port = __builtin_ctz(ports);
+		unsigned int port = __builtin_ctz(ports);
 
 		if (tw_ring_stirring(tw_ring(stack, port), tw_load(stack->arena.cursor[port])))
-			return true;
+			return (int)port;
 	}
-	return false;
+	return TW_NO_PORT;
+}
+
+static inline bool tw_rings_stirring(const struct tw_stack *stack)
+{
+	return tw_stirring_port(stack) != TW_NO_PORT;
 }
 
 static inline bool tw_stack_overdue(const struct tw_stack *stack, uint64_t now)
@@ -23,11 +31,16 @@ static inline bool tw_stack_overdue(const struct tw_stack *stack, uint64_t now)
 	return now >= tw_load(stack->arena.deadline);
 }
 
-/* Needs no lock. */
+/* Work other than frames. Neither of these needs the lock. */
+static inline bool tw_stack_has_chores(const struct tw_stack *stack, uint64_t now)
+{
+	return (tw_load(stack->arena.attention) | tw_load(stack->deferred)) ||
+	       tw_stack_overdue(stack, now);
+}
+
 static inline bool tw_stack_has_work(const struct tw_stack *stack, uint64_t now)
 {
-	return tw_rings_stirring(stack) || tw_load(stack->arena.attention) ||
-	       tw_load(stack->deferred) || tw_stack_overdue(stack, now);
+	return tw_rings_stirring(stack) || tw_stack_has_chores(stack, now);
 }
 
 /* Does all deferred work and runs the timers that are due. */

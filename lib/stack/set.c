@@ -2,6 +2,7 @@
 #include "stack/set.h"
 
 #include "stack/api.h"
+#include "stack/input_plain.h"
 #include "stack/syscall.h"
 
 #define ALWAYS_REPORTED (EPOLLERR | EPOLLHUP)
@@ -207,7 +208,8 @@ static uint32_t reportable(struct tw_sock *sock)
 }
 
 /* A level-triggered member goes to the back of the list, and is looked at again next time. */
-static int report(struct tw_stack *stack, struct tw_set *set, struct epoll_event *events, int room)
+static TW_APART int report(struct tw_stack *stack, struct tw_set *set, struct epoll_event *events,
+			   int room)
 {
 	uint16_t last = set->last;
 	int count = 0;
@@ -230,7 +232,7 @@ static int report(struct tw_stack *stack, struct tw_set *set, struct epoll_event
 	return count;
 }
 
-int tw_set_collect(struct tw_set_handle set, struct epoll_event *events, int room)
+TW_APART int tw_set_collect(struct tw_set_handle set, struct epoll_event *events, int room)
 {
 	struct tw_stack *stack = set.stack;
 	uint64_t now = tw_stack_clock(stack);
@@ -243,8 +245,54 @@ int tw_set_collect(struct tw_set_handle set, struct epoll_event *events, int roo
 	}
 	tw_enter(stack, now);
 	if (work)
-		tw_stack_run(stack, &(struct tw_poll){ .received = -EAGAIN });
+		tw_stack_run(stack, &(struct tw_poll){ .received = -EAGAIN, .glancing = true });
 	if (tw_set_live(set))
+		count = report(stack, &stack->sets[set.index], events, room);
+	tw_unlock(stack);
+	return count;
+}
+
+/*
+ * What report() comes to for a list that holds only a socket that has just been given data, and is
+ * otherwise as usual. Returns 0, with nothing done, unless that is so.
+ */
+TW_INLINE int report_sole(struct tw_stack *stack, const struct tw_set *set, struct tw_sock *sock,
+			  struct epoll_event *event)
+{
+	uint32_t wanted = sock->member.events;
+
+	if (tw_unlikely(set->first != sock->index || sock->member.next || tw_sock_notices(sock) ||
+			sock->shared.options.low_water || (wanted & EPOLLONESHOT) ||
+			!(wanted & TW_NEWS_DATA)))
+		return 0;
+	if (wanted & EPOLLET)
+		dequeue(stack, sock);
+	*event = (struct epoll_event){ (sock->readiness | TW_NEWS_DATA) & wanted,
+				       { .u64 = sock->member.data } };
+	return 1;
+}
+
+int tw_set_collect_sighted(struct tw_set_handle set, struct epoll_event *events, int room,
+			   const struct tw_sighting *seen)
+{
+	struct tw_poll poll = { .received = -EAGAIN };
+	struct tw_stack *stack = set.stack;
+	struct tw_frame frame;
+	struct tw_sock *sock;
+	int count = 0;
+
+	tw_lock(stack);
+	tw_stack_set_time(stack, seen->now);
+	sock = tw_likely(tw_input_look(stack, seen->port, &frame)) ? tw_expectant(stack, &frame)
+								   : NULL;
+	if (tw_likely(sock) && tw_input_next(sock, &frame, &poll)) {
+		tw_sock_announce(sock);
+		if (tw_likely(tw_set_live(set)))
+			count = report_sole(stack, &stack->sets[set.index], sock, events);
+	} else {
+		tw_stack_run(stack, &(struct tw_poll){ .received = -EAGAIN, .glancing = true });
+	}
+	if (tw_unlikely(!count) && tw_set_live(set))
 		count = report(stack, &stack->sets[set.index], events, room);
 	tw_unlock(stack);
 	return count;

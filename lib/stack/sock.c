@@ -29,6 +29,8 @@ struct tw_sock *tw_sock_alloc(struct tw_stack *stack, enum tw_role role)
 		stack->counters.drop_no_slot++;
 		return NULL;
 	}
+	if (!stack->flow_version)
+		tw_stack_doubt_flows(stack);
 	if (!stack->keyed)
 		make_keys(stack);
 	if (stack->first_free)

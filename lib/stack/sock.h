@@ -22,6 +22,12 @@ void tw_sock_free(struct tw_sock *sock);
 /* The end of a socket that the module has released, or never had. */
 void tw_sock_finish(struct tw_sock *sock);
 
+/* No socket is to expect its frames until the rules have been asked again; see stack/expected.h. */
+static inline void tw_stack_doubt_flows(struct tw_stack *stack)
+{
+	stack->flow_version = (stack->flow_version + 1) ?: 1;
+}
+
 /* Starts reading the rings of these ports. */
 void tw_stack_use_ports(struct tw_stack *stack, uint32_t ports);
 /* Those of a listener's or UDP socket's ports on which frames for it can arrive. */
@@ -32,18 +38,28 @@ void tw_sock_publish(struct tw_sock *sock, uint32_t state);
 /* Tells spinning threads, the socket's epoll set and waiters in the kernel of its `news`. */
 void tw_sock_announce(struct tw_sock *sock);
 
+#define TW_DEFER_SEGMENTS 1 /* only what tw_tcp_took() has noted */
+#define TW_DEFER_ANYTHING 2
+
 /* Has the next tw_stack_settle() bring the socket up to date. */
-TW_INLINE void tw_sock_defer(struct tw_sock *sock)
+TW_INLINE void tw_sock_defer_for(struct tw_sock *sock, uint8_t reason)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
 
-	if (sock->deferred)
+	if (sock->deferred) {
+		sock->deferred |= reason;
 		return;
-	sock->deferred = true;
+	}
+	sock->deferred = reason;
 	sock->next_deferred = stack->deferred;
 	tw_store(stack->deferred, sock->index);
 	if (stack->now + TW_DEFER_US < stack->arena.deadline)
 		tw_store(stack->arena.deadline, stack->now + TW_DEFER_US);
+}
+
+TW_INLINE void tw_sock_defer(struct tw_sock *sock)
+{
+	tw_sock_defer_for(sock, TW_DEFER_ANYTHING);
 }
 
 /* Asks for an update by `when`, apart from the core's timers. */
@@ -51,6 +67,16 @@ static inline void tw_sock_wake_by(struct tw_sock *sock, uint64_t when)
 {
 	if (!sock->wake_at || when < sock->wake_at)
 		sock->wake_at = when;
+}
+
+/* Moves the head of its queue on from `head`. False if the module has read those bytes first. */
+TW_INLINE bool tw_sock_consume(struct tw_sock *sock, uint64_t head, size_t bytes)
+{
+	if (!tw_stream_consume(&sock->shared.rx, head, bytes))
+		return false;
+	sock->consumed = true;
+	tw_sock_defer(sock);
+	return true;
 }
 
 static inline uint32_t tw_sock_notices(const struct tw_sock *sock)

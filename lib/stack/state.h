@@ -33,6 +33,15 @@ struct tw_template {
 	uint64_t tcp_sum;
 };
 
+/* The bytes that were in the last plain frame for a socket, and should be in the next. */
+struct tw_expected {
+	uint64_t link[2]; /* the Ethernet header, and the IP header up to its length */
+	struct tw_tuple tuple;
+	uint32_t kind;	  /* the fragment field, the TTL and the protocol */
+	uint32_t version; /* good only while this is the stack's flow_version; never if 0 */
+	uint8_t port;
+};
+
 /* A socket's registration in the epoll set that shadows it. */
 struct tw_member {
 	uint64_t data;
@@ -57,7 +66,9 @@ struct tw_sock {
 	uint8_t role;
 	uint8_t protocol;
 	bool in_table;
-	bool deferred;
+	uint8_t deferred;  /* TW_DEFER_ bits */
+	bool flowing;	   /* the last segment that was queued had no PSH */
+	uint8_t glances;   /* that have ended at it */
 	bool consumed;	   /* a reader has moved the head of rx */
 	bool adopted;	   /* a kernel socket has this slot */
 	bool embryo;	   /* a listener's child that is still in its handshake */
@@ -86,6 +97,7 @@ struct tw_sock {
 	struct tw_member member;
 
 	struct tw_template template __attribute__((aligned(64)));
+	struct tw_expected expected;
 	struct tw_tcp tcp __attribute__((aligned(64)));
 } __attribute__((aligned(TW_SOCKET_BYTES)));
 
@@ -201,7 +213,8 @@ struct tw_stack {
 	uint32_t first_free;
 	uint32_t timer_count;
 	uint32_t serials;
-	bool keeping; /* the lock's holder is the keeper */
+	uint32_t flow_version; /* changes when any frame may belong to another socket than before */
+	bool keeping;	       /* the lock's holder is the keeper */
 	bool keyed;
 	bool plain_headers;  /* its programs build TCP headers, which have no options */
 	uint32_t frame_tick; /* of `frame` */
@@ -217,8 +230,9 @@ struct tw_stack {
 	uint8_t frame[TW_FRAME_MAX] __attribute__((aligned(64))); /* the one being parsed */
 	struct tw_cached_hop hops[TW_CACHED_HOPS];
 	uint16_t table[1 << TW_TABLE_BITS];
-	uint16_t groups[TW_GROUP_BUCKETS]; /* UDP sockets that hear groups, by port */
-	uint16_t timers[TW_MAX_SOCKETS];   /* a heap by timer_at, from entry 1 */
+	uint16_t expecting[1 << TW_TABLE_BITS]; /* by tuple: a socket that may expect the frame */
+	uint16_t groups[TW_GROUP_BUCKETS];	/* UDP sockets that hear groups, by port */
+	uint16_t timers[TW_MAX_SOCKETS];	/* a heap by timer_at, from entry 1 */
 	struct tw_pool_state pool;
 	struct tw_ate ates[TW_MAX_PORTS][TW_ATE_IDS];
 };

@@ -28,6 +28,7 @@ void tw_table_remove(struct tw_sock *sock)
 {
 	uint16_t *link = bucket_of(sock);
 
+	sock->expected.version = 0;
 	if (!sock->in_table)
 		return;
 	while (*link && *link != sock->index)

@@ -28,7 +28,7 @@ static void sift(struct tw_stack *stack, struct tw_sock *sock, uint32_t at)
 	place(stack, sock, at);
 }
 
-void tw_timer_advance(struct tw_sock *sock, uint64_t when)
+TW_APART void tw_timer_advance(struct tw_sock *sock, uint64_t when)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
 

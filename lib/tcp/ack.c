@@ -31,7 +31,8 @@ INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack
 
 	tcp->tx.head += tw_seq_earlier(ack, tcp->snd_end) - tcp->snd_una; /* FIN is no byte */
 	tw_in_order();
-	tw_stream_trim(io->pool, &tcp->tx, false);
+	if (tcp->tx.head - tcp->tx.freed >= TW_CHUNK_BYTES || tcp->tx.head == tcp->tx.tail)
+		tw_stream_trim(io->pool, &tcp->tx, false);
 	if (tcp->unknown_count)
 		tw_ranges_cut(tcp->unknown, &tcp->unknown_count, ack);
 	tcp->snd_una = tcp->noted_ack = ack;
@@ -54,7 +55,7 @@ INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack
 }
 
 /* Timers that backed off while the window was shut must not hold up what can now go. */
-static void reopened(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+static TW_TCP_RARE void reopened(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	tcp->probes = 0;
 	tcp->waiting_since = 0;
@@ -141,6 +142,6 @@ void tw_tcp_settle(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	set_window(tcp, io, first_seq, tcp->noted_window);
 	conclude(tcp);
 	tw_tcp_received(tcp, io, segments == 1 ? tcp->rcv_nxt - first_seq : 0);
-	tw_tcp_refresh_receiving(tcp, io);
+	tw_tcp_refresh_window(tcp, io);
 	tw_tcp_refresh_sending(tcp);
 }

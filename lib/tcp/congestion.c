@@ -32,7 +32,7 @@ void tw_congestion_start(struct tw_tcp *tcp, uint32_t segments)
 }
 
 /* By bytes: splitting ACKs gains a peer nothing, and joining them costs us nothing (RFC 3465). */
-void tw_congestion_grow(struct tw_tcp *tcp, uint32_t acked, uint64_t now)
+TW_TCP_APART void tw_congestion_grow(struct tw_tcp *tcp, uint32_t acked, uint64_t now)
 {
 	struct tw_tcp_congestion *congestion = &tcp->congestion;
 

@@ -63,7 +63,8 @@ static inline void tw_congestion_sent(struct tw_tcp *tcp)
 static inline void tw_congestion_resume(struct tw_tcp *tcp, uint64_t now)
 {
 	/* CUBIC's clock stands still meanwhile (RFC 9438 5.8). */
-	tcp->cubic.plateau_at += tw_tcp_ticks(now) - tw_tcp_ticks(tcp->last_sent);
+	if (tcp->cubic.estimate)
+		tcp->cubic.plateau_at += tw_tcp_ticks(now) - tw_tcp_ticks(tcp->last_sent);
 	if (now - tcp->last_sent > tcp->rtt.timeout) { /* RFC 5681 4.1 */
 		tcp->congestion.window =
 			tw_min32(tcp->congestion.window, TW_TCP_INITIAL_SEGMENTS * tcp->mss);

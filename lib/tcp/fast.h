@@ -3,16 +3,16 @@
  * The path from a frame's arrival to the doorbell of its answer: no call and no division. The
  * rest of the core keeps `prediction`, `fast_flight` and `window_field` ready for it.
  *
- *	if (tw_tcp_predicted(tcp, header, length)) {
+ *	if (tw_tcp_predicted(tcp, header, length, tw_tcp_fast_stamped(tcp))) {
  *		verify the checksum
  *		commit the payload to the receive stream, or deliver it and tw_tcp_bypassed()
- *		tw_tcp_took(tcp, header, length);
+ *		tw_tcp_took(tcp, tw_tcp_note_of(header, tw_tcp_fast_stamped(tcp)), length);
  *	}
  *	if (tw_tcp_may_send(tcp, length)) {
  *		build a frame with tw_tcp_fast_seq(), _ack(), _window(), _ecn() and any _stamps()
  *		tw_tcp_ringing(tcp, length);
  *		ring the doorbell
- *		tw_tcp_sent(tcp, io, data, length, true);
+ *		tw_tcp_sent_fast(tcp, io, data, length);
  *	}
  *
  * Any number of segments may be taken in a row. No timer runs for them until they are settled, so
@@ -34,11 +34,15 @@ static inline bool tw_tcp_fast_stamped(const struct tw_tcp *tcp)
 	return tcp->timestamps;
 }
 
-/* The length of a predicted segment's TCP header, and of one sent from here. */
+/* Of a predicted segment, and of one sent from here. Callers make `stamped` a constant. */
+static inline uint32_t tw_tcp_header_length(bool stamped)
+{
+	return stamped ? sizeof(struct tw_tcp_stamped_header) : sizeof(struct tw_tcp_header);
+}
+
 static inline uint32_t tw_tcp_fast_header_length(const struct tw_tcp *tcp)
 {
-	return tcp->timestamps ? sizeof(struct tw_tcp_stamped_header)
-			       : sizeof(struct tw_tcp_header);
+	return tw_tcp_header_length(tcp->timestamps);
 }
 
 static inline const struct tw_tcp_stamps *tw_tcp_stamps_of(const struct tw_tcp_header *header)
@@ -53,31 +57,48 @@ static inline const struct tw_tcp_stamps *tw_tcp_stamps_of(const struct tw_tcp_h
  * below zero. Do not ask about a packet that is marked CE.
  */
 static inline bool tw_tcp_predicted(const struct tw_tcp *tcp, const struct tw_tcp_header *header,
-				    uint32_t length)
+				    uint32_t length, bool stamped)
 {
 	return (header->offset_flags | TW_TCP_OFFSET_FLAGS(0, TW_TCP_PSH)) == tcp->prediction &&
 	       tw_be32(header->seq) == tcp->rcv_nxt && length - 1 < tcp->rcv_edge - tcp->rcv_nxt &&
 	       tw_seq_within(tw_be32(header->ack), tcp->noted_ack, tcp->snd_nxt) &&
-	       (!tcp->timestamps ||
+	       (!stamped ||
 		(tw_tcp_stamps_of(header)->prefix == TW_TCP_STAMPS_PREFIX &&
 		 !tw_seq_before(tw_be32(tw_tcp_stamps_of(header)->value), tcp->ts_recent)));
 }
 
-/*
- * A predicted segment was intact and its payload is delivered. This reads the header again, so if
- * the card can overwrite the frame after the check for lapping, pass a copy to both.
- */
-static inline void tw_tcp_took(struct tw_tcp *tcp, const struct tw_tcp_header *header,
-			       uint32_t length)
+/* What is needed of its header. If the card can overwrite that, read it before the check for
+ * lapping. */
+struct tw_tcp_note {
+	__be32 ack;
+	__be32 ts_value;
+	__be32 ts_echo;
+	__be16 window;
+	bool stamped;
+	bool pushed;
+};
+
+static inline struct tw_tcp_note tw_tcp_note_of(const struct tw_tcp_header *header, bool stamped)
 {
-	if (tcp->timestamps) {
+	return (struct tw_tcp_note){ header->ack,
+				     stamped ? tw_tcp_stamps_of(header)->value : 0,
+				     stamped ? tw_tcp_stamps_of(header)->echo : 0,
+				     header->window,
+				     stamped,
+				     header->flags & TW_TCP_PSH };
+}
+
+/* A predicted segment was intact and its payload is delivered. */
+static inline void tw_tcp_took(struct tw_tcp *tcp, struct tw_tcp_note note, uint32_t length)
+{
+	if (note.stamped) {
 		if (tcp->rcv_acked == tcp->rcv_nxt) /* RFC 7323 4.3 */
-			tcp->ts_recent = tw_be32(tw_tcp_stamps_of(header)->value);
-		tcp->noted_echo = tw_be32(tw_tcp_stamps_of(header)->echo);
+			tcp->ts_recent = tw_be32(note.ts_value);
+		tcp->noted_echo = tw_be32(note.ts_echo);
 	}
 	tcp->rcv_nxt += length;
-	tcp->noted_ack = tw_be32(header->ack);
-	tcp->noted_window = (uint32_t)tw_be16(header->window) << tcp->snd_scale;
+	tcp->noted_ack = tw_be32(note.ack);
+	tcp->noted_window = (uint32_t)tw_be16(note.window) << tcp->snd_scale;
 	tcp->noted++;
 }
 

@@ -18,6 +18,10 @@
 
 #define TW_TCP_QUICK_ACKS 16
 
+/* The books after a fast send are one function, with all inlined that is not marked so. */
+#define TW_TCP_APART __attribute__((noinline))
+#define TW_TCP_RARE  __attribute__((cold, noinline))
+
 #define TW_TCP_DEFAULT_MSS 536 /* RFC 9293 3.7.1 */
 /* Leaves room for options, and bounds the segments that a write makes. */
 #define TW_TCP_MIN_MSS	  88
@@ -219,11 +223,11 @@ static inline void tw_tcp_enter(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 /* Keeps tw_tcp_may_send() right. Follows any change to the send queue or the congestion state. */
 static inline void tw_tcp_refresh_sending(struct tw_tcp *tcp)
 {
-	bool clear = tw_tcp_can_send(tcp) && tcp->snd_nxt == tcp->snd_end && !tcp->cork &&
-		     !tcp->delegated && !tcp->ece_due && !tcp->cwr_due &&
-		     tcp->recovery.phase == TW_TCP_PHASE_OPEN;
-
-	tcp->fast_flight = clear ? tw_min32(tcp->congestion.window, tcp->send_limit) : 0;
+	if (tcp->cork || tcp->delegated || tcp->ece_due || tcp->cwr_due || !tw_tcp_can_send(tcp) ||
+	    tcp->snd_nxt != tcp->snd_end || tcp->recovery.phase != TW_TCP_PHASE_OPEN)
+		tcp->fast_flight = 0;
+	else
+		tcp->fast_flight = tw_min32(tcp->congestion.window, tcp->send_limit);
 }
 
 #endif

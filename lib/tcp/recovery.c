@@ -68,7 +68,8 @@ static bool progress_fast(struct tw_tcp *tcp, uint32_t acked)
 	return first;
 }
 
-bool tw_recovery_progress(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked)
+TW_TCP_RARE bool tw_recovery_progress(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+				      uint32_t acked)
 {
 	struct tw_tcp_recovery *recovery = &tcp->recovery;
 

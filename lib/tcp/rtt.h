@@ -36,9 +36,10 @@ static inline void tw_rtt_back_off(uint8_t *backoff)
 /* 2.2 and 2.3. As in Linux the floor is on the variation's term, which covers a delayed ACK. */
 static inline void tw_rtt_sample(struct tw_tcp_rtt *rtt, uint64_t elapsed)
 {
-	uint32_t sample = elapsed < TW_TCP_RTO_MAX ? tw_max32(elapsed, 1) : TW_TCP_RTO_MAX;
-	uint32_t mean = rtt->smoothed / 8;
+	uint32_t sample = elapsed, mean = rtt->smoothed / 8;
 
+	if (elapsed - 1 >= TW_TCP_RTO_MAX)
+		sample = elapsed ? TW_TCP_RTO_MAX : 1;
 	if (rtt->smoothed) {
 		rtt->variation +=
 			(sample > mean ? sample - mean : mean - sample) - rtt->variation / 4;

@@ -113,8 +113,8 @@ static void take_blocks(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	}
 }
 
-void tw_sack_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked, uint32_t echo,
-		   const struct tw_segment *segment)
+TW_TCP_APART void tw_sack_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
+				uint32_t echo, const struct tw_segment *segment)
 {
 	struct tw_delivery delivery = { .acked = acked, .fack = tcp->rack.fack };
 

@@ -71,7 +71,8 @@ void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t sp
 	tw_congestion_sent(tcp);
 }
 
-void tw_tcp_append_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t length)
+TW_TCP_RARE void tw_tcp_append_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+				       uint32_t length)
 {
 	struct tw_seq_range range = { tcp->snd_end, tcp->snd_end + length };
 
@@ -106,6 +107,18 @@ int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data
 		bool carried_ack)
 {
 	return take_sent(tcp, io, data, length, carried_ack);
+}
+
+/* Storing before settling keeps the chunk, which an empty stream would give back. */
+void tw_tcp_sent_fast(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
+		      uint32_t length)
+{
+	tw_tcp_told(tcp); /* before settling chooses another window */
+	if (tw_stream_append(io->pool, &tcp->tx, data, length))
+		tw_tcp_append_unknown(tcp, io, length);
+	tw_tcp_enter(tcp, io);
+	tw_tcp_departed(tcp, io, length);
+	tcp->snd_end = tcp->snd_nxt;
 }
 
 int tw_tcp_sent_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length)

@@ -215,6 +215,7 @@ struct tw_tcp {
 	bool send_grows : 1; /* the program has not chosen send_limit */
 	bool receive_grows : 1;
 	uint8_t probes;			/* since the peer's window shut */
+	__be16 wide_field;		/* window_field, with nothing stored */
 	uint64_t timers[TW_TCP_TIMERS]; /* when each expires; 0 if it is not running */
 	uint64_t last_sent;		/* when new data last left */
 	uint64_t last_heard;		/* when an acceptable segment last came */

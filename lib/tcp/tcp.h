@@ -160,10 +160,15 @@ static inline bool tw_tcp_can_send(const struct tw_tcp *tcp)
 	return tcp->state == TW_TCP_ESTABLISHED || tcp->state == TW_TCP_CLOSE_WAIT;
 }
 
+static inline bool tw_tcp_has_room(const struct tw_tcp *tcp)
+{
+	return 3 * tw_tcp_queued(tcp) <= 2 * (size_t)tcp->send_limit;
+}
+
 /* POLLOUT by Linux's rule: the connection can send, and a third of the buffer is free. */
 static inline bool tw_tcp_writable(const struct tw_tcp *tcp)
 {
-	return tw_tcp_can_send(tcp) && 3 * tw_tcp_queued(tcp) <= 2 * (size_t)tcp->send_limit;
+	return tw_tcp_can_send(tcp) && tw_tcp_has_room(tcp);
 }
 
 /*
@@ -198,8 +203,20 @@ void tw_tcp_push_held(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data, size_t length,
 		bool carried_ack);
 
+/* The same for a segment that tw_tcp_may_send() allowed, which always carries the ACK. */
+void tw_tcp_sent_fast(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
+		      uint32_t length);
+
+/* The earliest of the timers that that can have started. */
+static inline uint64_t tw_tcp_sent_deadline(const struct tw_tcp *tcp)
+{
+	uint64_t loss = tcp->timers[TW_TCP_TIMER_LOSS], last = tcp->timers[TW_TCP_TIMER_RETRANSMIT];
+
+	return loss - 1 < last ? loss : last;
+}
+
 /*
- * The same for bytes whose content is not known. If the peer turns out to need them, the
+ * As tw_tcp_sent(), for bytes whose content is not known. If the peer turns out to need them, the
  * connection is reset with ECONNABORTED.
  */
 int tw_tcp_sent_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length);

@@ -52,7 +52,7 @@ static bool is_worth_telling(const struct tw_tcp *tcp, uint32_t field)
 	       tw_tcp_synchronized(tcp) && !tcp->fin_received;
 }
 
-__attribute__((noinline)) static void choose_window(struct tw_tcp *tcp, uint32_t stored)
+static TW_TCP_APART void choose_window(struct tw_tcp *tcp, uint32_t stored)
 {
 	uint32_t field = open_field(tcp, stored);
 	bool overdrawn = is_overdrawn(tcp, stored);
@@ -70,25 +70,34 @@ __attribute__((noinline)) static void choose_window(struct tw_tcp *tcp, uint32_t
 		tcp->prediction = 0;
 }
 
-void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+/* With a reader that keeps up, the window stays wide open and nothing needs choosing. */
+void tw_tcp_refresh_window(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	uint32_t stored = tw_stream_length(io->rx);
-	uint32_t full = tw_min32(tcp->receive_limit >> tcp->rcv_scale, TW_TCP_MAX_FIELD);
 
-	/* With a reader that keeps up, the window stays wide open and nothing needs choosing. */
-	if (stored || tw_be16(tcp->window_field) != full || !tcp->prediction || tcp->early_count ||
-	    tcp->fin_early || tw_seq_before(tcp->rcv_told, tcp->rcv_nxt + AMPLE_WINDOW))
+	if (stored || tcp->window_field != tcp->wide_field ||
+	    tw_seq_before(tcp->rcv_told, tcp->rcv_nxt + AMPLE_WINDOW))
 		choose_window(tcp, stored);
 }
 
+void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+{
+	tcp->wide_field = tw_be16(open_field(tcp, 0));
+	if (!tcp->prediction || tcp->early_count || tcp->fin_early)
+		choose_window(tcp, tw_stream_length(io->rx));
+	else
+		tw_tcp_refresh_window(tcp, io);
+}
+
 /* More room is of no use to a reader that is not keeping up. */
-void tw_tcp_end_lap(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_TCP_RARE void tw_tcp_end_lap(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	uint64_t round = tw_max32(tcp->rtt.smoothed / 8, LEAST_ROUND);
 
 	if (tcp->receive_grows && tw_tcp_since(io, tcp->lap_at) <= ROUNDS_BUFFERED * round &&
 	    tw_stream_length(io->rx) <= tcp->receive_limit * 3 / 4)
 		tcp->receive_limit = tw_min32(2 * tcp->receive_limit, TW_TCP_MAX_LIMIT);
+	tcp->wide_field = tw_be16(open_field(tcp, 0));
 	tw_tcp_begin_lap(tcp, io);
 }
 

@@ -14,6 +14,8 @@
  * clear the prediction itself.
  */
 void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+/* The same, when nothing has come since but predicted segments. */
+void tw_tcp_refresh_window(struct tw_tcp *tcp, const struct tw_tcp_io *io);
 
 /* The window of a SYN, which is never scaled (RFC 7323 2.2). */
 static inline uint16_t tw_tcp_syn_window(const struct tw_tcp *tcp)

@@ -40,7 +40,7 @@ static void start_at(uint64_t position)
 
 static void a_new_ring_is_empty(void **state)
 {
-	struct tw_frame frame;
+	struct tw_frame frame = { 0 };
 
 	(void)state;
 	memset(ring, TW_RING_FILL, sizeof(ring));
@@ -61,12 +61,12 @@ static void every_length_is_copied_and_summed_across_the_wrap(void **state)
 	start_at(position);
 	for (uint32_t length = 64; length <= sizeof(bytes); length++) {
 		uint8_t copy[sizeof(bytes)];
-		struct tw_frame frame;
+		struct tw_frame frame = { 0 };
 
 		write_frame(position, length);
 		assert_int_equal(tw_ring_look(ring, position, &frame), TW_RING_FRAME);
 		assert_int_equal(frame.bytes, length);
-		assert_int_equal(tw_sum_fold(tw_frame_copy_sum(&frame, 54, copy, length - 58)),
+		assert_int_equal(tw_sum_fold(tw_frame_copy_sum(0, &frame, 54, copy, length - 58)),
 				 tw_sum_fold(tw_sum(bytes + 54, length - 58)));
 		assert_memory_equal(copy, bytes + 54, length - 58);
 		assert_true(tw_frame_intact(&frame));
@@ -75,7 +75,7 @@ static void every_length_is_copied_and_summed_across_the_wrap(void **state)
 
 static void a_frame_that_is_still_arriving_is_not_there(void **state)
 {
-	struct tw_frame frame;
+	struct tw_frame frame = { 0 };
 
 	(void)state;
 	start_at(20000);
@@ -86,9 +86,41 @@ static void a_frame_that_is_still_arriving_is_not_there(void **state)
 	assert_int_equal(frame.bytes, TW_SLOT_DATA + 1);
 }
 
+/* The ring's first slot still has the frame's own lap, from the start of that lap. */
+static void nor_is_one_that_has_yet_to_wrap(void **state)
+{
+	const uint64_t position = 3 * TW_RING_SLOTS - 1;
+	struct tw_frame frame = { 0 };
+
+	(void)state;
+	start_at(position);
+	write_slot(position, bytes, TW_SLOT_DATA, false);
+	assert_int_equal(tw_ring_look(ring, position, &frame), TW_RING_EMPTY);
+	write_slot(position + 1, bytes, 1, true);
+	assert_int_equal(tw_ring_look(ring, position, &frame), TW_RING_FRAME);
+}
+
+static void the_short_look_is_only_for_good_frames_from_the_cable(void **state)
+{
+	const uint64_t odd[] = { tw_trailer(0, TW_RESULT_BAD_FCS, 0, 0, 0),
+				 tw_trailer(0, 0, 0, TW_TAG_REFLECTION, 0),
+				 tw_trailer(0, 0, 128, 0, 0) };
+	struct tw_frame frame = { 0 };
+
+	(void)state;
+	start_at(20000);
+	for (size_t i = 0; i < TW_COUNT(odd); i++) {
+		write_frame(20000, 200);
+		assert_true(tw_ring_look_plain(ring, 20000, &frame));
+		assert_int_equal(frame.bytes, 200);
+		ring[20001 % TW_RING_SLOTS].trailer |= odd[i];
+		assert_false(tw_ring_look_plain(ring, 20000, &frame));
+	}
+}
+
 static void lapping_is_seen_before_it_reaches_the_frame(void **state)
 {
-	struct tw_frame frame;
+	struct tw_frame frame = { 0 };
 
 	(void)state;
 	start_at(20000);
@@ -102,7 +134,7 @@ static void lapping_is_seen_before_it_reaches_the_frame(void **state)
 
 static void an_endless_frame_is_given_up(void **state)
 {
-	struct tw_frame frame;
+	struct tw_frame frame = { 0 };
 
 	(void)state;
 	start_at(TW_RING_SLOTS - 1);
@@ -117,6 +149,8 @@ int main(void)
 		cmocka_unit_test(a_new_ring_is_empty),
 		cmocka_unit_test(every_length_is_copied_and_summed_across_the_wrap),
 		cmocka_unit_test(a_frame_that_is_still_arriving_is_not_there),
+		cmocka_unit_test(nor_is_one_that_has_yet_to_wrap),
+		cmocka_unit_test(the_short_look_is_only_for_good_frames_from_the_cable),
 		cmocka_unit_test(lapping_is_seen_before_it_reaches_the_frame),
 		cmocka_unit_test(an_endless_frame_is_given_up),
 	};

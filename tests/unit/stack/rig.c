@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 
 #include "stack/events.h"
+#include "stack/receive_now.h"
+#include "stack/send_now.h"
 
 #define LOAN_REPORT 1
 #define NOT_RUNG    UINT32_MAX
@@ -419,7 +421,9 @@ void rig_change_mtu(struct node *node, uint16_t mtu)
 
 ssize_t rig_send(struct tw_handle handle, const void *data, size_t bytes)
 {
-	if (tw_send_now(handle, data, bytes))
+	if (tw_is_datagram(handle)
+		    ? tw_send_datagram_now(handle, data, bytes, (struct tw_addr){ 0 }, 0)
+		    : tw_send_now(handle, data, bytes))
 		return (ssize_t)bytes;
 	return tw_send(handle,
 		       &(struct tw_message){ .data = { (char *)data, bytes, bytes, NULL } });
@@ -427,7 +431,10 @@ ssize_t rig_send(struct tw_handle handle, const void *data, size_t bytes)
 
 ssize_t rig_recv(struct tw_handle handle, void *data, size_t bytes)
 {
-	return tw_receive(handle, &(struct tw_message){ .data = { data, bytes, bytes, NULL } });
+	struct tw_message message = { .data = { data, bytes, bytes, NULL } };
+	ssize_t result = tw_receive_now(handle, &message);
+
+	return result >= 0 ? result : tw_receive(handle, &message);
 }
 
 unsigned int rig_sockets(const struct node *node)

@@ -74,6 +74,7 @@ void rig_change_options(struct tw_handle handle, const struct tw_options *option
 void rig_change_quickack(struct tw_handle handle, bool on);
 void rig_change_mtu(struct node *node, uint16_t mtu);
 
+/* As the preloaded library does them: by the shortcuts, if those serve. */
 ssize_t rig_send(struct tw_handle handle, const void *data, size_t bytes);
 ssize_t rig_recv(struct tw_handle handle, void *data, size_t bytes);
 

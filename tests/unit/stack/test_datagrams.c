@@ -12,6 +12,8 @@ static ssize_t send_to(struct tw_handle from, uint16_t port, size_t bytes)
 {
 	for (size_t i = 0; i < bytes; i++)
 		payload[i] = (uint8_t)(i * 31 + bytes);
+	if (tw_send_datagram_now(from, payload, bytes, far.addr, tw_be16(port)))
+		return (ssize_t)bytes;
 	return tw_send(from, &(struct tw_message){ .data = { (char *)payload, bytes, bytes, NULL },
 						   .addr = far.addr,
 						   .port = tw_be16(port) });
@@ -64,7 +66,7 @@ TEST(every_length_arrives_awaited_or_queued)
 			expect(to[i / 2], bytes);
 		}
 	}
-	assert_int_equal(far.stack->counters.direct_deliveries, 2 * sizeof(payload));
+	assert_int_equal(far.stack->counters.direct_deliveries, 2 * (sizeof(payload) + 1));
 	rig_settle();
 	assert_int_equal(far.stack->pool.free_count, far.stack->pool.high_water);
 }

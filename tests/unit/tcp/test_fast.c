@@ -18,21 +18,21 @@ static bool is_predicted(struct line line)
 {
 	struct tw_tcp_header header = header_of(line);
 
-	return tw_tcp_predicted(&tcp, &header, line.len);
+	return tw_tcp_predicted(&tcp, &header, line.len, false);
 }
 
 static void take(struct line line)
 {
 	struct tw_tcp_header header = header_of(line);
 
-	assert_true(tw_tcp_predicted(&tcp, &header, line.len));
-	tw_tcp_took(&tcp, &header, line.len);
+	assert_true(tw_tcp_predicted(&tcp, &header, line.len, false));
+	tw_tcp_took(&tcp, tw_tcp_note_of(&header, false), line.len);
 }
 
 static void send_fast(size_t length)
 {
 	assert_true(tw_tcp_may_send(&tcp, length));
-	assert_int_equal(tw_tcp_sent(&tcp, &io, next_bytes(length), length, true), 0);
+	tw_tcp_sent_fast(&tcp, &io, next_bytes(length), length);
 }
 
 TEST(only_the_next_plain_data_is_predicted)
@@ -54,7 +54,7 @@ TEST(only_the_next_plain_data_is_predicted)
 	assert_false(is_predicted(LINE(ACK, .seq = 2, .ack = 1, .len = 1)));
 	longer = header_of(LINE(ACK, .seq = 1, .ack = 1));
 	longer.offset = 0x60;
-	assert_false(tw_tcp_predicted(&tcp, &longer, 10));
+	assert_false(tw_tcp_predicted(&tcp, &longer, 10, false));
 }
 
 TEST(a_hole_or_a_close_ends_prediction)

@@ -21,7 +21,7 @@ TEST(all_zero_is_closed) /* 3.10.7.1 */
 	expect_state("CLOSED");
 	expect_no_timer();
 	assert_false(tw_tcp_may_send(&tcp, 1));
-	assert_false(tw_tcp_predicted(&tcp, &(struct tw_tcp_stamped_header){ 0 }.tcp, 1));
+	assert_false(tw_tcp_predicted(&tcp, &(struct tw_tcp_stamped_header){ 0 }.tcp, 1, false));
 	assert_int_equal(tw_tcp_write(&tcp, &io, "x", 1), -EPIPE);
 	inject(ACK, .seq = 5, .ack = 77);
 	expect(RST, .seq = 77);

@@ -159,16 +159,17 @@ static void deliver(struct end *end, const uint8_t *data, size_t length)
 static bool receive_fast(struct end *end, const struct frame *frame, const struct tw_span *payload)
 {
 	const struct tw_tcp_header *header = (const void *)(frame->bytes + 20);
+	bool stamped = tw_tcp_fast_stamped(&end->tcp);
 
 	if (!end->fast || (frame->bytes[1] & TW_IP_ECN_MASK) == TW_IP_CE ||
 	    !tw_tcp_predicted(&end->tcp, header,
-			      frame->length - 20 - tw_tcp_fast_header_length(&end->tcp)))
+			      frame->length - 20 - tw_tcp_fast_header_length(&end->tcp), stamped))
 		return false;
 	if (!tw_stream_length(&end->rx) && chance(70))
 		deliver(end, payload->data, payload->length);
 	else if (tw_stream_append(&end->pool, &end->rx, payload->data, payload->length))
 		return false;
-	tw_tcp_took(&end->tcp, header, payload->length);
+	tw_tcp_took(&end->tcp, tw_tcp_note_of(header, stamped), payload->length);
 	return true;
 }
 
@@ -211,8 +212,12 @@ static void send_around(struct end *end, uint32_t length, uint32_t ack, uint16_t
 					.options = options,
 					.length = length,
 					.payload = { { data, length } } });
-	require(!tw_tcp_sent(&end->tcp, &end->io, data, first, !end->config.delegated));
-	require(!tw_tcp_sent(&end->tcp, &end->io, data + first, length - first, false));
+	if (!end->config.delegated && first % 2) {
+		tw_tcp_sent_fast(&end->tcp, &end->io, data, length);
+	} else {
+		require(!tw_tcp_sent(&end->tcp, &end->io, data, first, !end->config.delegated));
+		require(!tw_tcp_sent(&end->tcp, &end->io, data + first, length - first, false));
+	}
 	end->written += length;
 }
 

@@ -164,9 +164,9 @@ static bool take(uint32_t seq, __be32 prefix, uint32_t ts)
 		{ prefix, tw_be32(ts), 0 },
 	};
 
-	if (!tw_tcp_predicted(&tcp, &header.tcp, 10))
+	if (!tw_tcp_predicted(&tcp, &header.tcp, 10, true))
 		return false;
-	tw_tcp_took(&tcp, &header.tcp, 10);
+	tw_tcp_took(&tcp, tw_tcp_note_of(&header.tcp, true), 10);
 	return true;
 }
 

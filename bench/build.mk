@@ -3,10 +3,34 @@
 
 RUN_PYTHON := PYTHONPATH=emu:bench /usr/bin/python3
 
-.PHONY: bench demo
+# bench/cycle is one harness, linked with each subject in turn.
+CYCLES := $(addprefix $(B)/bench/cycle-,floor lwip tickwire)
+$(CYCLES): $(B)/bench/cycle-%: $(B)/obj/bench/cycle/%.o \
+		$(call objects,bench/cycle/harness.c emu/probe/frames.c emu/card/packet.c)
+	$(link)
+
+$(B)/bench/cycle-floor: $(call objects,$(WIRE_SOURCES))
+$(B)/obj/bench/cycle/lwip.o $(B)/tidy/bench/cycle/lwip.ok: CPPFLAGS += -isystem /usr/include/lwip
+$(B)/bench/cycle-lwip: LINK_LIBS := -llwip -pthread
+# The memory port answers the stack's calls.
+$(B)/bench/cycle-tickwire: LINK_FLAGS := $(LTO)
+$(call objects,bench/cycle/tickwire.c bench/cycle/memory_port.c): EXTRA_CFLAGS := $(LTO)
+$(B)/bench/cycle-tickwire: $(call objects,bench/cycle/memory_port.c $(wildcard lib/preload/*.c) \
+	$(filter-out lib/stack/call.c,$(STACK_SOURCES)))
+
+$(B)/bench/sums: $(call objects,bench/sums.c $(WIRE_SOURCES))
+	$(link)
+
+$(B)/bench/uring-pong: LINK_LIBS := -luring
+$(B)/bench/uring-pong: $(call objects,bench/uring-pong.c)
+	$(link)
+
+.PHONY: bench bench-programs demo
+bench-programs: $(CYCLES) $(B)/bench/sums $(B)/bench/uring-pong
+
 # `make bench BENCH=turnaround` runs the named benchmarks only.
 bench: deps-packages
-	@$(MAKE) --silent $(PARALLEL) all guest-programs emulator
+	@$(MAKE) --silent $(PARALLEL) all guest-programs bench-programs emulator
 	@$(RUN_PYTHON) -m tickwire_bench $(BENCH)
 
 demo: deps-packages

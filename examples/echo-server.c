@@ -17,13 +17,15 @@
 
 static char buffer[65536];
 static int receive_flags;
+static int busy_poll_us;
 
 static _Noreturn void usage(void)
 {
-	fputs("Usage: echo-server [--udp] [--epoll | --spin] PORT\n"
-	      "  --udp    echo datagrams\n"
-	      "  --epoll  wait with epoll, and serve many connections at once\n"
-	      "  --spin   never block in recv\n",
+	fputs("Usage: echo-server [--udp] [--epoll | --spin | --busy-poll] PORT\n"
+	      "  --udp        echo datagrams\n"
+	      "  --epoll      wait with epoll, and serve many connections at once\n"
+	      "  --spin       never block in recv\n"
+	      "  --busy-poll  have Linux poll the driver for 1 ms before it blocks\n",
 	      stderr);
 	exit(2);
 }
@@ -118,6 +120,9 @@ static int open_server(const char *port_text, bool udp)
 		checked(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)), "SO_REUSEADDR");
 		checked(setsockopt(fd, SOL_TCP, TCP_NODELAY, &on, sizeof(on)), "TCP_NODELAY");
 	}
+	if (busy_poll_us)
+		checked(setsockopt(fd, SOL_SOCKET, SO_BUSY_POLL, &busy_poll_us, sizeof(int)),
+			"SO_BUSY_POLL");
 	checked(bind(fd, (struct sockaddr *)&name, sizeof(name)), "bind");
 	if (!udp)
 		checked(listen(fd, SOMAXCONN), "listen");
@@ -130,6 +135,7 @@ int main(int argc, char **argv)
 	static const struct option options[] = { { "udp", no_argument, NULL, 'u' },
 						 { "epoll", no_argument, NULL, 'e' },
 						 { "spin", no_argument, NULL, 's' },
+						 { "busy-poll", no_argument, NULL, 'b' },
 						 { 0 } };
 	bool udp = false, epoll = false;
 	int option;
@@ -141,6 +147,8 @@ int main(int argc, char **argv)
 			epoll = true;
 		else if (option == 's')
 			receive_flags = MSG_DONTWAIT;
+		else if (option == 'b')
+			busy_poll_us = 1000;
 		else
 			usage();
 	}

@@ -9,14 +9,20 @@ from collections.abc import Callable
 
 from tickwire_vm.host import BUILD, CHECKOUT, VmError
 
-from . import calibration, footprint, goodput, turnaround
+from . import calibration, cycle, footprint, iperf, pingpong, servers, sums, turnaround, variations
 from .report import Report
 
 RESULTS = BUILD / "bench"
 BENCHMARKS: dict[str, Callable[[], Report]] = {
     "calibration": calibration.run,
     "turnaround": turnaround.run,
-    "goodput": goodput.run,
+    "variations": variations.run,
+    "cycle": cycle.run,
+    "sums": sums.run,
+    "throughput": iperf.throughput,
+    "goodput": iperf.goodput,
+    "servers": servers.run,
+    "pingpong": pingpong.run,
     "footprint": footprint.run,
 }
 
@@ -31,8 +37,12 @@ def run(name: str) -> bool:
         print(f"make bench: {name}: {error}", file=sys.stderr)
         return False
     RESULTS.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(dataclasses.asdict(report), indent=2) + "\n")
-    print(f"\n{report}\nSaved in {path.relative_to(CHECKOUT)}\n", flush=True)
+    fields = dataclasses.asdict(report) | {"plots": list(report.plots)}
+    path.write_text(json.dumps(fields, indent=2) + "\n")
+    for plot, svg in report.plots.items():
+        (RESULTS / plot).write_text(svg)
+    saved = ", ".join([path.name, *report.plots])
+    print(f"\n{report}\nSaved in {RESULTS.relative_to(CHECKOUT)}: {saved}\n", flush=True)
     return all(target.met for target in report.targets)
 
 

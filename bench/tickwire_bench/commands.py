@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: MIT
 """Running commands in a guest or at a far end, for benchmarks that boot a machine themselves."""
 
+import re
+import signal
+
 from tickwire_vm import host
 from tickwire_vm.agent import Agent, Job
 
@@ -31,3 +34,19 @@ def tcp_counters(agent: Agent) -> dict[str, int]:
     """Those of Linux's own TCP."""
     names, values = map(str.split, output(agent, ["grep", "^Tcp:", "/proc/net/snmp"]).splitlines())
     return dict(zip(names[1:], map(int, values[1:]), strict=True))
+
+
+def segments_and_datagrams(agent: Agent) -> int:
+    """All that Linux's own TCP and UDP have sent and received."""
+    lines = list(
+        map(str.split, output(agent, ["grep", "-E", "^(Tcp|Udp):", "/proc/net/snmp"]).splitlines())
+    )
+    counters = zip(lines[0] + lines[2], lines[1] + lines[3], strict=True)
+    return sum(
+        int(value) for name, value in counters if re.fullmatch("(In|Out)(Segs|Datagrams)", name)
+    )
+
+
+def stop(job: Job) -> None:
+    job.signal(signal.SIGTERM)
+    job.wait(TIMEOUT)

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tickwire_vm import host
@@ -26,17 +27,21 @@ class Server:
     bypass: bool
     options: tuple[str, ...] = ()
     program: Path = ECHO_SERVER
+    vm_options: tuple[str, ...] = ()
+    # Linux's stack starts from the interrupt, so by default the probe does not hold that back.
+    prompt_interrupts: bool | None = None
 
     def __str__(self) -> str:
-        stack = "tickwire" if self.bypass else "Linux"
-        return " ".join([self.program.name, *self.options, "on", stack, self.protocol.upper()])
+        where = ["on", "tickwire" if self.bypass else "Linux", self.protocol.upper()]
+        return " ".join([self.program.name, *self.options, *where, *self.vm_options])
 
     def vm_arguments(self) -> list[str]:
-        # Linux's stack starts from the interrupt, so the probe cannot hold that back.
-        launch = ["--", "tickwire", "run"] if self.bypass else ["--probe-irq", "--"]
+        launch = ["--", "tickwire", "run"] if self.bypass else ["--"]
+        if not self.bypass if self.prompt_interrupts is None else self.prompt_interrupts:
+            launch.insert(0, "--probe-irq")
         udp = ["--udp"] if self.protocol == "udp" else []
         program = [str(self.program), *udp, *self.options, PORT]
-        return ["--probe", f"{self.protocol}:{PORT}", *launch, *program]
+        return ["--probe", f"{self.protocol}:{PORT}", *self.vm_options, *launch, *program]
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class Turnaround:
         return {name: value for name, value in vars(self).items() if name != "samples"}
 
 
+@cache
 def measure(server: Server) -> Turnaround:
     host.progress(f"probing {server}")
     with tempfile.NamedTemporaryFile() as file:

@@ -3,7 +3,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 COLUMNS = 96
 
@@ -14,6 +14,18 @@ class Target:
     met: bool
 
 
+def at_most(what: str, figure: float, limit: float) -> Target:
+    return Target(f"{what}: {limit:,g} or less ({_shown(figure)})", figure <= limit)
+
+
+def at_least(what: str, figure: float, limit: float) -> Target:
+    return Target(f"{what}: {limit:,g} or more ({_shown(figure)})", figure >= limit)
+
+
+def _shown(figure: float) -> str:
+    return f"{figure:,.0f}" if figure >= 100 else f"{figure:.2f}"
+
+
 @dataclass(frozen=True)
 class Report:
     title: str
@@ -21,6 +33,7 @@ class Report:
     table: Sequence[Sequence[str]]
     targets: Sequence[Target]
     figures: Mapping[str, object]
+    plots: Mapping[str, str] = field(default_factory=dict)  # SVG, by the file's name
 
     def __str__(self) -> str:
         verdicts = [f"{'met' if t.met else 'MISSED'}: {t.claim}" for t in self.targets]

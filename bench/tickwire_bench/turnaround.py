@@ -4,84 +4,94 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from .plot import Panel, histograms
 from .probe import Server, Turnaround, measure_all
-from .report import Report, Target
+from .report import Report, Target, at_most
 
+UNIT = "Guest instructions from a payload's arrival to the doorbell of its echo (emulated card)"
 NOTE = (
     "Guest instructions, median / p99, from a 128-byte payload's arrival to the doorbell of its "
     "echo, on the emulated card and Linux 6.1. They leave out caches and PCIe, so they compare "
-    "software paths and are not latencies."
-)
-QUOTED_NOTE = (
-    "The quoted figures are not measured in this run: they are of the vendor's software 2.7.6, "
-    "taken with the same method on an earlier emulator."
+    "software paths and are not latencies. The quoted figures are not measured in this run: they "
+    "are of the vendor's software 2.7.6, taken with the same method on an earlier emulator."
 )
 
 
 @dataclass(frozen=True)
 class Row:
+    name: str
     protocol: str
-    waiting: str
-    options: tuple[str, ...]
+    options: tuple[str, ...] = ()
+    vm_options: tuple[str, ...] = ()
     exasock: tuple[int, int] | None = None
     vendor_linux: tuple[int, int] | None = None
 
-    def __str__(self) -> str:
-        return f"{self.protocol.upper()}, {self.waiting}"
-
-    @property
-    def tickwire(self) -> Server:
-        return Server(self.protocol, True, self.options)
-
-    @property
-    def linux(self) -> Server:
-        return Server(self.protocol, False, self.options)
+    def on(self, *, bypass: bool) -> Server:
+        return Server(self.protocol, bypass, self.options, vm_options=self.vm_options)
 
 
-TCP_TARGET = 1728
-TCP_BLOCKING = Row("tcp", "blocking", (), (TCP_TARGET, 1809), (16452, 21583))
+TCP = Row("TCP, blocking", "tcp", exasock=(1728, 1809), vendor_linux=(16452, 21583))
+EPOLL = Row("TCP, epoll", "tcp", ("--epoll",), exasock=(1974, 2024))
+CROWDED = Row("TCP, epoll, 1,000 idle", "tcp", ("--epoll",), ("--probe-idle", "1000"))
+UDP = Row("UDP, blocking", "udp", exasock=(1513, 1571), vendor_linux=(14336, 19459))
 ROWS = (
-    TCP_BLOCKING,
-    Row("tcp", "epoll", ("--epoll",), exasock=(1974, 2024)),
-    Row("tcp", "spinning", ("--spin",), vendor_linux=(13972, 20221)),
-    Row("udp", "blocking", (), (1513, 1571), (14336, 19459)),
-    Row("udp", "epoll", ("--epoll",), exasock=(1779, 1830)),
-    Row("udp", "spinning", ("--spin",), vendor_linux=(11684, 17061)),
+    TCP,
+    EPOLL,
+    CROWDED,
+    Row("TCP, spinning", "tcp", ("--spin",), vendor_linux=(13972, 20221)),
+    UDP,
+    Row("UDP, epoll", "udp", ("--epoll",), exasock=(1779, 1830)),
+    Row("UDP, spinning", "udp", ("--spin",), vendor_linux=(11684, 17061)),
 )
 HEADING = ("", "tickwire", "Linux", "ratio", "exasock (quoted)", "vendor's Linux (quoted)")
 
-Results = Mapping[Server, Turnaround]
+Results = Mapping[Row, Turnaround]
 
 
 def run() -> Report:
-    results = measure_all(server for row in ROWS for server in (row.tickwire, row.linux))
+    found = measure_all(row.on(bypass=bypass) for row in ROWS for bypass in (True, False))
+    ours = {row: found[row.on(bypass=True)] for row in ROWS}
+    linux = {row: found[row.on(bypass=False)] for row in ROWS}
+    panels = {row: _panel(row, ours[row], linux[row]) for row in ROWS}
     return Report(
         title="Turnaround of examples/echo-server",
-        note=f"{NOTE} {QUOTED_NOTE}",
-        table=[HEADING, *(_cells(row, results) for row in ROWS)],
-        targets=_targets(results),
-        figures={str(row): _figures(row, results) for row in ROWS},
+        note=NOTE,
+        table=[HEADING, *(_cells(row, ours[row], linux[row]) for row in ROWS)],
+        targets=_targets(ours, linux),
+        figures={row.name: _figures(row, ours[row], linux[row]) for row in ROWS},
+        plots={
+            "turnaround.svg": histograms(list(panels.values()), UNIT),
+            "headline.svg": histograms([panels[TCP], panels[UDP]], UNIT),
+        },
     )
 
 
-def _cells(row: Row, results: Results) -> list[str]:
-    ours, linux = results[row.tickwire], results[row.linux]
+def _panel(row: Row, ours: Turnaround, linux: Turnaround) -> Panel:
+    marks = {"exasock (quoted)": row.exasock[0]} if row.exasock else {}
+    return Panel(row.name, {"tickwire": ours.samples, "Linux": linux.samples}, marks)
+
+
+def _cells(row: Row, ours: Turnaround, linux: Turnaround) -> list[str]:
     quoted = [f"{q[0]:,} / {q[1]:,}" if q else "" for q in (row.exasock, row.vendor_linux)]
-    return [str(row), str(ours), str(linux), f"{linux.p50 / ours.p50:.1f}", *quoted]
+    return [row.name, str(ours), str(linux), f"{linux.p50 / ours.p50:.1f}", *quoted]
 
 
-def _figures(row: Row, results: Results) -> dict[str, object]:
+def _figures(row: Row, ours: Turnaround, linux: Turnaround) -> dict[str, object]:
     return {
-        "tickwire": results[row.tickwire].figures(),
-        "linux": results[row.linux].figures(),
+        "tickwire": ours.figures(),
+        "linux": linux.figures(),
         "quoted_p50_p99": {"exasock": row.exasock, "vendor_linux": row.vendor_linux},
     }
 
 
-def _targets(results: Results) -> list[Target]:
-    median = results[TCP_BLOCKING.tickwire].p50
-    waits = sum(results[row.tickwire].hold_timeouts for row in ROWS)
+def _targets(ours: Results, linux: Results) -> list[Target]:
+    waits = sum(result.hold_timeouts for result in ours.values())
     return [
-        Target(f"{TCP_BLOCKING}: a median under {TCP_TARGET:,} ({median:,})", median < TCP_TARGET),
+        at_most(f"{TCP.name}, median", ours[TCP].p50, 700),
+        at_most(f"{TCP.name}, p99 over median", ours[TCP].p99 / ours[TCP].p50, 1.15),
+        at_most(f"{EPOLL.name}, median", ours[EPOLL].p50, 900),
+        at_most(f"{CROWDED.name}, over none", ours[CROWDED].p50 / ours[EPOLL].p50, 1.1),
+        at_most(f"{UDP.name}, median", ours[UDP].p50, 600),
+        at_most(f"{TCP.name}, Linux on our driver", linux[TCP].p50, 16452),
         Target(f"no echo on tickwire waits for the interrupt ({waits} did)", not waits),
     ]

@@ -15,7 +15,6 @@ import pytest
 
 from harness import scaled, wait_until
 from harness.evidence import LinuxWatch, wait_for_linux_port, wait_for_port
-from harness.servers import unpacked
 from harness.traffic import (
     GUEST,
     PEER,
@@ -26,6 +25,7 @@ from harness.traffic import (
     pattern,
     receive,
 )
+from tickwire_vm.servers import unpacked
 
 pytestmark = pytest.mark.machines(*scaled(["6.12"], TWO_MACHINES))
 

@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from tickwire_vm import apt, host
+from . import apt, host
 
 # By package. mk/deps.list has the libraries that they need.
 PROGRAMS = {"nginx": "usr/sbin/nginx", "memcached": "usr/bin/memcached"}

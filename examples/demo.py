@@ -170,16 +170,15 @@ def main_job() -> None:
 
 def compare_turnaround() -> None:
     step("When software answers: an unmodified TCP echo server, on tickwire and on Linux")
-    row = turnaround.TCP_BLOCKING
-    results = probe.measure_all([row.tickwire, row.linux])
-    ours, linux = results[row.tickwire], results[row.linux]
+    servers = [turnaround.TCP.on(bypass=bypass) for bypass in (True, False)]
+    ours, linux = probe.measure_all(servers).values()
     table = [
         ["", "guest instructions"],
         ["tickwire run echo-server", str(ours)],
         ["echo-server, on Linux's stack", str(linux)],
     ]
     print(f"\n{textwrap.indent(format_table(table), ' ')}\n")
-    show(textwrap.fill(turnaround.NOTE, COLUMNS))
+    show(textwrap.fill(turnaround.METHOD, COLUMNS))
     require(ours.p50 < linux.p50, "tickwire should need fewer instructions than Linux")
 
 

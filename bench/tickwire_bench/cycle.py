@@ -13,7 +13,8 @@ NOTE = (
     "tickwire runs through recv() and send() on a port in plain memory, and lwIP through its raw "
     "API. The floor only copies and sums. The client offers no TCP option but MSS. Instructions "
     "are counted by single steps. A time is the median of one run: the quickest of "
-    f"{ROUNDS} taken in turns, since a busy neighbour can halve a virtual core's speed. They are from "
+    f"{ROUNDS} taken in turns, since a busy neighbour can halve a virtual core's speed. "
+    "They are from "
 )
 
 

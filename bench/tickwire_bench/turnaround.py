@@ -9,11 +9,14 @@ from .probe import Server, Turnaround, measure_all
 from .report import Report, Target, at_most
 
 UNIT = "Guest instructions from a payload's arrival to the doorbell of its echo (emulated card)"
-NOTE = (
+METHOD = (
     "Guest instructions, median / p99, from a 128-byte payload's arrival to the doorbell of its "
     "echo, on the emulated card and Linux 6.1. They leave out caches and PCIe, so they compare "
-    "software paths and are not latencies. The quoted figures are not measured in this run: they "
-    "are of the vendor's software 2.7.6, taken with the same method on an earlier emulator."
+    "software paths and are not latencies."
+)
+QUOTED = (
+    "The quoted figures are not measured in this run: they are of the vendor's software 2.7.6, "
+    "taken with the same method on an earlier emulator."
 )
 
 
@@ -55,7 +58,7 @@ def run() -> Report:
     panels = {row: _panel(row, ours[row], linux[row]) for row in ROWS}
     return Report(
         title="Turnaround of examples/echo-server",
-        note=NOTE,
+        note=f"{METHOD} {QUOTED}",
         table=[HEADING, *(_cells(row, ours[row], linux[row]) for row in ROWS)],
         targets=_targets(ours, linux),
         figures={row.name: _figures(row, ours[row], linux[row]) for row in ROWS},

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The turnaround at other sizes, with the interrupt on the program's core, and with busy polling."""
+"""The turnaround at other sizes, with the interrupt at once, and with busy polling."""
 
 from .plot import Panel, histograms
 from .probe import Server, measure_all

@@ -89,8 +89,7 @@ TW_INLINE ssize_t tw_receive_now(struct tw_handle handle, struct tw_message *mes
 	if (tw_sock_has_data(handle.sock))
 		return tw_receive_queued(handle, message);
 	/* If it has had none, that port may not even be mapped. */
-	if (tw_unlikely(!(tw_load(stack->polled) >> port & 1)) ||
-	    !tw_input_look(stack, port, &frame))
+	if (!(tw_load(stack->polled) >> port & 1) || !tw_input_look(stack, port, &frame))
 		return -EAGAIN;
 	now = tw_stack_clock(stack);
 	tw_stack_attend_at(stack, now);

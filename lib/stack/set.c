@@ -275,7 +275,8 @@ TW_INLINE int report_sole(struct tw_stack *stack, const struct tw_set *set, stru
 int tw_set_collect_sighted(struct tw_set_handle set, struct epoll_event *events, int room,
 			   const struct tw_sighting *seen)
 {
-	struct tw_poll poll = { .received = -EAGAIN };
+	struct tw_message none = { .flags = 0 };
+	struct tw_poll poll = { .message = &none, .received = -EAGAIN };
 	struct tw_stack *stack = set.stack;
 	struct tw_frame frame;
 	struct tw_sock *sock;

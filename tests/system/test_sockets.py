@@ -3,14 +3,16 @@
 
 import errno
 import os
+import shlex
 import socket
+import sys
 from select import EPOLLET, EPOLLIN, EPOLLONESHOT, POLLERR, POLLHUP, POLLIN, POLLOUT
 
 import pytest
 
-from harness import scaled
+from harness import scaled, wait_until
 from harness.actor import Actor
-from harness.evidence import LinuxWatch
+from harness.evidence import LinuxWatch, counters_of
 from harness.traffic import (
     GUEST,
     PEER,
@@ -27,6 +29,7 @@ pytestmark = pytest.mark.machines(*scaled(["6.1"], TWO_MACHINES))
 
 ADD, DELETE, MODIFY = 1, 2, 3
 SA_RESTART = 0x10000000
+EPOLL_PWAIT2 = "441"
 FOR_EVER = -1
 SHORT_MS = 50
 # A blocking call has two phases, and each has its own code.
@@ -182,6 +185,45 @@ def test_epoll_is_level_edge_or_one_shot_as_asked(actor):
     assert events() == both
     change(DELETE)
     assert events() == {}
+
+
+# The parent sleeps. For each line, its child shows the arena's `attended_until`.
+WATCHED_SLEEPER = """
+import ctypes, os, select, socket, sys
+s, events = socket.socket(type=socket.SOCK_DGRAM), select.epoll()
+s.bind((sys.argv[1], int(sys.argv[2])))
+events.register(s, select.EPOLLIN)
+starts = [int(line.split("-")[0], 16) for line in open("/proc/self/maps")]
+(arena,) = (start for start in starts if start % 2**31 == 0)
+if os.fork():
+    events.poll()
+while sys.stdin.readline():
+    print(ctypes.c_uint64.from_address(arena + 8).value, flush=True)
+"""
+
+
+def test_frames_for_a_stopped_sleeper_hold_off_the_keeper_only_once(guest):
+    """Or a steady feed would do so for ever. An emulated cable is too uneven to show that."""
+    port, feed = guest.unused_port(), datagram_socket(guest)
+    command = f"tickwire run {sys.executable} -ISc {shlex.quote(WATCHED_SLEEPER)} {GUEST} {port}"
+    sleeper = guest.spawn(command, env={"TICKWIRE_SPIN_US": "0"})
+
+    def attended_until():
+        sleeper.stdin.write("\n")
+        return int(sleeper.readline())
+
+    def after_datagram(number):
+        feed.sendto(b"tick", (GUEST, port))
+        wait_until(lambda: counters_of(guest, sleeper)["datagrams_in"] == number)
+        return attended_until()
+
+    def shown(name):
+        return guest.run(f"cat /proc/{sleeper.pid}/{name}").stdout.split()
+
+    wait_until(lambda: shown("syscall")[0] == EPOLL_PWAIT2)
+    guest.run(f"kill -STOP {sleeper.pid}")
+    wait_until(lambda: shown("stat")[2] == "T")
+    assert 0 < after_datagram(1) == after_datagram(2)
 
 
 def blocking_calls(actor, ms):

@@ -117,8 +117,9 @@ void tw_alert(struct tw_stack *stack, u32 reason, struct tw_endpoint *about)
 			  tw_watch_wake(stack, READ_ONCE(about->shared->set)));
 	now = tw_board_now(tw_board);
 	/*
-	 * So that the next frame does not wake the keeper while that thread is on its way back. Only
-	 * once for each sleep: a set goes on counting a sleeper that has been stopped or killed.
+	 * So that the next frame does not wake the keeper while that thread is on its way back.
+	 * Only once for each sleep: a set goes on counting a sleeper that has been stopped or
+	 * killed.
 	 */
 	if (woken && !READ_ONCE(stack->arena->attended_until))
 		WRITE_ONCE(stack->arena->attended_until, now + TW_ATTEND_US);

@@ -35,6 +35,8 @@ $(GUEST_PROGRAMS): LINK_LIBS := -pthread
 $(GUEST_PROGRAMS): $(B)/%: $(B)/obj/%.o
 	$(link)
 
+$(B)/tests/guest/sealed-echo: LINK_FLAGS := -Wl,--wrap=send,--wrap=sendto
+$(B)/tests/guest/sealed-echo: $(B)/obj/examples/echo-server.o
 $(B)/tests/guest/raw-echo: $(RAW_ARCHIVE)
 
 $(B)/tests/guest/socket-cases: LINK_LIBS := -pthread -luring

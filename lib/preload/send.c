@@ -218,7 +218,7 @@ TW_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 
 TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
 {
-	bool ours = tw_fd_socket(fd).sock || tw_fd_kind(fd) == TW_FD_NEW_UDP;
+	bool adopted = tw_fd_socket(fd).sock, ours = adopted || tw_fd_kind(fd) == TW_FD_NEW_UDP;
 	struct tw_message message;
 	ssize_t result = TW_ASK_KERNEL;
 
@@ -230,7 +230,9 @@ TW_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
 	    tw_message_vector(&message, header->msg_iov, header->msg_iovlen, flags)) {
 		const struct sockaddr *name = header->msg_namelen ? header->msg_name : NULL;
 		char space[GATHERED_BYTES];
-		const void *flat = flags & ~ORDINARY_FLAGS ? NULL : flattened(message.data, space);
+		const void *flat = adopted && !(flags & ~ORDINARY_FLAGS)
+					   ? flattened(message.data, space)
+					   : NULL;
 
 		/* Linux cuts a long name short here, and sendto() refuses it. */
 		if (flat && header->msg_namelen <= sizeof(struct sockaddr_storage))

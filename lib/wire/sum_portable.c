@@ -4,6 +4,7 @@
 
 TW_SUM_INLINE uint64_t run(struct tw_sum_walk walk, size_t length)
 {
+#pragma GCC unroll 4
 	for (; length >= 8; length -= 8) {
 		walk.sum = tw_sum_add(walk.sum, tw_sum_load(walk.from, 8));
 		tw_sum_advance(&walk, 8);

@@ -6,7 +6,7 @@ of the guest would look like a program that has stopped polling, and rightly cos
 """
 
 import json
-import re
+import signal
 import subprocess
 from dataclasses import replace
 
@@ -17,36 +17,39 @@ from tickwire_bench import calibration, probe, variations
 
 SERVERS = scaled(["", "--udp --epoll"], ["", "--epoll", "--udp", "--udp --epoll"])
 ECHOES = 10_000
-# The probe's echoes may add none to the calls that accept it and find its next hop.
-SET_UP_CALLS = 20
-# The driver's look at each port's link, once a second.
-LINK_READS = 2
-# A call from the stack or, if the keeper made those, TW_SO_IDENTIFY finding the connection in it.
-BY_THE_STACK = re.compile(r"msync\(|getsockopt\(\d+, SOL_IP, 0x7478 .* = 0$")
+# Once a second the driver looks at each port's link and at the clock. The echoes take 1.1 s.
+HOUSEKEEPING_READS = 2 * 3
+
+
+def run_sealed(vm_options, launcher, options):
+    """The server is killed if it makes a system call after its 100th echo."""
+    protocol = "udp" if "--udp" in options else "tcp"
+    probing = f"--timeout 300 --probe {protocol}:7 --probe-samples {ECHOES}"
+    server = [*launcher, BUILD / "tests/guest/sealed-echo", *options.split(), "7"]
+    return subprocess.run(
+        [CHECKOUT / "emu/vm", *probing.split(), *vm_options, "--", *server],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
 
 
 @pytest.mark.parametrize("options", SERVERS)
 def test_an_echo_needs_no_system_call_and_no_register_read(options, tmp_path):
     report = tmp_path / "probe.json"
-    probing = f"--timeout 300 --probe {'udp' if '--udp' in options else 'tcp'}:7"
-    probing += f" --probe-samples {ECHOES} --probe-json"
-    traced = "env TICKWIRE_SPIN_US=600000000 strace -D tickwire run"
-    server = [BUILD / "examples/echo-server", *options.split(), "7"]
-    finished = subprocess.run(
-        [CHECKOUT / "emu/vm", *probing.split(), report, "--", *traced.split(), *server],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    calls = finished.stderr.rpartition("echoing on")[2].splitlines()[2:]
+    finished = run_sealed(["--probe-json", report], ["tickwire", "run"], options)
+    assert finished.returncode == 0, finished.stderr
     figures = json.loads(report.read_text())
 
-    assert any(map(BY_THE_STACK.match, calls)), "the stack never ran:\n" + "\n".join(calls)
-    assert len(calls) <= SET_UP_CALLS, "\n".join(calls)
     assert len(figures["samples"]) == ECHOES
-    assert figures["register_reads"] <= LINK_READS
+    assert figures["register_reads"] <= HOUSEKEEPING_READS
     assert (figures["timed_register_reads"], figures["hold_timeouts"]) == (0, 0)
+
+
+def test_on_linux_that_server_is_killed():
+    finished = run_sealed(["--probe-irq"], [], "--udp")
+    assert f"status {128 + signal.SIGSYS}" in finished.stderr
 
 
 def test_the_probe_counts_added_nops_exactly():

@@ -3,6 +3,7 @@
 
 import io
 import statistics
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -44,7 +45,8 @@ def _draw(axes: Axes, panel: Panel, edges: list[float]) -> None:
     for name, samples in panel.samples.items():
         share = [100 / len(samples)] * len(samples)
         label = f"{name}: {statistics.median_low(samples):,.0f}"
-        axes.hist(samples, edges, weights=share, histtype="stepfilled", alpha=0.8, label=label)
+        used = edges[bisect(edges, min(samples)) - 1 : bisect(edges, max(samples)) + 1]
+        axes.hist(samples, used, weights=share, histtype="stepfilled", alpha=0.8, label=label)
     for name, value in panel.marks.items():
         axes.axvline(value, color="dimgray", linestyle="--", label=f"{name}: {value:,.0f}")
     axes.set(xscale="log", xlim=(edges[0], edges[-1]), ylabel="% of echoes")

@@ -53,8 +53,7 @@ def test_on_linux_that_server_is_killed():
 
 
 def test_the_probe_counts_added_nops_exactly():
-    figures = calibration.run().figures
-    assert figures["padded"]["min"] - figures["plain"]["min"] == calibration.NOPS
+    assert calibration.run().figures["added"] == calibration.NOPS
 
 
 def test_linux_polls_the_driver_for_a_socket_with_so_busy_poll():

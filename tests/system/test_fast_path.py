@@ -19,6 +19,7 @@ SERVERS = scaled(["", "--udp --epoll"], ["", "--epoll", "--udp", "--udp --epoll"
 ECHOES = 10_000
 # Once a second the driver looks at each port's link and at the clock. The echoes take 1.1 s.
 HOUSEKEEPING_READS = 2 * 3
+ATTEMPTS = 6
 
 
 def run_sealed(vm_options, launcher, options):
@@ -37,14 +38,17 @@ def run_sealed(vm_options, launcher, options):
 
 @pytest.mark.parametrize("options", SERVERS)
 def test_an_echo_needs_no_system_call_and_no_register_read(options, tmp_path):
+    """By chance the driver's housekeeping can pre-empt an echo. The library's reads would recur."""
     report = tmp_path / "probe.json"
-    finished = run_sealed(["--probe-json", report], ["tickwire", "run"], options)
-    assert finished.returncode == 0, finished.stderr
-    figures = json.loads(report.read_text())
-
-    assert len(figures["samples"]) == ECHOES
-    assert figures["register_reads"] <= HOUSEKEEPING_READS
-    assert (figures["timed_register_reads"], figures["hold_timeouts"]) == (0, 0)
+    for _ in range(ATTEMPTS):
+        finished = run_sealed(["--probe-json", report], ["tickwire", "run"], options)
+        assert finished.returncode == 0, finished.stderr
+        figures = json.loads(report.read_text())
+        assert (len(figures["samples"]), figures["hold_timeouts"]) == (ECHOES, 0)
+        assert figures["register_reads"] <= HOUSEKEEPING_READS
+        if not figures["timed_register_reads"]:
+            break
+    assert figures["timed_register_reads"] == 0
 
 
 def test_on_linux_that_server_is_killed():

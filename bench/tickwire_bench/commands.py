@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Running commands in a guest or at a far end, for benchmarks that boot a machine themselves."""
 
-import re
 import signal
 
 from tickwire_vm import host
@@ -30,21 +29,20 @@ def start(agent: Agent, command: list[str], word: str) -> Job:
     return job
 
 
-def tcp_counters(agent: Agent) -> dict[str, int]:
-    """Those of Linux's own TCP."""
-    names, values = map(str.split, output(agent, ["grep", "^Tcp:", "/proc/net/snmp"]).splitlines())
-    return dict(zip(names[1:], map(int, values[1:]), strict=True))
+def linux_counters(agent: Agent) -> dict[str, dict[str, int]]:
+    """Those of Linux's own stack, by protocol: "Tcp", "Udp" and so on."""
+    lines = [line.split() for line in output(agent, ["cat", "/proc/net/snmp"]).splitlines()]
+    return {
+        names[0].rstrip(":"): dict(zip(names[1:], map(int, values[1:]), strict=True))
+        for names, values in zip(lines[::2], lines[1::2], strict=True)
+    }
 
 
 def segments_and_datagrams(agent: Agent) -> int:
     """All that Linux's own TCP and UDP have sent and received."""
-    lines = list(
-        map(str.split, output(agent, ["grep", "-E", "^(Tcp|Udp):", "/proc/net/snmp"]).splitlines())
-    )
-    counters = zip(lines[0] + lines[2], lines[1] + lines[3], strict=True)
-    return sum(
-        int(value) for name, value in counters if re.fullmatch("(In|Out)(Segs|Datagrams)", name)
-    )
+    counters = linux_counters(agent)
+    tcp, udp = counters["Tcp"], counters["Udp"]
+    return tcp["InSegs"] + tcp["OutSegs"] + udp["InDatagrams"] + udp["OutDatagrams"]
 
 
 def stop(job: Job) -> None:

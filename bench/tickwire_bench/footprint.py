@@ -11,7 +11,7 @@ from tickwire_vm.far_end import CABLES
 from tickwire_vm.machine import Machine
 from tickwire_vm.options import Options
 
-from .commands import STACKS, TIMEOUT, output, start, tcp_counters
+from .commands import STACKS, TIMEOUT, linux_counters, output, start
 from .report import Report, Target
 
 CONNECTIONS = 10_000
@@ -86,7 +86,7 @@ def _measure(stack: str, machine: Machine) -> Footprint:
     started = _memory(guest)
     start(far_end, [*hold, str(PORT), str(CONNECTIONS)], "done")
     full = _memory(guest)
-    if tcp_counters(guest)["CurrEstab"] != (CONNECTIONS if stack == "Linux" else 0):
+    if linux_counters(guest)["Tcp"]["CurrEstab"] != (CONNECTIONS if stack == "Linux" else 0):
         raise host.VmError(f"connections that were meant for {stack} took the other stack")
     return Footprint(
         bytes_at_start=started.used - empty.used,

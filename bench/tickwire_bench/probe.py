@@ -37,7 +37,7 @@ class Server:
 
     def vm_arguments(self) -> list[str]:
         launch = ["--", "tickwire", "run"] if self.bypass else ["--"]
-        if not self.bypass if self.prompt_interrupts is None else self.prompt_interrupts:
+        if self.prompt_interrupts or (self.prompt_interrupts is None and not self.bypass):
             launch.insert(0, "--probe-irq")
         udp = ["--udp"] if self.protocol == "udp" else []
         program = [str(self.program), *udp, *self.options, PORT]

@@ -68,11 +68,19 @@ class Apt:
         listing = self._apt("apt-cache", "depends", "--important", package)
         return re.findall(r"Depends: (\S+)", listing)
 
+    def versions(self, package: str) -> list[str]:
+        listing = self._apt("apt-cache", "madison", package)
+        return re.findall(r"\| +(\S+) \|.* Packages$", listing, re.MULTILINE)
+
+    def download(self, packages: Sequence[str], directory: Path) -> list[Path]:
+        """A package is NAME or NAME=VERSION."""
+        host.progress(f"downloading {', '.join(packages)}")
+        self._apt("apt-get", "download", *packages, cwd=directory)
+        return list(directory.glob("*.deb"))
+
     def unpack(self, packages: Sequence[str], root: Path) -> None:
         downloads = host.fresh_directory(self._state / "downloads")
-        host.progress(f"downloading {', '.join(packages)}")
-        self._apt("apt-get", "download", *packages, cwd=downloads)
-        for archive in downloads.glob("*.deb"):
+        for archive in self.download(packages, downloads):
             host.run([host.tool("dpkg-deb", "dpkg"), "-x", archive, root])
         shutil.rmtree(downloads)
 

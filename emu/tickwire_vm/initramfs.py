@@ -10,15 +10,18 @@
 
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path, PurePath
 
-from . import kernel, modules, product
+from . import host, kernel, modules, product, servers
+from .host import VmError
 from .options import Options
 
 TOOLS = Path("/run/tickwire-vm")
 LOAD_DRIVER = TOOLS / "tickwire-vm-driver"
 MODPROBE_CONFIGURATION = Path("/run/modprobe.d/tickwire.conf")
 MODULES = Path("/lib/modules").resolve()
+NVME_HOST_ID = b"7469636b-7769-4265-8000-000000000001"
 
 
 class Archive:
@@ -68,6 +71,7 @@ def build(options: Options, linux: Path, shared: Path | None) -> bytes:
     for module in modules.for_boot(linux):
         archive.file(PurePath("modules", module.name), module.read_bytes())
     _add_module_tree(archive, options, linux)
+    _add_nvme_cli(archive)
     return archive.pack()
 
 
@@ -79,10 +83,24 @@ def _add_module_tree(archive: Archive, options: Options, linux: Path) -> None:
     tree = _over(MODULES) / kernel.release(linux)
     index = linux / "modules"
     if options.driver:
-        driver = product.module(options.kernel).read_bytes()
-        index = modules.index_with(linux, driver)
-        archive.file(tree / modules.DRIVER, driver)
+        ours = {modules.DRIVER: product.module(options.kernel).read_bytes()}
+        with suppress(FileNotFoundError):
+            ours[modules.NVME_TCP] = product.nvme_tcp(options.kernel).read_bytes()
+        index = modules.index_with(linux, ours)
+        for name, module in ours.items():
+            archive.file(tree / name, module)
         setting = b'options tickwire keeper="%s"\n' % bytes(product.KEEPER)
         archive.file(_over(MODPROBE_CONFIGURATION), setting)
     for path in (*index.glob("modules.*"), linux / "modules/kernel", linux / "build"):
         archive.link(tree / path.name, path)
+
+
+def _add_nvme_cli(archive: Archive) -> None:
+    """Installing the package would have made the two names."""
+    names = _over(Path("/etc/nvme"))
+    archive.file(names / "hostid", b"%s\n" % NVME_HOST_ID)
+    archive.file(names / "hostnqn", b"nqn.2014-08.org.nvmexpress:uuid:%s\n" % NVME_HOST_ID)
+    try:
+        archive.link(_over(TOOLS / "nvme"), servers.unpacked("nvme-cli"))
+    except VmError as error:
+        host.progress(f"going on without nvme-cli: {error}")

@@ -4,8 +4,7 @@
 import hashlib
 import lzma
 import re
-import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from . import host, kernel
@@ -13,6 +12,8 @@ from . import host, kernel
 # What init needs to reach the host. Those that a kernel has built in are passed over.
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 DRIVER = "extra/tickwire.ko"
+# depmod prefers what is under updates to the stock module of the same name.
+NVME_TCP = "updates/nvme-tcp.ko"
 
 
 def for_boot(linux: Path) -> list[Path]:
@@ -21,23 +22,28 @@ def for_boot(linux: Path) -> list[Path]:
     return sorted(directory.iterdir())
 
 
-def index_with(linux: Path, driver: bytes) -> Path:
-    """Returns a directory of modules.* files that also list the driver, as DRIVER.
+def index_with(linux: Path, ours: Mapping[str, bytes]) -> Path:
+    """Returns a directory of modules.* files that also list our modules, which are given by path.
 
-    depmod takes seconds, so its result is reused until the driver's dependencies or aliases change.
+    depmod takes seconds, so its result is reused until their dependencies or aliases change.
     """
     tree = Path("lib/modules", kernel.release(linux))
 
     def run_depmod(linux: Path, root: Path) -> None:
-        (root / tree / DRIVER).parent.mkdir(parents=True)
-        (root / tree / DRIVER).write_bytes(driver)
+        for path, module in ours.items():
+            (root / tree / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / tree / path).write_bytes(module)
         for pattern in ("kernel", "modules.order", "modules.builtin", "modules.builtin.modinfo"):
             (root / tree / pattern).symlink_to(linux / "modules" / pattern)
         host.run([host.tool("depmod", "kmod"), "-b", root, tree.name])
-        shutil.rmtree((root / tree / DRIVER).parent)
+        for path in ours:
+            (root / tree / path).unlink()
 
-    facts = re.findall(rb"\0((?:depends|alias|softdep)=[^\0]*)", driver)
-    return _cached(linux, "index", b" ".join(sorted(facts)), run_depmod) / tree
+    facts = [
+        (path, sorted(re.findall(rb"\0((?:depends|alias|softdep)=[^\0]*)", module)))
+        for path, module in ours.items()
+    ]
+    return _cached(linux, "index", repr(facts).encode(), run_depmod) / tree
 
 
 def _cached(linux: Path, name: str, key: bytes, make: Callable[[Path, Path], None]) -> Path:

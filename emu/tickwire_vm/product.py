@@ -18,6 +18,11 @@ def module(series: str) -> Path:
     return host.BUILD / "modules" / series / "tickwire.ko"
 
 
+def nvme_tcp(series: str) -> Path:
+    """`make` may have skipped it."""
+    return module(series).with_name("nvme-tcp.ko")
+
+
 def require(path: Path) -> None:
     if not path.exists() and not _make(str(path.relative_to(host.CHECKOUT))):
         raise VmError(f"cannot build {path}: run 'make deps' and 'make' in {host.CHECKOUT}")

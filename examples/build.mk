@@ -6,3 +6,9 @@ PRODUCTS += $(EXAMPLES)
 # An example takes from the archives only what it calls.
 $(EXAMPLES): $(B)/%: $(B)/obj/%.o $(RAW_ARCHIVE) $(EXANIC_ARCHIVE)
 	$(link)
+
+PRODUCTS += $(B)/examples/nvme-read
+
+$(B)/examples/nvme-read: LINK_LIBS := -luring
+$(B)/examples/nvme-read: $(call objects,$(wildcard examples/nvme-read/*.c))
+	$(link)

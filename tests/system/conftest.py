@@ -7,8 +7,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from harness import Guest
+from harness import Guest, scaled
 from harness.network import Network
+from harness.nvme import Storage
 from harness.traffic import TWO_MACHINES
 from tickwire_vm.kernel import SERIES
 from tickwire_vm.options import Options
@@ -19,19 +20,20 @@ MACHINES = {
     for series in SERIES
     for suffix in ("", "-iommu")
 }
+STORAGE_MACHINES = scaled([name for name in MACHINES if MACHINES[name].iommu], list(MACHINES))
 FAILED = pytest.StashKey[bool]()
-UNBOOTABLE: set[str] = set()
+UNBOOTABLE: list[Options] = []
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "machine" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("machines")
-        wanted = marker.args if marker else MACHINES
+        storage = "storage" in metafunc.fixturenames
+        wanted = marker.args if marker else STORAGE_MACHINES if storage else MACHINES
         if unknown := set(wanted) - set(MACHINES):
             pytest.fail(f"no machine {unknown}: choose from {list(MACHINES)}", pytrace=False)
-        metafunc.parametrize(
-            "machine", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in wanted]
-        )
+        groups = {name: pytest.mark.xdist_group(name + "-storage" * storage) for name in wanted}
+        metafunc.parametrize("machine", [pytest.param(name, marks=groups[name]) for name in wanted])
 
 
 def _machine_of(item: pytest.Item) -> str | None:
@@ -47,7 +49,12 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     order = [*(config.getoption("machine") or dict.fromkeys([*TWO_MACHINES, *MACHINES])), None]
     config.hook.pytest_deselected(items=[item for item in items if _machine_of(item) not in order])
     chosen = (item for item in items if _machine_of(item) in order)
-    items[:] = sorted(chosen, key=lambda item: order.index(_machine_of(item)))
+
+    def place(item: pytest.Item) -> tuple[bool, bool, int]:
+        machine = _machine_of(item)
+        return machine is None, "storage" in item.fixturenames, order.index(machine)
+
+    items[:] = sorted(chosen, key=place)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -80,34 +87,65 @@ def _end_test(guest: Guest, item: pytest.Item) -> None:
         pytest.fail(f"trouble in the guest's kernel:\n{trouble}", pytrace=False)
 
 
-@pytest.fixture(scope="session")
-def _running() -> Iterator[list[Guest]]:
+class Shared:
     """Holds the one guest that tests share, if it is up."""
-    running: list[Guest] = []
-    yield running
-    for guest in running:
-        guest.close()
+
+    def __init__(self, directories: pytest.TempPathFactory) -> None:
+        self._directories = directories
+        self._guest: Guest | None = None
+        self._storage: Storage | None = None
+
+    def guest(self, options: Options) -> Guest:
+        if self._guest and self._guest.reusable and self._guest.options == options:
+            return self._guest
+        self.close()
+        if options in UNBOOTABLE:
+            pytest.fail("it did not boot for an earlier test, which shows why", pytrace=False)
+        UNBOOTABLE.append(options)
+        self._guest = Guest(options, self._directories.mktemp("shared"))
+        UNBOOTABLE.remove(options)
+        return self._guest
+
+    def storage(self, options: Options) -> Storage:
+        guest = self.guest(dataclasses.replace(options, crossover=True, logic=None))
+        if not self._storage:
+            guest.reusable = False
+            self._storage = Storage(guest)
+            guest.reusable = True
+        return self._storage
+
+    def close(self) -> None:
+        if self._guest:
+            self._guest.close()
+        self._guest = self._storage = None
+
+
+@pytest.fixture(scope="session")
+def _shared(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Shared]:
+    with closing(Shared(tmp_path_factory)) as shared:
+        yield shared
 
 
 @pytest.fixture
-def guest(
-    machine: str,
-    _running: list[Guest],
-    request: pytest.FixtureRequest,
-    tmp_path_factory: pytest.TempPathFactory,
-) -> Iterator[Guest]:
+def guest(machine: str, _shared: Shared, request: pytest.FixtureRequest) -> Iterator[Guest]:
     """A guest that many tests share. The test runs once on each of MACHINES."""
-    options = MACHINES[machine]
-    if _running and not (_running[0].reusable and _running[0].options == options):
-        _running.pop().close()
-    if machine in UNBOOTABLE:
-        pytest.fail(f"{machine} did not boot for an earlier test, which shows why", pytrace=False)
-    if not _running:
-        UNBOOTABLE.add(machine)
-        _running.append(Guest(options, tmp_path_factory.mktemp("shared")))
-        UNBOOTABLE.remove(machine)
-    yield _running[0]
-    _end_test(_running[0], request.node)
+    guest = _shared.guest(MACHINES[machine])
+    yield guest
+    _end_test(guest, request.node)
+
+
+@pytest.fixture
+def storage(machine: str, _shared: Shared, request: pytest.FixtureRequest) -> Iterator[Storage]:
+    """A shared guest with an NVMe/TCP target. The test runs once on each of STORAGE_MACHINES."""
+    storage = _shared.storage(MACHINES[machine])
+    yield storage
+    try:
+        if request.node.stash.get(FAILED, False):
+            print(storage.kernel_log())
+        else:
+            storage.restore()
+    finally:
+        _end_test(storage.guest, request.node)
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ static void power_on(struct card *card)
 	card->clock = (struct card_clock){ .since = card->now };
 	card_i2c_reset(&card->i2c);
 	card_fabric_reset(card);
+	nvme_engine_reset(&card->nvme);
 	card->rest_until = 0;
 	card->reset_wanted = false;
 }
@@ -48,6 +49,7 @@ void card_destroy(struct card *card)
 	for (unsigned int number = 0; number < card->config.ports; number++)
 		card_rx_discard(&card->ports[number]);
 	card_fabric_destroy(card);
+	nvme_engine_reset(&card->nvme);
 }
 
 void card_say(struct card *card, const char *format, ...)
@@ -142,25 +144,47 @@ void card_reset(struct card *card)
 	leave(card);
 }
 
-uint32_t card_read(struct card *card, uint32_t offset)
+static uint32_t read_bar(struct card *card, uint32_t (*read)(struct card *, uint32_t),
+			 uint32_t offset)
 {
 	uint32_t value;
 
 	if (!enter(card))
 		return 0;
 	card->counters.register_reads++;
-	value = card_bar0_read(card, offset);
+	value = read(card, offset);
 	leave(card);
 	return value;
 }
 
-void card_write(struct card *card, uint32_t offset, uint32_t value)
+static void write_bar(struct card *card, void (*write)(struct card *, uint32_t, uint32_t),
+		      uint32_t offset, uint32_t value)
 {
 	if (!enter(card))
 		return;
 	card->counters.register_writes++;
-	card_bar0_write(card, offset, value);
+	write(card, offset, value);
 	leave(card);
+}
+
+uint32_t card_read(struct card *card, uint32_t offset)
+{
+	return read_bar(card, card_bar0_read, offset);
+}
+
+void card_write(struct card *card, uint32_t offset, uint32_t value)
+{
+	write_bar(card, card_bar0_write, offset, value);
+}
+
+uint32_t card_engine_read(struct card *card, uint32_t offset)
+{
+	return read_bar(card, card_bar1_read, offset);
+}
+
+void card_engine_write(struct card *card, uint32_t offset, uint32_t value)
+{
+	write_bar(card, card_bar1_write, offset, value);
 }
 
 void card_receive(struct card *card, unsigned int port, const uint8_t *frame, size_t bytes)

@@ -14,10 +14,12 @@
 #include "card/clock.h"
 #include "card/fabric.h"
 #include "card/i2c.h"
+#include "card/nvme/engine.h"
 #include "card/steering.h"
 
 #define CARD_NEVER	  INT64_MAX
-#define CARD_MEMORY_BYTES 0x100000 /* BAR 2 */
+#define CARD_MEMORY_BYTES 0x100000		/* BAR 2 */
+#define CARD_ENGINE_BYTES (2 * TW_ENGINE_BYTES) /* BAR 1 */
 #define CARD_TX_BYTES	  0x10000
 #define CARD_DOORBELLS	  (CARD_TX_BYTES / TW_TX_BYTES_PER_DOORBELL)
 #define CARD_USER_REG_OFF 0x4000
@@ -54,6 +56,7 @@ struct card_switches {
 	uint32_t reflection_delay_ns;
 	uint32_t logic_burst; /* frames gathered for the logic, to reach it back to back */
 	uint32_t link_down;   /* a bit a port */
+	bool nvme_stall;      /* the NVMe/TCP engine lets go of no buffer */
 };
 
 /* What the emulator counts for tests. The guest can neither see nor clear these. */
@@ -138,6 +141,7 @@ struct card {
 	struct card_clock clock;
 	struct card_i2c i2c;
 	struct fabric fabric;
+	struct nvme_engine nvme;
 	struct card_port ports[TW_CARD_PORTS];
 };
 
@@ -152,6 +156,9 @@ void card_reset(struct card *card);
 uint32_t card_register_bytes(const struct card *card); /* the size of BAR 0 */
 uint32_t card_read(struct card *card, uint32_t offset);
 void card_write(struct card *card, uint32_t offset, uint32_t value);
+/* BAR 1 */
+uint32_t card_engine_read(struct card *card, uint32_t offset);
+void card_engine_write(struct card *card, uint32_t offset, uint32_t value);
 
 /* A frame from the cable, without an FCS. */
 void card_receive(struct card *card, unsigned int port, const uint8_t *frame, size_t bytes);

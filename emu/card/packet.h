@@ -6,6 +6,7 @@
 #ifndef EMU_CARD_PACKET_H
 #define EMU_CARD_PACKET_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -71,7 +72,8 @@ enum {
 	FLAG_SYN = 0x02,
 	FLAG_RST = 0x04,
 	FLAG_PSH = 0x08,
-	FLAG_ACK = 0x10
+	FLAG_ACK = 0x10,
+	FLAG_URG = 0x20
 };
 
 static inline uint16_t load_be16(const uint8_t *at)
@@ -109,5 +111,19 @@ uint16_t packet_sum(const uint8_t *data, size_t bytes);
 uint16_t packet_fold(uint64_t sum);
 
 uint32_t packet_fcs(const uint8_t *frame, size_t bytes);
+/* Goes on from the CRC32C of the bytes before, which is 0 for none. */
+uint32_t packet_crc32c(uint32_t crc, const uint8_t *data, size_t bytes);
+
+/* Where the parts of a frame begin. */
+struct packet_tcp {
+	size_t ip, tcp, payload;
+	size_t bytes; /* of payload */
+	uint32_t vlan;
+};
+
+/* Fails unless the frame is one whole TCP segment in IPv4, under at most one tag. */
+bool packet_find_tcp(struct packet_tcp *segment, const uint8_t *frame, size_t bytes);
+/* Whether both checksums hold. */
+bool packet_tcp_is_sound(const struct packet_tcp *segment, const uint8_t *frame);
 
 #endif

@@ -55,6 +55,19 @@ void card_say(struct card *card, const char *format, ...) __attribute__((format(
 uint32_t card_bar0_read(struct card *card, uint32_t offset);
 void card_bar0_write(struct card *card, uint32_t offset, uint32_t value);
 
+/* bar1.c */
+uint32_t card_bar1_read(struct card *card, uint32_t offset);
+void card_bar1_write(struct card *card, uint32_t offset, uint32_t value);
+
+/* nvme/registers.c */
+uint32_t card_nvme_read(const struct card *card, uint32_t offset);
+void card_nvme_write(struct card *card, uint32_t offset, uint32_t value);
+
+/* nvme/frames.c. Returns whether a record has taken the frame's place. */
+bool card_nvme_receive(struct card *card, unsigned int port, struct card_arrival *arrival);
+/* Returns whether the frame may leave. */
+bool card_nvme_transmit(struct card *card, unsigned int port, uint8_t *frame, size_t bytes);
+
 /* board.c */
 uint32_t card_board_read(const struct card *card, uint32_t offset);
 void card_board_write(struct card *card, uint32_t offset, uint32_t value);

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 #define CARD_QUEUE_FRAMES 4096
+/* Room after a frame on its way into a ring, since an engine's record can be the longer. */
+#define CARD_ARRIVAL_SLACK 120
 
 /* A frame, with its FCS, on its way into a ring or the logic. */
 struct card_arrival {

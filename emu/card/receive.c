@@ -18,7 +18,7 @@ struct card_arrival *card_rx_prepare(struct card *card, struct card_port *port,
 	uint32_t fcs;
 
 	if (waiting < CARD_QUEUE_FRAMES && bytes <= CARD_MAX_FRAME)
-		arrival = calloc(1, sizeof(*arrival) + padded + TW_FCS_BYTES);
+		arrival = calloc(1, sizeof(*arrival) + padded + TW_FCS_BYTES + CARD_ARRIVAL_SLACK);
 	if (!arrival) {
 		port->frames.lost++;
 		return NULL;
@@ -99,7 +99,7 @@ static bool admit(struct card_port *port, const struct card_arrival *arrival)
 	return accepted;
 }
 
-static bool begin_frame(struct card_port *port)
+static bool begin_frame(struct card *card, struct card_port *port)
 {
 	struct card_receiver *rx = &port->rx;
 
@@ -107,6 +107,8 @@ static bool begin_frame(struct card_port *port)
 		rx->target.rule = TW_TAG_REFLECTION;
 	else if (!admit(port, rx->queue.first))
 		return false;
+	else if (card_nvme_receive(card, port->number, rx->queue.first))
+		rx->target = (struct steering_choice){ .rule = TW_TAG_NVME };
 	if (!rx->target.ring)
 		rx->target.ring = &rx->main;
 	return true;
@@ -165,7 +167,7 @@ void card_rx_step(struct card *card, struct card_port *port)
 {
 	struct card_receiver *rx = &port->rx;
 
-	if (!rx->target.ring && !begin_frame(port)) {
+	if (!rx->target.ring && !begin_frame(card, port)) {
 		dequeue(rx);
 	} else if (card->switches.slot_by_slot) {
 		rx->next_slot_at = card->now + card->switches.slot_delay_ns;

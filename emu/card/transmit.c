@@ -41,8 +41,9 @@ static bool send_raw(struct card *card, struct card_port *port, const uint8_t *r
 	if (size < TW_RAW_SIZE(ETHER_BYTES) || size > TW_RAW_SIZE(CARD_MAX_FRAME))
 		return false;
 	memcpy(frame, record + sizeof(struct tw_tx_record), size - TW_RAW_SIZE(0));
-	card_tx_frame(card, port, frame, size - TW_RAW_SIZE(0),
-		      card_next_cycle(card, port->tx.free_at));
+	if (card_nvme_transmit(card, port->number, frame, size - TW_RAW_SIZE(0)))
+		card_tx_frame(card, port, frame, size - TW_RAW_SIZE(0),
+			      card_next_cycle(card, port->tx.free_at));
 	return true;
 }
 

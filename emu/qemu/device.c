@@ -121,13 +121,32 @@ static void write_register(void *context, hwaddr offset, uint64_t value, unsigne
 	set_timer(device);
 }
 
-static const MemoryRegionOps register_ops = {
-	.read = read_register,
-	.write = write_register,
-	.endianness = DEVICE_LITTLE_ENDIAN,
-	.valid = { .min_access_size = 4, .max_access_size = 8 },
-	.impl = { .min_access_size = 4, .max_access_size = 4 },
-};
+static uint64_t read_engine(void *context, hwaddr offset, unsigned int size)
+{
+	Tickwire *device = context;
+	uint32_t value = card_engine_read(&device->rig.card, offset);
+
+	set_timer(device);
+	return value;
+}
+
+static void write_engine(void *context, hwaddr offset, uint64_t value, unsigned int size)
+{
+	Tickwire *device = context;
+
+	card_engine_write(&device->rig.card, offset, value);
+	set_timer(device);
+}
+
+#define WORD_OPS(reader, writer)                                                         \
+	{                                                                                \
+		.read = (reader), .write = (writer), .endianness = DEVICE_LITTLE_ENDIAN, \
+		.valid = { .min_access_size = 4, .max_access_size = 8 },                 \
+		.impl = { .min_access_size = 4, .max_access_size = 4 },                  \
+	}
+
+static const MemoryRegionOps register_ops = WORD_OPS(read_register, write_register);
+static const MemoryRegionOps engine_ops = WORD_OPS(read_engine, write_engine);
 
 /* The card has no back-pressure, so a frame is always taken. */
 static ssize_t receive(NetClientState *client, const uint8_t *frame, size_t bytes)
@@ -208,6 +227,8 @@ static bool build_rig(Tickwire *device, struct rig_config *config, Error **errp)
 	}
 	memory_region_init_io(&device->registers, OBJECT(device), &register_ops, device,
 			      "tickwire-registers", card_register_bytes(&device->rig.card));
+	memory_region_init_io(&device->engines, OBJECT(device), &engine_ops, device,
+			      "tickwire-engines", CARD_ENGINE_BYTES);
 	return true;
 }
 
@@ -223,6 +244,7 @@ static void realize(PCIDevice *pci, Error **errp)
 	if (pci_bus_is_express(pci_get_bus(pci)))
 		pcie_endpoint_cap_init(pci, 0);
 	pci_register_bar(pci, TW_BAR_REGISTERS, PCI_BASE_ADDRESS_SPACE_MEMORY, &device->registers);
+	pci_register_bar(pci, TW_BAR_ENGINES, PCI_BASE_ADDRESS_SPACE_MEMORY, &device->engines);
 	pci_register_bar(pci, TW_BAR_MEMORY,
 			 PCI_BASE_ADDRESS_MEM_TYPE_64 | PCI_BASE_ADDRESS_MEM_PREFETCH,
 			 &device->memory);

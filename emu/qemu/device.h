@@ -43,6 +43,7 @@ struct Tickwire {
 	struct tickwire_options options;
 	struct tickwire_port ports[TW_CARD_PORTS];
 	MemoryRegion registers;
+	MemoryRegion engines;
 	MemoryRegion memory;
 	QEMUTimer *timer;
 	int64_t timer_deadline;

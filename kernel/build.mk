@@ -2,14 +2,16 @@
 # Kbuild writes beside its sources, so each kernel builds in a directory of links to them.
 
 KERNEL_SERIES := 6.1 6.12
-KERNEL_SOURCES := $(wildcard kernel/*.[ch]) kernel/Kbuild
-KERNEL_INPUTS := $(KERNEL_SOURCES) $(wildcard include/uapi/*.h include/card/*.h)
+KERNEL_SOURCES := $(wildcard kernel/*.[ch] kernel/ulp/*.[ch]) kernel/Kbuild
+KERNEL_INPUTS := $(KERNEL_SOURCES) $(wildcard include/uapi/*.h include/card/*.h) include/tickwire/nvme.h
 
 PRODUCTS += $(KERNEL_SERIES:%=$(B)/modules/%/tickwire.ko)
 
 # $(call kbuild,SERIES,DIRECTORY,ARGUMENTS). BTF is left out because it needs pahole.
 kbuild = mkdir -p $(2)/kernel && ln -sfn $(CURDIR)/include $(2)/include && \
-	find $(2)/kernel -xtype l -delete && ln -sf $(abspath $(KERNEL_SOURCES)) $(2)/kernel && \
+	find $(2)/kernel -xtype l -delete && \
+	mkdir -p $(addprefix $(2)/,$(sort $(dir $(KERNEL_SOURCES)))) && \
+	$(foreach file,$(KERNEL_SOURCES),ln -sf $(abspath $(file)) $(2)/$(file) &&) \
 	linux=$$(emu/fetch kernel $(1)) && \
 	$(MAKE) $(if $(V),,-s) -C "$$linux/build" M=$(abspath $(2))/kernel \
 		CONFIG_DEBUG_INFO_BTF_MODULES= W=1 KCFLAGS=-Werror $(3) modules

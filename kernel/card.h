@@ -26,13 +26,18 @@
 #define TW_PORT_REPORTS (TW_DONE_SLOTS / TW_CARD_PORTS)
 
 /* ethtool's private flags */
-#define TW_FLAG_BYPASS_ONLY BIT(0)
-#define TW_FLAG_LOOPBACK    BIT(1)
-#define TW_FLAG_ATE	    BIT(2)
+#define TW_FLAG_BYPASS_ONLY   BIT(0)
+#define TW_FLAG_LOOPBACK      BIT(1)
+#define TW_FLAG_ATE	      BIT(2)
+#define TW_FLAG_ULP	      BIT(3)
+#define TW_FLAG_ULP_RX_DIGEST BIT(4)
+#define TW_FLAG_ULP_TX_DIGEST BIT(5)
 
 struct tw_endpoint;
 struct tw_raw_state;
 struct tw_steering;
+struct tw_ulp_counts;
+struct tw_ulp_engine;
 
 /* A part of a BAR. */
 struct tw_window {
@@ -90,6 +95,7 @@ struct tw_port {
 	struct tw_tx tx;
 	struct tw_dma ring;
 	struct tw_steering *steering;
+	struct tw_ulp_counts __percpu *ulp_counts;
 	struct delayed_work link_work;
 
 	/* Guarded by the card's lock. */
@@ -122,6 +128,8 @@ struct tw_card {
 	struct pci_dev *pdev;
 	u8 __iomem *registers;
 	u8 __iomem *memory;
+	u8 __iomem *engines;	   /* BAR 1, or NULL */
+	struct tw_ulp_engine *ulp; /* NULL if the card has none */
 	phys_addr_t registers_at, memory_at;
 	u32 register_bytes;
 	struct tw_window logic_registers, logic_memory, extra_memory;
@@ -195,6 +203,7 @@ void tw_write_address(struct tw_card *card, u32 reg_low, u32 reg_high, dma_addr_
 int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes);
 void tw_dma_unmap(struct tw_card *card, struct tw_dma *dma);
 void tw_dma_free(struct tw_dma *dma);
+u8 __iomem *tw_card_engine(struct tw_card *card, u32 id, u32 revision);
 void tw_card_put(struct tw_card *card);
 
 /* i2c.c */
@@ -218,6 +227,8 @@ void tw_rx_init(struct tw_port *port);
 void tw_rx_start(struct tw_port *port);
 void tw_rx_stop(struct tw_port *port);
 irqreturn_t tw_rx_interrupt(int irq, void *data);
+void tw_rx_read(const struct tw_port *port, const struct tw_frame *frame, u32 skip, u8 *to,
+		u32 bytes);
 void tw_rx_catch_up(struct tw_port *port, u64 position);
 int tw_rx_inject(struct tw_port *port, const void *frame, u32 bytes);
 
@@ -231,6 +242,11 @@ void tw_tx_timeout(struct net_device *netdev, unsigned int queue);
 int tw_tx_for_stack(struct tw_port *port, const void *record, u32 bytes);
 
 /* ethtool.c */
+struct tw_counter {
+	const char *name;
+	u32 offset;
+};
+
 extern const struct ethtool_ops tw_ethtool_ops;
 
 #endif

@@ -6,11 +6,7 @@
 
 #include "card.h"
 #include "compat.h"
-
-struct tw_counter {
-	char name[ETH_GSTRING_LEN];
-	u32 offset;
-};
+#include "ulp/ulp.h"
 
 /* Offsets from a port's block of counters. */
 static const struct tw_counter tw_card_counters[] = {
@@ -44,7 +40,10 @@ static const struct tw_counter tw_driver_counters[] = {
 };
 
 /* In the order of the TW_FLAG_ bits. */
-static const char tw_flag_names[][ETH_GSTRING_LEN] = { "bypass_only", "loopback", "ate" };
+static const char tw_flag_names[][ETH_GSTRING_LEN] = {
+	"bypass_only",	   "loopback",		"ate",
+	"ulp-ddp-offload", "ulp-ddp-rx-digest", "ulp-ddp-tx-digest",
+};
 
 static const struct {
 	u32 ability;
@@ -108,7 +107,8 @@ static int tw_set_link_ksettings(struct net_device *netdev,
 static int tw_get_sset_count(struct net_device *netdev, int set)
 {
 	if (set == ETH_SS_STATS)
-		return ARRAY_SIZE(tw_card_counters) + ARRAY_SIZE(tw_driver_counters);
+		return ARRAY_SIZE(tw_card_counters) + ARRAY_SIZE(tw_driver_counters) +
+		       tw_ulp_counter_count();
 	return set == ETH_SS_PRIV_FLAGS ? ARRAY_SIZE(tw_flag_names) : -EOPNOTSUPP;
 }
 
@@ -122,6 +122,7 @@ static void tw_get_strings(struct net_device *netdev, u32 set, u8 *to)
 		ethtool_sprintf(&to, "%s", tw_card_counters[i].name);
 	for (size_t i = 0; i < ARRAY_SIZE(tw_driver_counters); i++)
 		ethtool_sprintf(&to, "%s", tw_driver_counters[i].name);
+	tw_ulp_counter_names(&to);
 }
 
 static void tw_get_ethtool_stats(struct net_device *netdev, struct ethtool_stats *stats, u64 *to)
@@ -133,6 +134,7 @@ static void tw_get_ethtool_stats(struct net_device *netdev, struct ethtool_stats
 				TW_REG_COUNTERS(port->number) + tw_card_counters[i].offset);
 	for (size_t i = 0; i < ARRAY_SIZE(tw_driver_counters); i++)
 		*to++ = READ_ONCE(*(u64 *)((u8 *)port + tw_driver_counters[i].offset));
+	tw_ulp_counter_values(port, to);
 }
 
 static u32 tw_get_priv_flags(struct net_device *netdev)
@@ -150,7 +152,12 @@ static int tw_set_priv_flags(struct net_device *netdev, u32 flags)
 		netdev_warn(netdev, "the firmware has no TCP engine on this port\n");
 		return -EOPNOTSUPP;
 	}
+	if ((flags & TW_FLAG_ULP) && !port->card->ulp) {
+		netdev_warn(netdev, "the firmware has no NVMe/TCP engine\n");
+		return -EOPNOTSUPP;
+	}
 	tw_port_set_flags(port, flags);
+	tw_ulp_engine_follow_flags(port->card);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "socket.h"
+#include "ulp/ulp.h"
 
 /* Started in this order and stopped in reverse, so the ways in from outside come last. */
 static const struct {
@@ -18,6 +19,7 @@ static const struct {
 	{ .init = tw_routes_init, .exit = tw_routes_exit },
 	{ .init = tw_raw_init, .exit = tw_raw_exit },
 	{ .init = tw_pci_init, .exit = tw_pci_exit },
+	{ .init = tw_ulp_init, .exit = tw_ulp_exit },
 	{ .init = tw_netlink_init, .exit = tw_netlink_exit },
 	{ .init = tw_adopt_init, .exit = tw_adopt_exit },
 	{ .init = tw_device_init, .exit = tw_device_exit },

@@ -196,7 +196,8 @@ int tw_netdev_add(struct tw_port *port, const u8 *mac)
 		return -ENOMEM;
 	*(struct tw_port **)netdev_priv(netdev) = port;
 	port->netdev = netdev;
-	port->flags = port->has_ate ? TW_FLAG_ATE : 0;
+	port->flags =
+		(port->has_ate ? TW_FLAG_ATE : 0) | TW_FLAG_ULP_RX_DIGEST | TW_FLAG_ULP_TX_DIGEST;
 	INIT_DELAYED_WORK(&port->link_work, tw_port_link_work);
 	tw_rx_init(port);
 	tw_tx_init(port);

@@ -7,6 +7,7 @@
 
 #include "stack.h"
 #include "steering.h"
+#include "ulp/ulp.h"
 
 #define TW_REGISTERS_MIN SZ_8K
 #define TW_START_TRIES	 50 /* 10 ms apart */
@@ -83,6 +84,7 @@ static void tw_card_free(struct kref *refs)
 		tw_dma_free(&card->ports[i].ring);
 		kvfree(card->ports[i].steering);
 	}
+	tw_ulp_engine_free(card);
 	free_page((unsigned long)card->raw_state);
 	tw_dma_free(&card->done);
 	__free_page(card->blank);
@@ -230,11 +232,30 @@ static void tw_card_find_windows(struct tw_card *card)
 
 	if (tw_read(card, TW_REG_IMAGE_KIND) != TW_IMAGE_USER_LOGIC || !registers || !memory)
 		return;
+	if (pci_resource_len(card->pdev, TW_BAR_ENGINES))
+		card->engines = pcim_iomap(card->pdev, TW_BAR_ENGINES, 0);
 	card->logic_registers =
 		tw_card_window(card, TW_BAR_REGISTERS, registers, registers & -registers);
 	card->logic_memory = tw_card_window(card, TW_BAR_MEMORY, memory, memory & -memory);
 	card->extra_memory = tw_card_window(card, TW_BAR_EXTRA_MEMORY, 0,
 					    pci_resource_len(card->pdev, TW_BAR_EXTRA_MEMORY));
+}
+
+/* The registers of one of our own engines, or NULL. Other logic may have BAR 1, so only read. */
+u8 __iomem *tw_card_engine(struct tw_card *card, u32 id, u32 revision)
+{
+	u64 bytes = card->engines ? pci_resource_len(card->pdev, TW_BAR_ENGINES) : 0;
+
+	for (u64 at = 0; at + TW_ENGINE_BYTES <= bytes; at += TW_ENGINE_BYTES) {
+		u8 __iomem *block = card->engines + at;
+		u32 found = readl(block + TW_ENGINE_ID);
+
+		if (found == id && readl(block + TW_ENGINE_REVISION) == revision)
+			return block;
+		if ((u16)found != (u16)id)
+			break;
+	}
+	return NULL;
 }
 
 static int tw_card_survey(struct tw_card *card)
@@ -252,6 +273,8 @@ static int tw_card_survey(struct tw_card *card)
 	if (!card->port_count)
 		return dev_err_probe(&card->pdev->dev, -ENODEV, "the card has no ports\n");
 	tw_card_find_windows(card);
+	/* Lets an IOMMU make one extent of a whole buffer. */
+	dma_set_max_seg_size(&card->pdev->dev, UINT_MAX);
 	return dma_set_mask_and_coherent(&card->pdev->dev, dma_bits == 64 ? U64_MAX : U32_MAX);
 }
 
@@ -338,6 +361,7 @@ static void tw_card_remove_ports(struct tw_card *card, unsigned int count)
 		tw_mmap_revoke(&card->ports[i]);
 		tw_steering_stop(&card->ports[i]);
 	}
+	tw_ulp_engine_remove(card);
 	tw_card_silence(card);
 	ida_free(&tw_card_numbers, card->number);
 }
@@ -380,7 +404,7 @@ static int tw_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (err)
 		goto put;
 	tw_card_silence(card);
-	err = tw_card_start_dma(card) ?: tw_i2c_add(card);
+	err = tw_ulp_engine_add(card) ?: tw_card_start_dma(card) ?: tw_i2c_add(card);
 	if (err)
 		goto stop_dma;
 	tw_card_request_irq(card);

@@ -8,6 +8,7 @@
 #include <linux/ip.h>
 
 #include "stack.h"
+#include "ulp/ulp.h"
 
 #define TW_POSITION_CYCLE (TW_WAKE_POSITION + 1ULL)
 #define TW_POLL_NS	  (250 * NSEC_PER_USEC) /* well within the 1.1 ms that a lap takes */
@@ -120,6 +121,31 @@ static void tw_rx_copy(const struct tw_port *port, u64 position, u8 *to, u32 byt
 	memcpy(to, tw_rx_slot(port, position)->data, bytes);
 }
 
+void tw_rx_read(const struct tw_port *port, const struct tw_frame *frame, u32 skip, u8 *to,
+		u32 bytes)
+{
+	u64 position = frame->position + skip / TW_SLOT_DATA;
+	u32 first = min(bytes, TW_SLOT_DATA - skip % TW_SLOT_DATA);
+
+	memcpy(to, tw_rx_slot(port, position)->data + skip % TW_SLOT_DATA, first);
+	if (bytes > first)
+		tw_rx_copy(port, position + 1, to + first, bytes - first);
+}
+
+static void tw_rx_deliver(struct tw_port *port, const struct tw_frame *frame, struct sk_buff *skb)
+{
+	struct tw_rx *rx = &port->rx;
+
+	if (READ_ONCE(port->board->clock.stamps_rx))
+		skb_hwtstamps(skb)->hwtstamp =
+			tw_port_clock_ns(&port->board->clock, tw_trailer_tick(frame->trailer));
+	rx->packets++;
+	rx->bytes += skb->len;
+	skb->protocol = eth_type_trans(skb, port->netdev);
+	rx->multicast += skb->pkt_type == PACKET_MULTICAST;
+	napi_gro_receive(&rx->napi, skb);
+}
+
 /* Returns false if the card overtook the copy. */
 static bool tw_rx_to_linux(struct tw_port *port, const struct tw_frame *frame)
 {
@@ -141,14 +167,18 @@ static bool tw_rx_to_linux(struct tw_port *port, const struct tw_frame *frame)
 		kfree_skb(skb);
 		return true;
 	}
-	if (READ_ONCE(port->board->clock.stamps_rx))
-		skb_hwtstamps(skb)->hwtstamp =
-			tw_port_clock_ns(&port->board->clock, tw_trailer_tick(frame->trailer));
-	skb->protocol = eth_type_trans(skb, port->netdev);
-	rx->packets++;
-	rx->bytes += bytes;
-	rx->multicast += skb->pkt_type == PACKET_MULTICAST;
-	napi_gro_receive(&rx->napi, skb);
+	tw_rx_deliver(port, frame, skb);
+	return true;
+}
+
+/* Returns false if the card overtook the record. */
+static bool tw_rx_record_to_linux(struct tw_port *port, const struct tw_frame *frame)
+{
+	struct sk_buff *skb = tw_ulp_rebuild(port, frame);
+
+	if (unlikely(!skb))
+		return tw_rx_intact(port, frame);
+	tw_rx_deliver(port, frame, skb);
 	return true;
 }
 
@@ -158,6 +188,7 @@ static bool tw_rx_frame(struct tw_port *port, const struct tw_frame *frame)
 	bool reflected = port->has_ate && tw_trailer_tag(frame->trailer) == TW_TAG_REFLECTION;
 	const u8 *head = tw_rx_slot(port, frame->position)->data;
 	u64 *fault = tw_rx_fault(&port->rx, frame);
+	bool record = port->card->ulp && tw_trailer_tag(frame->trailer) == TW_TAG_NVME;
 	enum tw_verdict verdict;
 
 	if (unlikely(fault)) {
@@ -165,14 +196,14 @@ static bool tw_rx_frame(struct tw_port *port, const struct tw_frame *frame)
 		return true;
 	}
 	port->rx.reflections += reflected;
-	verdict = tw_flows_offer(port, frame, reflected);
+	verdict = record ? TW_FOR_LINUX : tw_flows_offer(port, frame, reflected);
 	if (verdict != TW_FOR_LINUX || reflected)
 		return verdict != TW_OVERWRITTEN;
 	if (unlikely(tw_rx_withheld(port, head))) {
 		port->rx.withheld++;
 		return true;
 	}
-	return tw_rx_to_linux(port, frame);
+	return record ? tw_rx_record_to_linux(port, frame) : tw_rx_to_linux(port, frame);
 }
 
 /* The card interrupts at once if the slot has been written meanwhile. */

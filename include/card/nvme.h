@@ -10,7 +10,7 @@
 
 #include "card/formats.h"
 
-/* BAR 1 is a row of blocks. Each begins with the id of its engine, or with 0. */
+/* BAR 1 is a row of blocks. Each begins with its engine's id, which starts with "TW". */
 #define TW_BAR_ENGINES	   1
 #define TW_ENGINE_BYTES	   0x10000
 #define TW_ENGINE_ID	   0x00

@@ -3,6 +3,7 @@
 
 import errno
 import os
+import re
 import signal
 import socket
 import struct
@@ -332,7 +333,7 @@ def test_a_vlan_is_refused_with_its_reason(guest, network):
 
 
 def test_the_private_flag_governs_new_connections_only(guest, network):
-    assert "ate        : on" in guest.run("ethtool --show-priv-flags tw1").stdout
+    assert re.search(r"^ate +: on", guest.run("ethtool --show-priv-flags tw1").stdout, re.M)
     engine = Engine(guest)
     actor, setting = engine.actor, "ethtool --set-priv-flags tw1 ate "
     network.change(guest, setting + "off", setting + "on")

@@ -6,6 +6,7 @@
 #include "hw/qdev-properties.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
+#include "sysemu/cpu-timers.h"
 
 #include "device.h"
 #include "logic/catalog.h"
@@ -167,6 +168,20 @@ static char *get_last_fault(Object *object, Error **errp)
 	return g_strdup(TICKWIRE(object)->rig.card.fabric.last_fault);
 }
 
+/* Unlike the virtual clock, the raw count stands still while the guest is idle. */
+static void get_instructions(Object *object, Visitor *visitor, const char *name, void *unused,
+			     Error **errp)
+{
+	int64_t count;
+
+	if (!icount_enabled()) {
+		error_setg(errp, "instructions are counted only under emu/vm --count or --probe");
+		return;
+	}
+	count = icount_get_raw();
+	visit_type_int64(visitor, name, &count, errp);
+}
+
 static void add_flag(Object *object, const char *name, bool *flag)
 {
 	object_property_add(object, name, "bool", visit_flag, visit_flag, NULL, flag);
@@ -230,4 +245,5 @@ void tickwire_add_controls(Object *object)
 	add_counter(object, "cable-reordered", &rig->faults.reordered);
 	add_counter(object, "cable-duplicated", &rig->faults.duplicated);
 	add_counter(object, "cable-corrupted", &rig->faults.corrupted);
+	object_property_add(object, "instructions", "int64", get_instructions, NULL, NULL, NULL);
 }

@@ -91,6 +91,7 @@ def _add_guest_options(parser: argparse.ArgumentParser) -> None:
     add("--no-driver", dest="driver", action="store_false", help="load and configure nothing")
     add("--slub-debug", action="store_true", help="check the kernel's heap")
     add("--console", action="store_true", help="show all of the kernel's messages")
+    add("--count", action="store_true", help="count the instructions that the command takes")
 
 
 def _add_cable_options(parser: argparse.ArgumentParser) -> None:

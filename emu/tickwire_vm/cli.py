@@ -5,7 +5,8 @@ import json
 import os
 import signal
 import sys
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from . import arguments, host, initramfs, streams
@@ -86,7 +87,8 @@ def _run(request: Request) -> int:
             _boot(machine, request)
             if request.options.probe:
                 return _probe(machine, request, directory, deadline)
-            status = _command(machine, request, directory, deadline)
+            with _counted(machine) if request.options.count else nullcontext():
+                status = _command(machine, request, directory, deadline)
         except AgentGoneError:
             raise VmError(machine.why_stopped()) from None
         _finish(machine, peers)
@@ -100,6 +102,13 @@ def _boot(machine: Machine, request: Request) -> None:
         if request.timeout:
             raise
         raise VmError(f"the guest did not boot in {BOOT_TIMEOUT} s: --console shows why") from None
+
+
+@contextmanager
+def _counted(machine: Machine) -> Iterator[None]:
+    before = machine.card.get("instructions")
+    yield
+    streams.show_line(2, b"instructions=%d" % (machine.card.get("instructions") - before))
 
 
 def _command(machine: Machine, request: Request, directory: Path, deadline: Deadline) -> int:

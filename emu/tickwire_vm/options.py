@@ -26,6 +26,7 @@ class Options:
     iommu: bool = False
     slub_debug: bool = False
     console: bool = False
+    count: bool = False
     driver: bool = True
     split_peers: bool = False
     crossover: bool = False
@@ -65,6 +66,9 @@ class Options:
         _require(self.kernel in SERIES, f"--kernel must be {' or '.join(SERIES)}")
         _require(1 <= self.cpus <= MAX_CPUS, f"--cpus must be from 1 to {MAX_CPUS}")
         _require(self.memory >= 256, "--memory must be at least 256 (MiB)")
+        if self.count:
+            _require(self.cpus == 1, "--count counts the instructions of one CPU: drop --cpus")
+            _require(not self.probe, "--probe does its own counting: drop --count")
 
     def _check_card(self) -> None:
         _require(2 <= self.ports <= MAX_PORTS, f"--ports must be from 2 to {MAX_PORTS}")

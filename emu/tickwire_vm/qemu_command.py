@@ -12,6 +12,9 @@ from .options import FAULTS, Options
 CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdtscp"
 # The model decides which copy routines libc and Linux choose, so counts depend on it.
 PROBE_CPU = "qemu64"
+# Linux's best CRC32C needs PCLMULQDQ too. With ERMS it would copy by `rep movsb`, which counts as
+# an instruction a byte.
+COUNT_CPU = f"{CPU},+pclmulqdq"
 
 KERNEL_ARGUMENTS = (
     "console=ttyS0,115200",
@@ -67,6 +70,9 @@ def _escape(value: object) -> str:
 def _processor(options: Options) -> list[str]:
     if options.probe:
         return ["-accel", "tcg", "-cpu", PROBE_CPU, "-icount", "shift=0,sleep=off"]
+    if options.count:
+        # An idle guest's clock keeps to real time, so that it can wait for a far end.
+        return ["-accel", "tcg", "-cpu", COUNT_CPU, "-icount", "shift=0,sleep=on"]
     return ["-accel", "tcg,thread=multi", "-cpu", CPU, "-smp", str(options.cpus)]
 
 

@@ -186,6 +186,13 @@ def test_the_probe_counts_an_echo(tmp_path):
     assert 5_000 < result["p50"] <= result["p99"] < 500_000
 
 
+def test_a_count_leaves_out_the_wait_for_a_far_end(tmp_path):
+    result = vm("--count", "--", "ping", "-c", "2", "-w", "30", "10.10.1.101", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
+    # The second between the two pings would count for a thousand million.
+    assert 10**6 < int(re.search(rb"^instructions=(\d+)$", result.stderr, re.M)[1]) < 2 * 10**8
+
+
 def test_the_probe_says_when_its_server_has_failed(tmp_path):
     result = vm("--no-driver", "--probe", "tcp:7", "--", "no-such-server", cwd=tmp_path)
     assert result.returncode == 125
@@ -379,6 +386,9 @@ def test_a_missing_prerequisite_is_named(tmp_path):
         ("--probe tcp:7 --probe-size 0 -- true", 2, "--probe-size must be from 1"),
         ("--probe tcp:7 --probe-samples 0 -- true", 2, "--probe-samples must be from 1"),
         ("--probe udp:7 --probe-idle 5 -- true", 2, "use --probe tcp:PORT"),
+        ("--count --cpus 2 -- true", 2, "one CPU"),
+        ("--count --probe tcp:7 -- true", 2, "drop --count"),
+        ("--card instructions=0 -- true", 125, "only under emu/vm --count"),
         ("--probe-irq", 2, "need --probe"),
         ("--probe-json file", 2, "needs --probe"),
         ("--logic absent -- true", 125, "status 1: no logic is called 'absent'"),

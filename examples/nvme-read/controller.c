@@ -100,6 +100,7 @@ static void identify(struct controller *controller)
 		errx(1, "the target has no namespace %u: check --namespace", controller->namespace);
 	if (identity.formats[format].metadata_bytes || shift < 9 || shift > 16)
 		errx(1, "this example needs blocks of 512 to 65536 bytes, with no metadata");
+	controller->block_shift = shift;
 	controller->block_bytes = 1u << shift;
 	controller->namespace_bytes = identity.blocks << shift;
 }

@@ -15,7 +15,7 @@ struct controller {
 	uint32_t namespace, depth;
 
 	struct queue admin, io;
-	uint32_t block_bytes; /* a power of two */
+	uint32_t block_bytes, block_shift;
 	uint64_t namespace_bytes;
 };
 

@@ -114,7 +114,7 @@ static void check_range(void)
 /* Returns the bytes that the command will move, or 0 if the input has ended. */
 static uint32_t submit(FILE *file, uint16_t id, char *buffer, uint64_t from, uint32_t bytes)
 {
-	uint64_t block = from / controller.block_bytes;
+	uint64_t block = from >> controller.block_shift;
 	struct command command = {
 		.name = writing ? "write" : "read",
 		.entry = { writing ? WRITE : READ, .namespace = controller.namespace,
@@ -126,10 +126,10 @@ static uint32_t submit(FILE *file, uint16_t id, char *buffer, uint64_t from, uin
 
 	if (ferror(file))
 		err(1, "cannot read the input");
-	if (command.bytes % controller.block_bytes)
+	if (command.bytes & (controller.block_bytes - 1))
 		errx(1, "the input ends inside a block: pad it to a multiple of %u bytes",
 		     controller.block_bytes);
-	command.entry.dword12 = command.bytes / controller.block_bytes - 1;
+	command.entry.dword12 = (command.bytes >> controller.block_shift) - 1;
 	if (command.bytes)
 		queue_submit(&controller.io, id, command);
 	return command.bytes;

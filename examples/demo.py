@@ -51,6 +51,20 @@ def eventually(condition: Callable[[], object], complaint: str) -> None:
         time.sleep(0.05)
 
 
+def output_of(machine: Machine, *command: str) -> str:
+    output = bytearray()
+    job = machine.agent.spawn(command, CHECKOUT, lambda _, data: output.extend(data))
+    status = job.wait(TIMEOUT)
+    require(not status, f"{' '.join(command)} failed: {output.decode(errors='replace')}")
+    return output.decode(errors="replace")
+
+
+def require_quiet_kernel(machine: Machine) -> None:
+    machine.sweep(TIMEOUT)
+    trouble = machine.console.take_trouble()
+    require(not trouble, f"the guest's kernel complained:\n{trouble}")
+
+
 def hex_dump(data: bytes) -> str:
     lines = []
     for offset in range(0, len(data), 16):
@@ -78,11 +92,7 @@ class Demo:
         return sock
 
     def output_of(self, *command: str) -> str:
-        output = bytearray()
-        job = self.machine.agent.spawn(command, CHECKOUT, lambda _, data: output.extend(data))
-        status = job.wait(TIMEOUT)
-        require(not status, f"{' '.join(command)} failed: {output.decode(errors='replace')}")
-        return output.decode(errors="replace")
+        return output_of(self.machine, *command)
 
     def ate(self) -> dict[str, Any]:
         stacks = json.loads(self.output_of("tickwire", "stat", "--json"))["stacks"]
@@ -163,9 +173,7 @@ def main_job() -> None:
         demo.stat()
         demo.evidence()
         demo.close(program, connection)
-        machine.sweep(TIMEOUT)
-        trouble = machine.console.take_trouble()
-        require(not trouble, f"the guest's kernel complained:\n{trouble}")
+        require_quiet_kernel(machine)
 
 
 def compare_turnaround() -> None:

@@ -226,6 +226,8 @@ static int tw_ulp_try_register(struct tw_ulp_queue *queue, const struct tw_nvme_
 		return -EINVAL;
 	if (given->bytes > TW_NVME_MAX_BUFFER_BYTES)
 		return -ENOBUFS;
+	if (!kernel && !access_ok(u64_to_user_ptr(given->address), given->bytes))
+		return -EFAULT;
 	if (READ_ONCE(queue->port->card->ulp->halted))
 		return -EOPNOTSUPP;
 	buffer = kernel ? tw_ulp_buffer_of_bio((struct bio *)(uintptr_t)given->address)

@@ -9,7 +9,18 @@ from collections.abc import Callable
 
 from tickwire_vm.host import BUILD, CHECKOUT, VmError
 
-from . import calibration, cycle, footprint, iperf, pingpong, servers, sums, turnaround, variations
+from . import (
+    calibration,
+    cycle,
+    footprint,
+    iperf,
+    nvme,
+    pingpong,
+    servers,
+    sums,
+    turnaround,
+    variations,
+)
 from .report import Report
 
 RESULTS = BUILD / "bench"
@@ -24,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[], Report]] = {
     "servers": servers.run,
     "pingpong": pingpong.run,
     "footprint": footprint.run,
+    "nvme": nvme.run,
 }
 
 

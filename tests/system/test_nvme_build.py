@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Building Debian's nvme-tcp with our hooks, and each reason to skip it. No guest is needed."""
+"""Building Debian's nvme-tcp with our hooks, and each reason to skip it."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ import time
 import pytest
 
 from harness import CHECKOUT
-from tickwire_vm import apt, host, kernel, nvme_source, product
+from tickwire_vm import apt, host, initramfs, kernel, nvme_source, product
 from tickwire_vm.host import VmError
 
 SERIES = kernel.SERIES[0]
@@ -67,6 +67,11 @@ def test_make_has_built_the_module_for_the_guest(series):
     module = product.nvme_tcp(series).read_bytes()
     assert b"parm=ulp_offload:" in module
     assert f"vermagic={kernel.release(kernel.fetch(series))} ".encode() in module
+
+
+def test_a_guest_has_nvme_cli_though_the_host_may_not(storage):
+    said = storage.run(f"{initramfs.TOOLS}/nvme show-hostnqn")
+    assert said.strip().endswith(initramfs.NVME_HOST_ID.decode())
 
 
 def test_an_installed_package_and_a_fetched_one_give_the_same(tmp_path, headers, source):

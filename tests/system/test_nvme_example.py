@@ -62,13 +62,13 @@ def test_reads_are_placed(storage, options, commands):
 
 
 def test_placement_resumes_after_loss(storage):
-    data = fill(storage, 2 * MIB)
+    data = fill(storage, 512 * KIB)
     storage.guest.card.set("loss", 0.01)
     before, hashed = storage.counters(), 0
     for rounds in range(1, ROUNDS):
-        hashed += read(storage, data, "--digests --size 32k")[1]["hashed"]
+        hashed += read(storage, data, "--digests --size 8k --depth 32")[1]["hashed"]
         change = storage.counters() - before
-        if change["resync_confirmed"] and rounds >= scaled(1, 20):
+        if change["resync_confirmed"] and hashed and rounds >= scaled(1, 20):
             break
     assert change["resync"] >= change["resync_confirmed"] > 0
     assert change["skipped_bytes"] > 0

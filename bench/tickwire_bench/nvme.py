@@ -6,7 +6,6 @@ import random
 import re
 import statistics
 import time
-from collections import Counter
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -121,12 +120,12 @@ def _connect(machine: Machine, targets: ExitStack, *, attached: bool) -> Disk:
     return Disk(target, path)
 
 
-def _counters(machine: Machine) -> Counter[str]:
+def _counters(machine: Machine) -> dict[str, int]:
     statistic = f"/sys/class/net/{initiator.PORT}/statistics/rx_bytes"
     received, rest = _shell(machine, f"cat {statistic}; {initiator.COUNTERS}").split("\n", 1)
     # Linux's TCP counts what GRO has merged as one segment.
     merged = linux_counters(machine.agent)["Tcp"]["InSegs"]
-    return Counter(initiator.counters(rest) | {"received": int(received), "merged": merged})
+    return initiator.counters(rest) | {"received": int(received), "merged": merged}
 
 
 def _fio(disk: Disk) -> list[str]:
@@ -141,7 +140,7 @@ def _measure(machine: Machine, disk: Disk) -> Cost:
     disk.target.script = meter = Meter(machine.card)
     before = _counters(machine)
     output(machine.agent, _fio(disk))
-    moved = _counters(machine) - before
+    moved = {name: value - before[name] for name, value in _counters(machine).items()}
     disk.target.script = answer_whole
     mebibytes = ALL_READS * READ_BYTES / MIB
     return Cost(

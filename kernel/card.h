@@ -38,6 +38,7 @@ struct tw_raw_state;
 struct tw_steering;
 struct tw_ulp_counts;
 struct tw_ulp_engine;
+struct tw_ulp_queue;
 
 /* A part of a BAR. */
 struct tw_window {
@@ -52,6 +53,14 @@ struct tw_dma {
 	size_t bytes;
 };
 
+/* A packet of the NVMe/TCP engine's, held within one poll so that later frames can join it. */
+struct tw_ulp_run {
+	struct sk_buff *skb;	    /* or NULL */
+	struct tw_ulp_queue *queue; /* NULL if no more can join */
+	u32 link_bytes, header_bytes, segment_bytes, frames, next_seq;
+	u8 flags; /* of its records */
+};
+
 /* Written only by NAPI, and by open and stop while NAPI is off. */
 struct tw_rx {
 	struct napi_struct napi;
@@ -59,6 +68,7 @@ struct tw_rx {
 	u64 position;	       /* the first slot of the next frame */
 	u64 awaited;	       /* the slot that an interrupt was asked for */
 	struct hrtimer poller; /* stands in for the interrupt on a card that has none */
+	struct tw_ulp_run run;
 	u64 packets, bytes, multicast;
 	u64 claimed, backlogged, backlog_full, reflections;
 	u64 aborted, bad_fcs, overflows, bad_length, lapped, no_memory, withheld, bad_checksum;

@@ -132,18 +132,29 @@ void tw_rx_read(const struct tw_port *port, const struct tw_frame *frame, u32 sk
 		tw_rx_copy(port, position + 1, to + first, bytes - first);
 }
 
-static void tw_rx_deliver(struct tw_port *port, const struct tw_frame *frame, struct sk_buff *skb)
+static void tw_rx_stamp(const struct tw_port *port, const struct tw_frame *frame,
+			struct sk_buff *skb)
 {
-	struct tw_rx *rx = &port->rx;
-
 	if (READ_ONCE(port->board->clock.stamps_rx))
 		skb_hwtstamps(skb)->hwtstamp =
 			tw_port_clock_ns(&port->board->clock, tw_trailer_tick(frame->trailer));
+}
+
+static void tw_rx_deliver(struct tw_port *port, struct sk_buff *skb)
+{
+	struct tw_rx *rx = &port->rx;
+
 	rx->packets++;
 	rx->bytes += skb->len;
 	skb->protocol = eth_type_trans(skb, port->netdev);
 	rx->multicast += skb->pkt_type == PACKET_MULTICAST;
 	napi_gro_receive(&rx->napi, skb);
+}
+
+static void tw_rx_deliver_held(struct tw_port *port)
+{
+	if (port->rx.run.skb)
+		tw_rx_deliver(port, tw_ulp_run_end(port));
 }
 
 /* Returns false if the card overtook the copy. */
@@ -167,18 +178,24 @@ static bool tw_rx_to_linux(struct tw_port *port, const struct tw_frame *frame)
 		kfree_skb(skb);
 		return true;
 	}
-	tw_rx_deliver(port, frame, skb);
+	tw_rx_stamp(port, frame, skb);
+	tw_rx_deliver_held(port);
+	tw_rx_deliver(port, skb);
 	return true;
 }
 
 /* Returns false if the card overtook the record. */
 static bool tw_rx_record_to_linux(struct tw_port *port, const struct tw_frame *frame)
 {
-	struct sk_buff *skb = tw_ulp_rebuild(port, frame);
+	struct sk_buff *skb;
 
+	if (tw_ulp_run_join(port, frame))
+		return true;
+	tw_rx_deliver_held(port);
+	skb = tw_ulp_rebuild(port, frame);
 	if (unlikely(!skb))
 		return tw_rx_intact(port, frame);
-	tw_rx_deliver(port, frame, skb);
+	tw_rx_stamp(port, frame, skb);
 	return true;
 }
 
@@ -234,6 +251,7 @@ static int tw_rx_poll(struct napi_struct *napi, int budget)
 		else
 			tw_rx_rejoin(port);
 	}
+	tw_rx_deliver_held(port);
 	rcu_read_unlock();
 	if (work == budget)
 		return budget;

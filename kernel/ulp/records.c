@@ -54,8 +54,25 @@ static bool tw_ulp_add_kept(struct tw_ulp_rebuilding *work, u32 bytes)
 	return true;
 }
 
-static bool tw_ulp_add_placed(struct sk_buff *skb, struct tw_ulp_queue *queue,
-			      const struct tw_nvme_piece *piece)
+static bool tw_ulp_add_page(struct sk_buff *skb, struct page *page, u32 offset, u32 bytes)
+{
+	u32 count = skb_shinfo(skb)->nr_frags;
+
+	if (skb_can_coalesce(skb, count, page, offset)) {
+		skb_frag_size_add(&skb_shinfo(skb)->frags[count - 1], bytes);
+		skb_len_add(skb, bytes);
+		return true;
+	}
+	get_page(page);
+	if (!tw_ulp_add_fragment(skb, page, offset, bytes))
+		return false;
+	skb_shinfo(skb)->flags |= SKBFL_SHARED_FRAG;
+	return true;
+}
+
+/* Under the queue's lock. Fails if the buffer has been torn down since. */
+bool tw_ulp_add_placed(struct sk_buff *skb, struct tw_ulp_queue *queue,
+		       const struct tw_nvme_piece *piece)
 {
 	struct tw_ulp_buffer *buffer = tw_ulp_buffer_find(queue, piece->handle);
 	u32 offset = piece->offset, end = offset + piece->placed;
@@ -74,12 +91,10 @@ static bool tw_ulp_add_placed(struct sk_buff *skb, struct tw_ulp_queue *queue,
 			continue;
 		}
 		bytes = min(end - offset, entry->length - within);
-		get_page(sg_page(entry));
-		if (!tw_ulp_add_fragment(skb, sg_page(entry), entry->offset + within, bytes))
+		if (!tw_ulp_add_page(skb, sg_page(entry), entry->offset + within, bytes))
 			return false;
 		offset += bytes;
 	}
-	skb_shinfo(skb)->flags |= SKBFL_SHARED_FRAG;
 	return true;
 }
 
@@ -95,7 +110,7 @@ static void tw_ulp_note_request(struct tw_ulp_queue *queue, const struct tw_nvme
 	}
 }
 
-/* Under the queue's lock. Fails if a buffer has been torn down since: TCP will send it again. */
+/* Under the queue's lock. */
 static bool tw_ulp_add_pieces(struct tw_ulp_rebuilding *work, struct tw_ulp_queue *queue,
 			      const struct tw_ulp_head *head)
 {
@@ -139,7 +154,7 @@ static bool tw_ulp_begin_packet(struct tw_ulp_rebuilding *work, const struct tw_
 	return true;
 }
 
-/* From NAPI, under RCU. Returns NULL for a record that must be dropped. */
+/* Makes the packet that the port holds. NULL for a record that is dropped, which TCP makes good. */
 struct sk_buff *tw_ulp_rebuild(struct tw_port *port, const struct tw_frame *frame)
 {
 	struct tw_ulp_rebuilding work = { port, frame, .end = frame->bytes - TW_FCS_BYTES };
@@ -157,8 +172,10 @@ struct sk_buff *tw_ulp_rebuild(struct tw_port *port, const struct tw_frame *fram
 		whole = tw_ulp_add_pieces(&work, queue, &head);
 		spin_unlock(&queue->lock);
 	}
-	if (likely(whole))
+	if (likely(whole)) {
+		tw_ulp_run_begin(port, queue, work.skb, head.record.flags);
 		return work.skb;
+	}
 	tw_ulp_count(port, drop, 1);
 	kfree_skb(work.skb);
 	return NULL;

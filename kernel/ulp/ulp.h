@@ -114,6 +114,14 @@ void tw_ulp_buffers_reap(struct tw_ulp_queue *queue);
 
 /* records.c */
 struct sk_buff *tw_ulp_rebuild(struct tw_port *port, const struct tw_frame *frame);
+bool tw_ulp_add_placed(struct sk_buff *skb, struct tw_ulp_queue *queue,
+		       const struct tw_nvme_piece *piece);
+
+/* join.c: from NAPI, under RCU. */
+void tw_ulp_run_begin(struct tw_port *port, struct tw_ulp_queue *queue, struct sk_buff *skb,
+		      u8 flags);
+bool tw_ulp_run_join(struct tw_port *port, const struct tw_frame *frame);
+struct sk_buff *tw_ulp_run_end(struct tw_port *port);
 
 /* reader.c */
 int tw_ulp_take(const struct tw_ulp_reader *reader, struct sk_buff *skb, u32 offset,

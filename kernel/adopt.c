@@ -45,12 +45,9 @@ static bool tw_tcp_needs_linux(struct sock *sk)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
 
-#ifdef CONFIG_TCP_MD5SIG
-	if (rcu_access_pointer(tp->md5sig_info))
-		return true;
-#endif
-	return tp->repair || sk->sk_shutdown || READ_ONCE(sk->sk_peek_off) >= 0 ||
-	       rcu_access_pointer(sk->sk_filter) || rcu_access_pointer(inet_sk(sk)->inet_opt);
+	return tw_tcp_is_signed(tp) || tp->repair || sk->sk_shutdown ||
+	       READ_ONCE(sk->sk_peek_off) >= 0 || rcu_access_pointer(sk->sk_filter) ||
+	       rcu_access_pointer(inet_sk(sk)->inet_opt);
 }
 
 static bool tw_bound_within(struct tw_endpoint *ep)

@@ -144,9 +144,10 @@ struct tw_card {
 	u32 register_bytes;
 	struct tw_window logic_registers, logic_memory, extra_memory;
 	spinlock_t lock;
-	bool gone;     /* the driver has let go of the device */
-	bool vanished; /* the device has stopped answering */
-	int irq;       /* 0 for none */
+	bool gone;	 /* the driver has let go of the device */
+	bool vanished;	 /* the device has stopped answering */
+	bool translated; /* by an IOMMU, which iommu=pt is not */
+	int irq;	 /* 0 for none */
 	u32 abilities;
 	u32 build_time;
 	char serial[TW_EEPROM_SERIAL_BYTES + 1];
@@ -210,6 +211,7 @@ int tw_pci_init(void);
 void tw_pci_exit(void);
 u32 tw_read(struct tw_card *card, u32 reg);
 void tw_write_address(struct tw_card *card, u32 reg_low, u32 reg_high, dma_addr_t address);
+bool tw_dma_bounces(struct tw_card *card, dma_addr_t bus);
 int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes);
 void tw_dma_unmap(struct tw_card *card, struct tw_dma *dma);
 void tw_dma_free(struct tw_dma *dma);

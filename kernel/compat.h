@@ -5,6 +5,7 @@
 
 #include <linux/mm.h>
 #include <linux/net.h>
+#include <linux/tcp.h>
 #include <linux/version.h>
 #include <net/inet_sock.h>
 
@@ -65,6 +66,19 @@ static inline void tw_inet_copy_flags(struct inet_sock *to, const struct inet_so
 #else
 #define TW_SOF_RX_FILTER SOF_TIMESTAMPING_OPT_RX_FILTER
 #endif
+
+static inline bool tw_tcp_is_signed(const struct tcp_sock *tp)
+{
+#ifdef CONFIG_TCP_AO
+	if (rcu_access_pointer(tp->ao_info))
+		return true;
+#endif
+#ifdef CONFIG_TCP_MD5SIG
+	if (rcu_access_pointer(tp->md5sig_info))
+		return true;
+#endif
+	return false;
+}
 
 /* The stable series gained proto_ops.splice_eof. */
 #define TW_HAS_SPLICE_EOF (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 1, 72))

@@ -2,6 +2,7 @@
 /* Finding a card, putting it in a known state, and letting go of it. */
 #include <linux/delay.h>
 #include <linux/etherdevice.h>
+#include <linux/iommu.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 
@@ -36,6 +37,12 @@ void tw_write_address(struct tw_card *card, u32 reg_low, u32 reg_high, dma_addr_
 	tw_write(card, reg_high, high);
 }
 
+/* For whole pages. An IOMMU that translates never bounces them, though 6.1 asks for syncing. */
+bool tw_dma_bounces(struct tw_card *card, dma_addr_t bus)
+{
+	return !card->translated && dma_need_sync(&card->pdev->dev, bus);
+}
+
 /*
  * Plain pages and a lasting streaming mapping, in place of dma_alloc_coherent(): processes may
  * still map the pages when the device, and its IOMMU domain, have gone.
@@ -58,8 +65,7 @@ int tw_dma_map(struct tw_card *card, struct tw_dma *dma, size_t bytes)
 	if (dma_mapping_error(dev, bus))
 		return -ENOMEM;
 	dma->bus = bus;
-	/* Behind an IOMMU whole pages never bounce, though Linux 6.1 asks for syncing. */
-	if (!device_iommu_mapped(dev) && dma_need_sync(dev, bus))
+	if (tw_dma_bounces(card, bus))
 		return dev_err_probe(dev, -EIO, "the card cannot work through bounce buffers\n");
 	return 0;
 }
@@ -261,6 +267,7 @@ u8 __iomem *tw_card_engine(struct tw_card *card, u32 id, u32 revision)
 static int tw_card_survey(struct tw_card *card)
 {
 	u32 ate_ports = card->abilities & TW_ABILITY_ATE ? tw_read(card, TW_REG_ATE_PORTS) : 0;
+	struct iommu_domain *domain = iommu_get_domain_for_dev(&card->pdev->dev);
 	u32 dma_bits = tw_read(card, TW_REG_DMA_BITS);
 
 	while (card->port_count < TW_CARD_PORTS &&
@@ -273,6 +280,7 @@ static int tw_card_survey(struct tw_card *card)
 	if (!card->port_count)
 		return dev_err_probe(&card->pdev->dev, -ENODEV, "the card has no ports\n");
 	tw_card_find_windows(card);
+	card->translated = domain && (domain->type & __IOMMU_DOMAIN_DMA_API);
 	/* Lets an IOMMU make one extent of a whole buffer. */
 	dma_set_max_seg_size(&card->pdev->dev, UINT_MAX);
 	return dma_set_mask_and_coherent(&card->pdev->dev, dma_bits == 64 ? U64_MAX : U32_MAX);

@@ -47,7 +47,7 @@ enum tw_nvme_counter {
 #define TW_NVME_LINK		0x0c /* the port, and the VLAN ID << TW_NVME_VLAN_SHIFT */
 #define TW_NVME_FORMAT		0x10 /* TW_NVME_FORMAT_ bits, and PDO << TW_NVME_PDO_SHIFT */
 #define TW_NVME_RX_SEQ		0x14
-#define TW_NVME_TX_SEQ		0x18
+#define TW_NVME_FORGET_SPANS	0x18
 #define TW_NVME_OPEN		0x1c /* applies those, with a 16-bit cookie for the records */
 #define TW_NVME_EXTENT_LO	0x20
 #define TW_NVME_EXTENT_HI	0x24

@@ -93,9 +93,17 @@ void tw_offload_detach(struct tw_offload_queue *queue)
 }
 
 /*
- * A retry takes the stock way. So whatever the offload did to the first try, such as hashing a
- * buffer that holds one page twice, cannot become an error.
+ * Hashing the destination goes wrong if it holds one page twice. That must not become an error, so
+ * a request's last try takes the stock way. A failed read-ahead is read again when it is needed.
  */
+static bool tw_offload_suits(const struct tw_offload_queue *queue, struct request *rq)
+{
+	bool only_try = blk_noretry_request(rq) && !(rq->cmd_flags & REQ_RAHEAD);
+
+	return req_op(rq) == REQ_OP_READ && !nvme_req(rq)->retries &&
+	       !(only_try && queue->data_digest);
+}
+
 void tw_offload_register(struct tw_offload_queue *queue, struct tw_offload_request *request,
 			 struct request *rq)
 {
@@ -106,8 +114,7 @@ void tw_offload_register(struct tw_offload_queue *queue, struct tw_offload_reque
 	};
 
 	*request = (struct tw_offload_request){ .command_id = buffer.command_id };
-	if (req_op(rq) == REQ_OP_READ && !nvme_req(rq)->retries &&
-	    !tw_offload_option(queue, TW_NVME_REGISTER, &buffer))
+	if (tw_offload_suits(queue, rq) && !tw_offload_option(queue, TW_NVME_REGISTER, &buffer))
 		request->queue = queue;
 }
 

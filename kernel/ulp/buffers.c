@@ -146,20 +146,20 @@ static void tw_ulp_buffer_unmap(struct tw_ulp_queue *queue, struct tw_ulp_buffer
 
 /*
  * Returns the number of extents. The CPU fills in what the card leaves out, so a bounce buffer is
- * of no use. Behind an IOMMU only an untrusted device gets one, though Linux 6.1 asks for syncing.
+ * of no use. An IOMMU gives an untrusted device one for each part of a page.
  */
 static int tw_ulp_buffer_map(struct tw_ulp_queue *queue, struct tw_ulp_buffer *buffer)
 {
 	struct device *dev = tw_ulp_device(queue);
-	bool translated = device_iommu_mapped(dev);
+	struct tw_card *card = queue->port->card;
 	int extents;
 
-	if (translated && to_pci_dev(dev)->untrusted)
+	if (card->translated && card->pdev->untrusted)
 		return -EOPNOTSUPP;
 	extents = dma_map_sg_attrs(dev, buffer->pages, buffer->count, DMA_FROM_DEVICE,
 				   DMA_ATTR_NO_WARN);
-	for (int i = 0; i < extents && !translated; i++) {
-		if (dma_need_sync(dev, sg_dma_address(&buffer->pages[i]))) {
+	for (int i = 0; i < extents; i++) {
+		if (tw_dma_bounces(card, sg_dma_address(&buffer->pages[i]))) {
 			tw_ulp_buffer_unmap(queue, buffer);
 			return -EOPNOTSUPP;
 		}

@@ -37,6 +37,14 @@ int tw_ulp_engine_add(struct tw_card *card)
 	return 0;
 }
 
+static void tw_ulp_let_go(struct tw_ulp_queue *queue)
+{
+	tw_ulp_stop(queue);
+	spin_lock_bh(&queue->lock);
+	queue->registers = NULL;
+	spin_unlock_bh(&queue->lock);
+}
+
 void tw_ulp_engine_remove(struct tw_card *card)
 {
 	struct tw_ulp_engine *engine = card->ulp;
@@ -47,12 +55,8 @@ void tw_ulp_engine_remove(struct tw_card *card)
 		return;
 	spin_lock_bh(&engine->lock);
 	engine->removed = true;
-	idr_for_each_entry(&engine->queues, queue, context) {
-		tw_ulp_stop(queue);
-		spin_lock(&queue->lock);
-		queue->registers = NULL;
-		spin_unlock(&queue->lock);
-	}
+	idr_for_each_entry(&engine->queues, queue, context)
+		tw_ulp_let_go(queue);
 	spin_unlock_bh(&engine->lock);
 	writel(1, engine->registers + TW_NVME_RESET);
 }
@@ -100,7 +104,6 @@ static void tw_ulp_describe(struct tw_ulp_queue *queue, const struct sock *sk, u
 	tw_ulp_write(queue, TW_NVME_LINK, queue->port->number | queue->vlan << TW_NVME_VLAN_SHIFT);
 	tw_ulp_write(queue, TW_NVME_FORMAT, format);
 	tw_ulp_write(queue, TW_NVME_RX_SEQ, queue->origin);
-	tw_ulp_write(queue, TW_NVME_TX_SEQ, tcp_sk(sk)->snd_nxt);
 	tw_ulp_write(queue, TW_NVME_OPEN, queue->cookie);
 }
 
@@ -147,7 +150,7 @@ void tw_ulp_close(struct tw_ulp_queue *queue)
 {
 	struct tw_ulp_engine *engine = queue->port->card->ulp;
 
-	tw_ulp_stop(queue);
+	tw_ulp_let_go(queue);
 	spin_lock_bh(&engine->lock);
 	idr_remove(&engine->queues, queue->cookie & TW_ULP_CONTEXT_MASK);
 	spin_unlock_bh(&engine->lock);

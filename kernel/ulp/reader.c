@@ -165,6 +165,26 @@ static void tw_ulp_keep_error(struct sock *sk, int err)
 		cmpxchg(&sk->sk_err, 0, -err);
 }
 
+static bool tw_ulp_reads_plainly(const struct sock *sk, int flags)
+{
+	const struct tw_ulp_queue *queue = tw_ulp_queue_of(sk);
+
+	return !queue || READ_ONCE(queue->stopped) || (flags & TW_ULP_PLAIN_FLAGS) ||
+	       READ_ONCE(sk->sk_peek_off) >= 0;
+}
+
+/* TCP_INQ, and io_uring's own question. */
+static void tw_ulp_tell_queued(struct sock *sk, struct msghdr *message)
+{
+	if (!message->msg_get_inq && !tcp_sk(sk)->recvmsg_inq)
+		return;
+	lock_sock(sk);
+	message->msg_inq = tcp_inq(sk) ?: sock_flag(sk, SOCK_DONE);
+	release_sock(sk);
+	if (tcp_sk(sk)->recvmsg_inq)
+		put_cmsg(message, SOL_TCP, TCP_CM_INQ, sizeof(message->msg_inq), &message->msg_inq);
+}
+
 int tw_ulp_recvmsg(struct sock *sk, struct msghdr *message, size_t bytes, int flags,
 		   int *name_bytes)
 {
@@ -175,7 +195,7 @@ int tw_ulp_recvmsg(struct sock *sk, struct msghdr *message, size_t bytes, int fl
 	size_t enough = sock_rcvlowat(sk, flags & MSG_WAITALL, bytes);
 	int got, total = 0;
 
-	if (!reader || !bytes || (flags & TW_ULP_PLAIN_FLAGS))
+	if (!reader || !bytes || tw_ulp_reads_plainly(sk, flags))
 		return tcp_prot.recvmsg(sk, message, bytes, flags, name_bytes);
 	do {
 		got = tw_ulp_read_some(sk, &reading, bytes - total, flags);
@@ -190,5 +210,6 @@ int tw_ulp_recvmsg(struct sock *sk, struct msghdr *message, size_t bytes, int fl
 	if (message->msg_controllen)
 		put_cmsg(message, SOL_TW_NVME, TW_NVME_REPORT, sizeof(reading.report),
 			 &reading.report);
+	tw_ulp_tell_queued(sk, message);
 	return total;
 }

@@ -174,6 +174,17 @@ static int tw_ulp_disconnect(struct sock *sk, int flags)
 	return err;
 }
 
+static bool tw_ulp_is_on_offer(struct sock *sk)
+{
+	u16 vlan;
+	struct tw_port *port = tw_ulp_port_get(sk, &vlan);
+	bool offered = port && tw_ulp_port_does(port, 0);
+
+	if (port)
+		tw_card_put(port->card);
+	return offered;
+}
+
 /* Contexts are few, and packets that point into a process's memory can change under a firewall. */
 static int tw_ulp_attach(struct sock *sk)
 {
@@ -183,6 +194,9 @@ static int tw_ulp_attach(struct sock *sk)
 		return -EOPNOTSUPP;
 	if (sk->sk_state != TCP_ESTABLISHED)
 		return -ENOTCONN;
+	/* A ULP is for life, and holds this module. nvme-tcp tries it on every disk's queues. */
+	if (sk->sk_kern_sock && !tw_ulp_is_on_offer(sk))
+		return -EOPNOTSUPP;
 	RCU_INIT_POINTER(inet_csk(sk)->icsk_ulp_data, NULL);
 	WRITE_ONCE(sk->sk_prot, &tw_ulp_proto);
 	return 0;

@@ -8,6 +8,7 @@
 #include <linux/nvme-tcp.h>
 #include <net/tcp.h>
 
+#include "../compat.h"
 #include "../stack.h"
 #include "ulp.h"
 
@@ -55,6 +56,26 @@ static void tw_ulp_watch_order(struct tw_ulp_spans *spans, const struct sk_buff 
 		spans->sent_seq = seq + bytes;
 }
 
+/*
+ * Whether a packet may leave by another way. The card cannot count the wraps of sequence numbers
+ * that it does not see, so it must forget its spans.
+ */
+static bool tw_ulp_allow_detour(struct tw_ulp_queue *queue, const struct sock *sk)
+{
+	struct tw_ulp_spans *spans = &queue->spans;
+	bool allowed;
+
+	spin_lock_bh(&queue->lock);
+	tw_ulp_grow_wary(spans);
+	allowed = READ_ONCE(tcp_sk(sk)->bytes_acked) >= spans->last_end;
+	if (allowed && spans->last_end && queue->registers) {
+		tw_ulp_write(queue, TW_NVME_FORGET_SPANS, 1);
+		spans->last_end = 0;
+	}
+	spin_unlock_bh(&queue->lock);
+	return allowed;
+}
+
 static struct sk_buff *tw_ulp_guard(struct sock *sk, struct net_device *device, struct sk_buff *skb)
 {
 	struct tw_ulp_queue *queue = tw_ulp_queue_of(sk);
@@ -66,8 +87,7 @@ static struct sk_buff *tw_ulp_guard(struct sock *sk, struct net_device *device, 
 			tw_ulp_watch_order(&queue->spans, skb);
 		return skb;
 	}
-	tw_ulp_grow_wary(&queue->spans);
-	if (READ_ONCE(tcp_sk(sk)->bytes_acked) >= READ_ONCE(queue->spans.last_end))
+	if (tw_ulp_allow_detour(queue, sk))
 		return skb;
 	kfree_skb(skb);
 	return NULL;
@@ -86,20 +106,6 @@ void tw_ulp_spans_end(struct sock *sk)
 	tw_ulp_set_guard(sk, NULL);
 }
 
-static int tw_ulp_span_program(struct tw_ulp_queue *queue, u32 seq, u32 bytes)
-{
-	int err = -ENOTCONN;
-
-	spin_lock_bh(&queue->lock);
-	if (!queue->stopped) {
-		tw_ulp_write(queue, TW_NVME_SPAN_SEQ, seq);
-		tw_ulp_write(queue, TW_NVME_SPAN_BYTES, bytes);
-		err = 0;
-	}
-	spin_unlock_bh(&queue->lock);
-	return err;
-}
-
 static int tw_ulp_span_try_add(struct tw_ulp_queue *queue, struct sock *sk,
 			       const struct tw_nvme_tx_digest *given)
 {
@@ -107,12 +113,14 @@ static int tw_ulp_span_try_add(struct tw_ulp_queue *queue, struct sock *sk,
 	struct tw_ulp_spans *spans = &queue->spans;
 	u64 start = tp->bytes_acked + (tp->write_seq - tp->snd_una) + given->after;
 	u64 *end = &spans->ends[spans->added % TW_NVME_SPANS];
-	int err;
 
+	if (queue->stopped)
+		return -ENOTCONN;
 	if (!queue->data_digest || !given->bytes || given->bytes > TW_ULP_SPAN_LIMIT ||
 	    given->after > TW_ULP_SPAN_LIMIT || start < spans->last_end)
 		return -EINVAL;
-	if (!tw_ulp_port_does(queue->port, TW_FLAG_ULP_TX_DIGEST))
+	/* A signature would cover the placeholder. */
+	if (!tw_ulp_port_does(queue->port, TW_FLAG_ULP_TX_DIGEST) || tw_tcp_is_signed(tp))
 		return -EOPNOTSUPP;
 	/* A route that has changed is gone from the socket until its next packet. */
 	if (!READ_ONCE(spans->path_seen) || get_jiffies_64() < READ_ONCE(spans->wary_until) ||
@@ -120,11 +128,10 @@ static int tw_ulp_span_try_add(struct tw_ulp_queue *queue, struct sock *sk,
 		return -EAGAIN;
 	if (*end > tp->bytes_acked)
 		return -ENOBUFS;
-	err = tw_ulp_span_program(queue, tp->write_seq + given->after, given->bytes);
-	if (err)
-		return err;
+	tw_ulp_write(queue, TW_NVME_SPAN_SEQ, tp->write_seq + given->after);
+	tw_ulp_write(queue, TW_NVME_SPAN_BYTES, given->bytes);
 	*end = start + given->bytes + NVME_TCP_DIGEST_LENGTH;
-	WRITE_ONCE(spans->last_end, *end);
+	spans->last_end = *end;
 	spans->added++;
 	return 0;
 }
@@ -135,7 +142,9 @@ int tw_ulp_span_add(struct tw_ulp_queue *queue, struct sock *sk,
 	int err;
 
 	lock_sock(sk);
+	spin_lock_bh(&queue->lock);
 	err = tw_ulp_span_try_add(queue, sk, given);
+	spin_unlock_bh(&queue->lock);
 	release_sock(sk);
 	tw_ulp_count(queue->port, tx_refused, !!err);
 	return err;

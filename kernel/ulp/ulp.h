@@ -40,7 +40,7 @@ struct tw_ulp_buffer {
 
 /* The digests that the card is to make. Positions are counted as tcp_sock.bytes_acked is. */
 struct tw_ulp_spans {
-	/* Under the socket's lock. */
+	/* Under the queue's lock. */
 	u64 added, last_end;
 	u64 ends[TW_NVME_SPANS];
 	/* From watching packets leave. */

@@ -109,13 +109,13 @@ bool card_nvme_receive(struct card *card, unsigned int port, struct card_arrival
 	const uint8_t kinds = FLAG_SYN | FLAG_RST | FLAG_URG | FLAG_ACK;
 	struct nvme_engine *engine = &card->nvme;
 	const uint8_t *frame = arrival->data;
-	struct nvme_verdict verdict;
+	struct nvme_verdict verdict = { 0 };
 	struct nvme_context *context;
 	struct packet_tcp segment;
 	unsigned int number;
 
 	if (!engine->used || engine->halted || arrival->result != TW_RESULT_GOOD ||
-	    !packet_find_tcp(&segment, frame, arrival->padded) || !segment.bytes ||
+	    !packet_find_tcp(&segment, frame, arrival->padded) ||
 	    (frame[segment.tcp + TCPH_FLAGS] & kinds) != FLAG_ACK)
 		return false;
 	number = find(engine, connection_of(&segment, frame, port, true));
@@ -123,8 +123,9 @@ bool card_nvme_receive(struct card *card, unsigned int port, struct card_arrival
 	if (!context || !context->receiving || !packet_tcp_is_sound(&segment, frame))
 		return false;
 	/* Also while its port is off, so that the engine is in step when it comes back on. */
-	verdict = nvme_track(&context->tracker, load_be32(frame + segment.tcp + TCPH_SEQ),
-			     frame + segment.payload, segment.bytes);
+	if (segment.bytes)
+		verdict = nvme_track(&context->tracker, load_be32(frame + segment.tcp + TCPH_SEQ),
+				     frame + segment.payload, segment.bytes);
 	if (!(engine->ports >> port & 1))
 		return false;
 	rewrite(card, context, &verdict, &segment, arrival);

@@ -45,7 +45,6 @@ static void open_context(struct nvme_engine *engine, unsigned int number)
 	context->tracker.data_start = format >> TW_NVME_PDO_SHIFT;
 	context->tracker.expected = given[WORD(TW_NVME_RX_SEQ)];
 	context->tracker.counters = context->spans.counters = counters;
-	context->spans.highest = given[WORD(TW_NVME_TX_SEQ)];
 	engine->contexts[number] = context;
 	if (number >= engine->used)
 		engine->used = number + 1;
@@ -79,6 +78,9 @@ static void command(struct card *card, struct nvme_context *context, const uint3
 		break;
 	case TW_NVME_ANSWER:
 		nvme_answer(tracker, value, value & TW_NVME_ANSWER_YES);
+		break;
+	case TW_NVME_FORGET_SPANS:
+		context->spans.added = 0;
 		break;
 	case TW_NVME_SPAN_BYTES:
 		nvme_spans_add(&context->spans, given[WORD(TW_NVME_SPAN_SEQ)], value);

@@ -18,6 +18,8 @@ void nvme_spans_add(struct nvme_spans *spans, uint32_t seq, uint32_t bytes)
 {
 	struct nvme_span *span = &spans->ring[spans->added % TW_NVME_SPANS];
 
+	if (!spans->added)
+		spans->highest = seq;
 	if (spans->added++ >= TW_NVME_SPANS)
 		spans->forgotten = span_end(span);
 	*span = (struct nvme_span){ .start = position_of(spans, seq), .bytes = bytes };

@@ -74,7 +74,6 @@ void open_queue(uint32_t digests, uint32_t padding)
 	context_set(TW_NVME_LINK, 0);
 	context_set(TW_NVME_FORMAT, digests | stream.data_start << TW_NVME_PDO_SHIFT);
 	context_set(TW_NVME_RX_SEQ, FIRST_SEQ);
-	context_set(TW_NVME_TX_SEQ, FIRST_SEQ);
 	context_set(TW_NVME_OPEN, COOKIE);
 }
 

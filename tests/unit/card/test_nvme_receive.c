@@ -94,6 +94,14 @@ TEST(damaged_and_unusual_frames_change_nothing)
 	assert_int_equal(deliver_frame(&good).placed, 500);
 }
 
+TEST(a_pure_ack_gets_a_record_and_makes_no_hole)
+{
+	open_with(BOTH_DIGESTS, 1);
+	add_data(0, 0, 500);
+	assert_true(deliver(300, 300).is_record);
+	assert_int_equal(deliver(0, stream.bytes).placed, 500);
+}
+
 TEST(a_wrong_digest_marks_the_frame_that_ends_it)
 {
 	uint32_t next;
@@ -375,6 +383,7 @@ int main(void)
 		CARD_TEST(a_stream_cut_anywhere_is_placed_and_checked),
 		CARD_TEST(pieces_beyond_the_limit_stay_in_the_ring),
 		CARD_TEST(damaged_and_unusual_frames_change_nothing),
+		CARD_TEST(a_pure_ack_gets_a_record_and_makes_no_hole),
 		CARD_TEST(a_wrong_digest_marks_the_frame_that_ends_it),
 		CARD_TEST(only_a_whole_id_and_a_fitting_offset_are_placed),
 		CARD_TEST(old_bytes_never_touch_a_buffer),

@@ -118,6 +118,23 @@ TEST(a_span_is_not_met_again_when_the_numbers_wrap)
 	}
 }
 
+TEST(forgotten_spans_leave_no_trace_after_a_detour)
+{
+	struct frame frame;
+
+	open_queue(BOTH_DIGESTS, 0);
+	for (uint32_t span = 0; span <= TW_NVME_SPANS; span++)
+		add_write(8);
+	context_set(TW_NVME_FORGET_SPANS, 1);
+	for (uint32_t quarter = 4; quarter > 0; quarter--) {
+		frame = segment(false, FIRST_SEQ + (quarter << 30), placeholders, 1000);
+		assert_true(leaves(&frame));
+		assert_memory_equal(last_sent()->data, frame.data, frame.bytes);
+	}
+	add_write(8);
+	assert_true(sends(stream.bytes - 40, stream.bytes));
+}
+
 TEST(no_placeholder_leaves_in_any_order_of_sending)
 {
 	for (uint64_t round = 0; round < 40; round++) {
@@ -151,6 +168,7 @@ int main(void)
 		CARD_TEST(a_copy_from_before_the_oldest_span_is_dropped),
 		CARD_TEST(a_closed_context_serves_until_its_ports_are_used_again),
 		CARD_TEST(a_span_is_not_met_again_when_the_numbers_wrap),
+		CARD_TEST(forgotten_spans_leave_no_trace_after_a_detour),
 		CARD_TEST(no_placeholder_leaves_in_any_order_of_sending),
 	};
 

@@ -6,6 +6,7 @@
 #include <net/tcp.h>
 #include <net/udp.h>
 
+#include "compat.h"
 #include "socket.h"
 
 /* Whether it is a program's TCP or UDP socket that can carry IPv4, and nothing has taken over. */

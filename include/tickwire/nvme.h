@@ -16,10 +16,9 @@
 #define SOL_TW_NVME 0x7477
 
 /* Options, for setsockopt. Reserved members must be 0. */
-#define TW_NVME_QUEUE	 1  /* struct tw_nvme_queue */
-#define TW_NVME_REGISTER 2  /* struct tw_nvme_buffer */
-#define TW_NVME_TEARDOWN 3  /* __u32: the command id. On return the card has let go of the buffer \
-			     */
+#define TW_NVME_QUEUE	  1 /* struct tw_nvme_queue */
+#define TW_NVME_REGISTER  2 /* struct tw_nvme_buffer */
+#define TW_NVME_TEARDOWN  3 /* __u32: the command id. The card then writes there no more */
 #define TW_NVME_RESYNC	  4 /* __u32: the position of the PDU header that was read last */
 #define TW_NVME_TX_DIGEST 5 /* struct tw_nvme_tx_digest */
 #define TW_NVME_STOP	  6 /* no value. Tears down every buffer, and ends the offload */

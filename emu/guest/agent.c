@@ -77,6 +77,7 @@ static void serve_message(const struct place *place)
 	switch (message.type) {
 	case MSG_SPAWN:
 	case MSG_SPAWN_TERMINAL:
+	case MSG_SPAWN_FIXED:
 		process_spawn(&message, data, place);
 		break;
 	case MSG_INPUT:

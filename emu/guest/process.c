@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/personality.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -111,6 +112,8 @@ void process_spawn(const struct message *message, char *data, const struct place
 			ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 		if (place->enter)
 			place->enter();
+		if (message->type == MSG_SPAWN_FIXED)
+			personality(ADDR_NO_RANDOMIZE);
 		reset_signals();
 		execute(message, data);
 	}

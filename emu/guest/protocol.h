@@ -18,6 +18,7 @@ enum message_type {
 	/* From the host. */
 	MSG_SPAWN = 1, /* value: argc. Data: directory, arguments, environment, each NUL-ended. */
 	MSG_SPAWN_TERMINAL, /* The same, on a new terminal. */
+	MSG_SPAWN_FIXED,    /* As MSG_SPAWN, with no random addresses. */
 	MSG_INPUT,	    /* No data closes the input. The next must wait for MSG_INPUT_TAKEN. */
 	MSG_SIGNAL,	    /* value: the signal, for the process group. */
 	MSG_RESIZE,	    /* value: rows << 16 | columns. */

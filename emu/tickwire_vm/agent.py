@@ -27,6 +27,7 @@ Sink = Callable[[int, bytes], None]
 class Message(IntEnum):
     SPAWN = 1
     SPAWN_TERMINAL = auto()
+    SPAWN_FIXED = auto()
     INPUT = auto()
     SIGNAL = auto()
     RESIZE = auto()
@@ -121,13 +122,15 @@ class Agent:
         *,
         environment: Mapping[str, str] | None = None,
         terminal: bool = False,
+        fixed_addresses: bool = False,
     ) -> Job:
         variables = {**self.environment, "PWD": str(directory), **(environment or {})}
         words = [directory, *command, *(f"{name}={value}" for name, value in variables.items())]
         data = b"".join(os.fsencode(word) + b"\0" for word in words)
         number = next(self._numbers)
         job = self._jobs[number] = Job(self, number, sink)
-        self.send(Message.SPAWN_TERMINAL if terminal else Message.SPAWN, number, len(command), data)
+        kind = Message.SPAWN_FIXED if fixed_addresses else Message.SPAWN
+        self.send(Message.SPAWN_TERMINAL if terminal else kind, number, len(command), data)
         return job
 
     def check(self, command: Sequence[Word], purpose: str, timeout: float | None) -> None:

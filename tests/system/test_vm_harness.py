@@ -51,6 +51,17 @@ def test_the_kernels_helpers_see_the_hosts_files(guest):
     assert guest.run("cat /proc/2/root/etc/passwd").stdout == guest.run("cat /etc/passwd").stdout
 
 
+@one_machine
+def test_only_utilities_run_at_fixed_addresses(guest):
+    for command, personality in [
+        ("cat", "00040000"),
+        ("cd /; cat", "00040000"),
+        ("tickwire run cat", "00000000"),
+        ("cd / && tickwire run cat", "00000000"),
+    ]:
+        assert guest.run(f"{command} /proc/self/personality").stdout == f"{personality}\n"
+
+
 def test_streams_are_binary_clean(guest):
     data = os.urandom(1 << 20)
     result = guest.run("cat; echo complaint >&2; exit 7", data, check=False)

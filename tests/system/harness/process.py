@@ -17,6 +17,12 @@ SHELL_SYNTAX = re.compile(
     r"[|&;<>()$`\\\"*?[\]#~!{}\n]|^\s*\w+="
     r"|^\s*(\.|:|cd|command|eval|exec|exit|export|read|set|trap|type|ulimit|umask|wait)(\s|$)"
 )
+# QEMU translates a program anew for each address that it runs at, which doubles the cost of a short
+# command. Those that only arrange or observe a test get fixed addresses; what is tested does not.
+UTILITY = re.compile(
+    r"(cat|cd|cut|echo|ethtool|ip(?!.* exec )|kill|ln|mktemp|modprobe|ping|pkill|printf|readlink"
+    r"|rm|rmmod|set|sleep|ss|tc|tee|test|tickwire stat)( |$)"
+)
 
 Command = str | Path | Sequence[object]
 
@@ -62,7 +68,10 @@ class Process:
         self._output = {1: bytearray(), 2: bytearray()}
         self._lines_end = {1: 0, 2: 0}
         self._ended: set[int] = set()
-        self.job = agent.spawn(words, directory, self._take, environment=environment)
+        fixed = not environment and _only_utilities(command)
+        self.job = agent.spawn(
+            words, directory, self._take, environment=environment, fixed_addresses=fixed
+        )
         self.stdin = Input(self)
 
     def __str__(self) -> str:
@@ -152,6 +161,11 @@ class Process:
 
 def _text(data: bytes | bytearray) -> str:
     return data.decode(errors="replace")
+
+
+def _only_utilities(command: Command) -> bool:
+    text = command if isinstance(command, str) else " ".join(_words(command))
+    return all(UTILITY.match(part.strip()) for part in re.split(r"[;&|(`\n]+", text.strip()))
 
 
 def _words(command: Command) -> list[str]:

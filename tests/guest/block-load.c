@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -202,6 +203,8 @@ int main(int argc, char **argv)
 	device = open(argv[1], O_RDWR | O_DIRECT);
 	backing = open(argv[2], O_RDWR | O_DIRECT);
 	CHECK(device >= 0 && backing >= 0);
+	/* The stock nvme-tcp may send from our thread, on a broken socket, without MSG_NOSIGNAL. */
+	signal(SIGPIPE, SIG_IGN);
 	poison = memset(allocate(bytes), POISON, bytes);
 	fill_read_area();
 	run(readers, threads);

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from harness import Guest, scaled
+from harness import Guest, nvme
 from harness.network import Network
 from harness.nvme import Storage
 from harness.traffic import TWO_MACHINES
@@ -20,7 +20,6 @@ MACHINES = {
     for series in SERIES
     for suffix in ("", "-iommu")
 }
-STORAGE_MACHINES = scaled([name for name in MACHINES if MACHINES[name].iommu], list(MACHINES))
 FAILED = pytest.StashKey[bool]()
 UNBOOTABLE: list[Options] = []
 
@@ -29,7 +28,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "machine" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("machines")
         storage = "storage" in metafunc.fixturenames
-        wanted = marker.args if marker else STORAGE_MACHINES if storage else MACHINES
+        wanted = marker.args if marker else nvme.MACHINES if storage else MACHINES
         if unknown := set(wanted) - set(MACHINES):
             pytest.fail(f"no machine {unknown}: choose from {list(MACHINES)}", pytrace=False)
         groups = {name: pytest.mark.xdist_group(name + "-storage" * storage) for name in wanted}
@@ -136,7 +135,7 @@ def guest(machine: str, _shared: Shared, request: pytest.FixtureRequest) -> Iter
 
 @pytest.fixture
 def storage(machine: str, _shared: Shared, request: pytest.FixtureRequest) -> Iterator[Storage]:
-    """A shared guest with an NVMe/TCP target. The test runs once on each of STORAGE_MACHINES."""
+    """A shared guest with an NVMe/TCP target. The test runs once on each of nvme.MACHINES."""
     storage = _shared.storage(MACHINES[machine])
     yield storage
     try:

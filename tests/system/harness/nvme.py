@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+import pytest
+
 from tickwire_vm.agent import AgentGoneError
 
-from . import wait_until
+from . import scaled, wait_until
 from .guest import Guest
 
 # As examples/nvme-target.sh has them.
@@ -22,11 +24,18 @@ DISK_MIB = 128
 DIGESTS = "--hdr-digest --data-digest"
 CONTROLLER = "/sys/class/nvme/nvme*"
 LOAD_HOST = "modprobe nvme-tcp ulp_offload=1"
+# As for the utilities in process.py, and here for every program: it is the kernel that is tested.
+FIX_ADDRESSES = "echo 0 >/proc/sys/kernel/randomize_va_space"
 OFFLOAD = "ulp-ddp-offload"
 # Without multipath a failed command is retried. With it, a new one takes its place.
 WITHOUT_MULTIPATH = {("6.1", True), ("6.12", False)}
 COMPLAINT = re.compile(r"digest error|digest flag|fatal error|bad nvme-tcp pdu|unexpected pdu")
 ROUNDS = 200
+
+MACHINES = scaled(("6.1-iommu", "6.12-iommu"), ("6.1", "6.1-iommu", "6.12", "6.12-iommu"))
+# To save time, `make test` gives some cases to one kernel each. `make soak` runs them everywhere.
+quick_on_6_1 = pytest.mark.machines(*scaled(["6.1-iommu"], MACHINES))
+quick_on_6_12 = pytest.mark.machines(*scaled(["6.12-iommu"], MACHINES))
 
 
 def set_flag(name: str, state: str) -> str:
@@ -77,10 +86,10 @@ class Storage:
         self.queues = 0
         self._options: str | None = None
         self._undoing: list[str] = []
-        multipath = (guest.options.kernel, guest.options.iommu) not in WITHOUT_MULTIPATH
+        self.multipath = (guest.options.kernel, guest.options.iommu) not in WITHOUT_MULTIPATH
         guest.run(
-            f"set -e; modprobe nvme-core multipath={int(multipath)}; {LOAD_HOST}\n"
-            f"examples/nvme-target.sh {DISK_MIB}; {set_flag(OFFLOAD, 'on')}"
+            f"set -e; {FIX_ADDRESSES}; modprobe nvme-core multipath={int(self.multipath)};"
+            f" {LOAD_HOST}; examples/nvme-target.sh {DISK_MIB}; {set_flag(OFFLOAD, 'on')}"
         )
 
     def counters(self) -> Counters:
@@ -127,13 +136,16 @@ class Storage:
     def is_live(self) -> bool:
         return self.run(f"cat {CONTROLLER}/state") == "live\n"
 
+    def tune(self, setting: str, value: int, default: int) -> None:
+        """Changes a setting of the connection's block queue for this test."""
+        each = f"for f in {CONTROLLER}/nvme*n1/queue/{setting}; do"
+        self.change(
+            f"{each} echo {value} >$f; done", f"{each} [ ! -e $f ] || echo {default} >$f; done"
+        )
+
     def set_timeout(self, milliseconds: int) -> None:
         """For commands that start from now on."""
-        where = f"{CONTROLLER}/nvme*n1/queue/io_timeout"
-        self.change(
-            f"for f in {where}; do echo {milliseconds} >$f; done",
-            f"for f in {where}; do [ ! -e $f ] || echo 30000 >$f; done",
-        )
+        self.tune("io_timeout", milliseconds, 30_000)
 
     def load(self, readers: int, writers: int, size: int) -> Load:
         return Load(self, readers, writers, size)

@@ -24,7 +24,7 @@ $(B)/san/counted/%.o: %.c
 
 .SECONDEXPANSION:
 $(UNIT_TESTS): LINK_FLAGS = $(SANITIZE) $(UNIT_LINK_FLAGS)
-$(UNIT_TESTS): LINK_LIBS := -lcmocka
+$(UNIT_TESTS): LINK_LIBS := -lcmocka -lexpat
 $(UNIT_TESTS): $(B)/tests/unit/%: $(B)/san/tests/unit/%.o \
 		$$(call unit_objects,$$*,$$(call unit_helpers,$$*) $$(call unit_sources,$$*))
 	$(link)

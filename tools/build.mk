@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-TOOL_PACKAGES := libnl-genl-3.0 json-c
+TOOL_PACKAGES := libnl-genl-3.0 json-c expat libpcap
 # As system headers, so that our warnings leave them alone.
 TOOL_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(TOOL_PACKAGES) 2>/dev/null))
 
@@ -10,7 +10,8 @@ $(B)/obj/tools/tickwire/%.o: EXTRA_CFLAGS := $(TOOL_CPPFLAGS)
 
 $(B)/bin/tickwire: LINK_FLAGS := -fno-lto
 $(B)/bin/tickwire: LINK_LIBS = $(shell pkg-config --libs $(TOOL_PACKAGES))
-$(B)/bin/tickwire: $(call objects,$(wildcard tools/tickwire/*.c)) $(STACK_ARCHIVE)
+$(B)/bin/tickwire: $(call objects,$(wildcard tools/tickwire/*.c)) $(STACK_ARCHIVE) \
+		$(FEED_ARCHIVE) $(RAW_ARCHIVE)
 	$(link)
 
 LAUNCHER_SOURCES := $(addprefix tools/tickwire/,run.c launch.c reach.c binary.c text.c)

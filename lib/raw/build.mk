@@ -18,10 +18,6 @@ $(B)/obj/plain/%.o: %.c
 		-fno-lto -MMD -MP -c -o $@ $<
 
 $(RAW_ARCHIVE) $(EXANIC_ARCHIVE): $(call plain_objects,$(RAW_SOURCES))
-	$(call say,AR,$@)
-	@mkdir -p $(@D)
-	$(Q)rm -f $@ && $(AR) rcs $@ $^
+	$(archive)
 
 $(EXANIC_ARCHIVE): $(call plain_objects,$(wildcard lib/exanic/*.c))
-
-$(B)/bin/tickwire: $(RAW_ARCHIVE)

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+# libtickwire-feed: the mirror, FAST, and the two together. All but lib/feed/channel.c, which
+# needs the card, is also built into the emulated card.
+
+MIRROR_SOURCES := $(wildcard lib/mirror/*.c)
+FAST_SOURCES := $(wildcard lib/fast/*.c)
+FEED_SOURCES := $(MIRROR_SOURCES) $(FAST_SOURCES) $(filter-out %/channel.c,$(wildcard lib/feed/*.c))
+FEED_ARCHIVE := $(B)/lib/libtickwire-feed.a
+
+PRODUCTS += $(FEED_ARCHIVE)
+
+$(FEED_ARCHIVE): $(call plain_objects,$(FEED_SOURCES) $(wildcard lib/feed/channel.c))
+	$(archive)
+
+UNIT_SOURCES_mirror := $(MIRROR_SOURCES)
+UNIT_SOURCES_fast := $(FAST_SOURCES)

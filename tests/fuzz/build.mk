@@ -1,17 +1,20 @@
 # SPDX-License-Identifier: MIT
 # tests/fuzz/NAME/ is one libFuzzer target, and corpus/NAME.tar.xz the inputs that it has found.
+# Its target.mk sets FUZZ_SOURCES_NAME to what it links, and FUZZ_LINK_NAME to flags and libraries.
 
 FUZZ_CC := clang
 FUZZ_SECONDS ?= 600
 FUZZ_NAMES := $(patsubst tests/fuzz/%/target.c,%,$(wildcard tests/fuzz/*/target.c))
-FUZZ_SHARED := $(STACK_SOURCES) $(addprefix tests/unit/stack/,rig.c forge.c audit.c)
+FUZZ_STACK := $(STACK_SOURCES) $(addprefix tests/unit/stack/,rig.c forge.c audit.c)
 fuzz_objects = $(patsubst %.c,$(B)/fuzz/%.o,$(1))
 
+include $(FUZZ_NAMES:%=tests/fuzz/%/target.mk)
+
 # The product's branches guide the search. Its comparisons are slow to trace, and help only where an
-# input holds the very numbers compared: in the parser, and in the target that inlines tw_flow_of().
+# input holds the very numbers compared: in parsers, and in the target that inlines tw_flow_of().
 $(call fuzz_objects,$(STACK_SOURCES)): FUZZ_GUIDE := -fsanitize=fuzzer-no-link \
 	-fno-sanitize-coverage=trace-cmp
-$(call fuzz_objects,lib/wire/parse.c tests/fuzz/parse/target.c): FUZZ_GUIDE := \
+$(call fuzz_objects,lib/wire/parse.c tests/fuzz/parse/target.c $(FEED_SOURCES)): FUZZ_GUIDE := \
 	-fsanitize=fuzzer-no-link
 
 $(B)/fuzz/%.o: %.c tests/fuzz/build.mk
@@ -21,10 +24,10 @@ $(B)/fuzz/%.o: %.c tests/fuzz/build.mk
 
 .SECONDEXPANSION:
 $(FUZZ_NAMES:%=$(B)/tests/fuzz/%): $(B)/tests/fuzz/%: \
-		$$(call fuzz_objects,$$(wildcard tests/fuzz/$$*/*.c) $(FUZZ_SHARED))
+		$$(call fuzz_objects,$$(wildcard tests/fuzz/$$*/*.c) $$(FUZZ_SOURCES_$$*))
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
-	$(Q)$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(STACK_RIG_FLAGS) -o $@ $^
+	$(Q)$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(FUZZ_LINK_$*)
 
 .PHONY: fuzz test-fuzz $(FUZZ_NAMES:%=fuzz-%) $(FUZZ_NAMES:%=replay-%)
 fuzz: deps-packages

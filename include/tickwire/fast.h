@@ -22,6 +22,7 @@ extern "C" {
 #define TW_FAST_MAX_DEPTH	  32	     /* of sequences, groups and references */
 #define TW_FAST_MAX_VALUES	  (1u << 18) /* in a message */
 #define TW_FAST_MAX_MESSAGE_BYTES (1u << 20) /* encoded, and also its decoded strings */
+#define TW_FAST_MAX_FRAME_BYTES	  (2u << 20) /* of STEP */
 
 struct tw_fast_error {
 	uint64_t at; /* a line of the XML, or the offset of a byte */
@@ -159,7 +160,7 @@ struct tw_fast_framing {
 	uint8_t reserved[10];
 };
 
-/* Offsets count from the start of the stream, gaps included. */
+/* Offsets count from the stream's start, gaps included. These must not call their own reader. */
 struct tw_fast_listener {
 	void *context;
 	/* `offset` is that of the message, or of its STEP frame. */
@@ -175,6 +176,10 @@ int tw_fast_reader_create(const struct tw_fast_templates *templates,
 			  const struct tw_fast_framing *framing,
 			  const struct tw_fast_listener *listener, struct tw_fast_reader **reader);
 void tw_fast_reader_free(struct tw_fast_reader *reader);
+/*
+ * Without STEP, a long message that comes in very many pieces may be held back until a 64th more
+ * has followed it. A call with no bytes says that the input is idle, and ends that wait.
+ */
 void tw_fast_read(struct tw_fast_reader *reader, const void *data, size_t bytes);
 /* Whole messages or frames. What is left over at its end is trouble. */
 void tw_fast_read_datagram(struct tw_fast_reader *reader, const void *data, size_t bytes);
@@ -185,10 +190,12 @@ void tw_fast_read_datagram(struct tw_fast_reader *reader, const void *data, size
 void tw_fast_read_gap(struct tw_fast_reader *reader, uint64_t bytes);
 /* An unfinished message or frame is trouble. */
 void tw_fast_read_end(struct tw_fast_reader *reader);
+/* How many STEP frames were passed over, being of a type UAn for which there is no template n. */
+uint64_t tw_fast_reader_passed(const struct tw_fast_reader *reader);
 
 /*
- * Writes a STEP frame around `data`, and returns its length or -ENOBUFS. `fields` are those from
- * tag 35 to before tag 95, each ended by the byte 1.
+ * Writes a STEP frame around `data`, and returns its length, -ENOBUFS or -EMSGSIZE. `fields` are
+ * those from tag 35 to before tag 95, each ended by the byte 1.
  */
 ssize_t tw_fast_step_frame(const char *fields, const void *data, size_t bytes, void *buffer,
 			   size_t size);

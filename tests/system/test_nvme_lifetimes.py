@@ -26,6 +26,7 @@ IN_FLIGHT = READERS + WRITERS
 ROUNDS = scaled(1, 2)
 TIMEOUT_MS = 700
 DRIVER = "/sys/bus/pci/drivers/tickwire"
+RETRIES = "/sys/module/nvme_core/parameters/max_retries"
 SUBSYSTEMS = "/sys/kernel/config/nvmet/ports/1/subsystems"
 
 
@@ -162,6 +163,9 @@ RECONNECTIONS = {
 
 @pytest.mark.parametrize("cause", RECONNECTIONS)
 def test_new_queues_are_offloaded(storage, cause):
+    if cause == "target-hangs-up":
+        # With no offload too, five retries can all hit the closed socket before recovery starts.
+        storage.change(f"echo 255 >{RETRIES}", f"echo 5 >{RETRIES}")
     load = start_load(storage)
     before = storage.counters()
     for _ in range(ROUNDS):

@@ -71,12 +71,23 @@ struct tw_mirror_limits {
 	uint32_t slots;	       /* separate pieces that wait in a direction */
 	uint32_t stream_bytes; /* how far beyond a hole a direction keeps bytes */
 	uint8_t keep_bad;      /* use packets whose checksums are wrong. They are counted anyway */
-	uint8_t unused[3];
-	uint64_t total_bytes; /* that wait, over all connections */
+	/* Accept the pseudo-header's sum, which Linux leaves after GRO and for checksum offload. */
+	uint8_t accept_unfinished;
+	uint8_t unused[2];
+	uint64_t total_bytes; /* of memory for what waits, over all connections */
 	uint64_t hole_ns;     /* how long a hole may last */
 	uint64_t idle_ns;     /* how long a silent connection is remembered */
-	uint64_t reserved[3];
+	uint64_t join_ns;     /* how long a stream without a SYN waits for earlier bytes */
+	uint64_t reserved[2];
 };
+
+#define TW_MIRROR_DEFAULT_CONNECTIONS  262144u
+#define TW_MIRROR_DEFAULT_SLOTS	       16384u
+#define TW_MIRROR_DEFAULT_STREAM_BYTES (64u << 20)
+#define TW_MIRROR_DEFAULT_TOTAL_BYTES  (256u << 20)
+#define TW_MIRROR_DEFAULT_HOLE_NS      5000000000ull
+#define TW_MIRROR_DEFAULT_IDLE_NS      (3 * 3600000000000ull)
+#define TW_MIRROR_MAX_STREAM_BYTES     (1u << 30) /* TCP's largest window */
 
 /* The mirror engine of Feng, Ding, Ye and Chai, Computer Engineering 48(9), 2022. */
 #define TW_MIRROR_PAPER_LIMITS                                       \
@@ -98,10 +109,15 @@ struct tw_mirror_counters {
 	uint64_t gaps;
 	uint64_t gap_bytes;
 	uint64_t evicted;
-	uint64_t reserved[11];
+	uint64_t unfinished_checksums; /* accepted as such, and so not among the bad */
+	uint64_t cut_short;	       /* packets. TCP's leave a gap, and UDP's are dropped */
+	uint64_t strays;	       /* segments that fit nowhere in their stream */
+	uint64_t before_start; /* bytes that came too late to precede a joined stream's offset 0 */
+	uint64_t no_memory;    /* segments dropped for want of memory for their connection */
+	uint64_t reserved[6];
 };
 
-/* `limits` may be NULL. */
+/* `limits` may be NULL. -EINVAL: stream_bytes is too large, or a reserved member is set. */
 int tw_mirror_create(const struct tw_mirror_limits *limits,
 		     const struct tw_mirror_listener *listener, struct tw_mirror **mirror);
 /* Flushes first. */

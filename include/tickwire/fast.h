@@ -93,7 +93,10 @@ struct tw_fast_value {
 	};
 };
 
-/* The values are in the template's order, and absent fields are left out. */
+/*
+ * The values are in the template's order, and absent fields are left out. An ELEMENT's `number` is
+ * its index and a TEMPLATE's is the template id; these two and END have the id TW_FAST_NONE.
+ */
 struct tw_fast_message {
 	uint32_t template_id;
 	uint32_t template_field; /* the template's number */
@@ -123,10 +126,12 @@ int tw_fast_decoder_create(const struct tw_fast_templates *templates,
 void tw_fast_decoder_free(struct tw_fast_decoder *decoder);
 /* Clears every dictionary. So does a message of a template that asks for it. */
 void tw_fast_decoder_reset(struct tw_fast_decoder *decoder);
+/* Whether to accept overlong integers and strings, and deltas that wrap. At first it does not. */
+void tw_fast_decoder_tolerate(struct tw_fast_decoder *decoder, int tolerant);
 /*
  * Decodes one message, which lasts until the next call, and returns its length. -EAGAIN: the bytes
  * end inside it, and nothing has changed. -EBADMSG or -EMSGSIZE: `error`, unless it is NULL, has
- * the cause and its offset within `data`.
+ * the cause and its offset within `data`. No failure, -ENOMEM included, changes a dictionary.
  */
 ssize_t tw_fast_decode(struct tw_fast_decoder *decoder, const void *data, size_t bytes,
 		       struct tw_fast_message *message, struct tw_fast_error *error);
@@ -137,7 +142,8 @@ void tw_fast_encoder_free(struct tw_fast_encoder *encoder);
 void tw_fast_encoder_reset(struct tw_fast_encoder *encoder);
 /*
  * Returns the encoded length. -ENOBUFS: `size` is too small. -EINVAL: the values do not fit the
- * template. After a failure nothing has changed.
+ * template, and `error` has the index of the value. -EMSGSIZE: the message is over a limit. After a
+ * failure nothing has changed. It goes by `template_id`, and by each value's `field` and `type`.
  */
 ssize_t tw_fast_encode(struct tw_fast_encoder *encoder, const struct tw_fast_message *message,
 		       void *buffer, size_t size, struct tw_fast_error *error);

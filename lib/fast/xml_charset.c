@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Finds a template file's encoding. Editors convert a file and leave its declaration as it was, so
+ * the bytes count for more than the declaration does.
+ */
+#include <iconv.h>
+#include <stdio.h>
+
+#include "xml.h"
+
+#define NAME_BYTES 41
+
+static bool begins(const struct document *document, const char *mark, size_t bytes)
+{
+	return document->bytes >= bytes && !memcmp(document->text, mark, bytes);
+}
+
+static void skip(struct document *document, size_t bytes)
+{
+	document->text += bytes;
+	document->bytes -= bytes;
+}
+
+/* XML allows nothing before the declaration, but pasted files often have a blank line there. */
+static void skip_blanks(struct document *document)
+{
+	for (; document->bytes && is_blank(*document->text); skip(document, 1))
+		document->skipped_lines += *document->text == '\n';
+}
+
+static void read_declaration(const struct document *document, char name[NAME_BYTES])
+{
+	char head[256] = "";
+	char *at;
+
+	if (!begins(document, "<?xml", 5))
+		return;
+	memcpy(head, document->text,
+	       document->bytes < sizeof(head) ? document->bytes : sizeof(head) - 1);
+	head[strcspn(head, ">")] = '\0';
+	at = strstr(head, "encoding");
+	if (at)
+		sscanf(at, "encoding = %*1[\"']%40[A-Za-z0-9._-]", name);
+}
+
+static bool is_one_of(const char *name, const char *const *names)
+{
+	for (; *names; names++)
+		if (same_word(name, *names))
+			return true;
+	return false;
+}
+
+/* To UTF-8. With -EILSEQ, `line` is where it stopped. */
+static int convert(struct document *document, const char *encoding, uint64_t *line)
+{
+	size_t left = document->bytes, size = 4 * left + 4, room = size;
+	char *from = (char *)document->text, *text, *to;
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	bool whole;
+
+	if ((intptr_t)converter == -1)
+		return errno == ENOMEM ? -ENOMEM : -ENOENT;
+	to = text = malloc(size);
+	whole = text && iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+	iconv_close(converter);
+	if (!text)
+		return -ENOMEM;
+	if (!whole) {
+		*line = 1 + document->skipped_lines;
+		for (const char *at = text; at < to; at++)
+			*line += *at == '\n';
+		free(text);
+		return -EILSEQ;
+	}
+	document->text = document->owned = text;
+	document->bytes = size - room;
+	return 0;
+}
+
+static int convert_either(struct document *document, const char *first, const char *second,
+			  struct tw_fast_error *error)
+{
+	uint64_t line = 1, unused;
+	int status = convert(document, first, &line);
+
+	if (status == -EILSEQ && second) {
+		int again = convert(document, second, &unused);
+
+		status = !again || again == -ENOMEM ? again : status;
+	}
+	if (status == -ENOENT)
+		return tw_fast_blame(error, -EINVAL, 1,
+				     "iconv does not know the encoding %s; save the file as UTF-8",
+				     first);
+	if (status == -EILSEQ)
+		return tw_fast_blame(
+			error, -EINVAL, line,
+			"the text is not %s; save the file as UTF-8, or declare its encoding",
+			first);
+	return status;
+}
+
+int tw_fast_document_open(const char *xml, size_t bytes, struct document *document,
+			  struct tw_fast_error *error)
+{
+	static const char *const unicode[] = { "UTF-8",	   "UTF8",   "UTF-16",	"UTF-16LE",
+					       "UTF-16BE", "UTF-32", "unicode", NULL };
+	static const char *const chinese[] = { "GBK", "GB2312", "CP936", NULL };
+	char name[NAME_BYTES] = "UTF-8";
+
+	*document = (struct document){ .text = xml, .bytes = bytes, .encoding = "UTF-8" };
+	if (begins(document, "\xff\xfe\0\0", 4) || begins(document, "\0\0\xfe\xff", 4))
+		return convert_either(document, "UTF-32", NULL, error);
+	if (begins(document, "\xff\xfe", 2) || begins(document, "\xfe\xff", 2)) {
+		document->encoding = "UTF-16";
+		return 0;
+	}
+	if (bytes >= 2 && !xml[0] != !xml[1]) {
+		document->encoding = xml[0] ? "UTF-16LE" : "UTF-16BE";
+		return 0;
+	}
+	if (begins(document, "\xef\xbb\xbf", 3)) {
+		skip(document, 3);
+		skip_blanks(document);
+		return 0;
+	}
+	skip_blanks(document);
+	read_declaration(document, name);
+	/* GB18030 includes the other two, and files that claim GB2312 often go beyond it. */
+	if (is_one_of(name, unicode))
+		return convert_either(document, "UTF-8", "GB18030", error);
+	return convert_either(document, is_one_of(name, chinese) ? "GB18030" : name, "UTF-8",
+			      error);
+}

@@ -162,8 +162,9 @@ enum tw_fast_reset {
 struct tw_fast_framing {
 	uint32_t skip; /* bytes before each message */
 	uint8_t reset;
-	uint8_t step; /* the messages are in tag 96 of STEP frames */
-	uint8_t reserved[10];
+	uint8_t step;	  /* the messages are in tag 96 of STEP frames */
+	uint8_t tolerant; /* see tw_fast_decoder_tolerate() */
+	uint8_t reserved[9];
 };
 
 /* Offsets count from the stream's start, gaps included. These must not call their own reader. */

@@ -33,8 +33,7 @@ void tw_fast_reader_free(struct tw_fast_reader *reader)
 {
 	if (!reader)
 		return;
-	if (reader->decoder)
-		tw_fast_decoder_free(reader->decoder);
+	tw_fast_decoder_free(reader->decoder);
 	tw_step_sums_clear(&reader->sums);
 	free(reader->held.data);
 	free(reader);

@@ -27,9 +27,10 @@ ssize_t tw_reader_decode(struct tw_fast_reader *reader, const uint8_t *data, siz
 {
 	ssize_t length;
 
-	if (!reader->decoder && tw_fast_decoder_create(reader->templates, &reader->decoder)) {
-		reader->decoder = NULL;
-		return fail(error, -ENOMEM, "there is no memory for a decoder");
+	if (!reader->decoder) {
+		if (tw_fast_decoder_create(reader->templates, &reader->decoder))
+			return fail(error, -ENOMEM, "there is no memory for a decoder");
+		tw_fast_decoder_tolerate(reader->decoder, reader->framing.tolerant);
 	}
 	if (reader->framing.reset == TW_FAST_RESET_MESSAGE)
 		tw_fast_decoder_reset(reader->decoder);

@@ -13,6 +13,7 @@ enum decoding_option {
 	DECODING_SKIP,
 	DECODING_RESET,
 	DECODING_STEP,
+	DECODING_TOLERANT,
 	DECODING_FORMAT,
 	DECODING_JSON,
 	DECODING_CSV,
@@ -25,6 +26,7 @@ enum decoding_option {
 	{ "skip", required_argument, NULL, DECODING_SKIP }, \
 	{ "reset", required_argument, NULL, DECODING_RESET }, \
 	{ "step", no_argument, NULL, DECODING_STEP }, \
+	{ "tolerant", no_argument, NULL, DECODING_TOLERANT }, \
 	{ "format", required_argument, NULL, DECODING_FORMAT }, \
 	{ "json", no_argument, NULL, DECODING_JSON }, \
 	{ "csv", no_argument, NULL, DECODING_CSV }
@@ -36,6 +38,7 @@ enum decoding_option {
 	"  --step            the messages are in tag 96 of STEP frames\n"                        \
 	"  --reset WHEN      clear the dictionaries before each message, each frame, or\n"       \
 	"                    never. By default: each STEP frame or datagram, if there are any\n" \
+	"  --tolerant        accept overlong encodings, and deltas that wrap\n"                  \
 	"  --format FORMAT   text (the default), json or csv. Also --json and --csv\n"
 
 /* Start with all zeros. */

@@ -34,6 +34,7 @@
 #define TW_FLAG_ULP_TX_DIGEST BIT(5)
 
 struct tw_endpoint;
+struct tw_raw_feed_request;
 struct tw_raw_state;
 struct tw_steering;
 struct tw_ulp_counts;
@@ -132,6 +133,12 @@ struct tw_clock {
 	struct delayed_work refresh;
 };
 
+struct tw_market {
+	u8 __iomem *registers; /* NULL if the card has no such engine */
+	unsigned int channels;
+	unsigned long lent; /* a bit a channel */
+};
+
 struct tw_card {
 	struct kref refs;
 	unsigned int number; /* until it is `gone` */
@@ -154,6 +161,7 @@ struct tw_card {
 	struct tw_dma done;
 	struct page *blank; /* takes the place of registers in mappings, once the card is gone */
 	struct tw_raw_state *raw_state; /* a page, written under RTNL */
+	struct tw_market market;
 	struct tw_i2c i2c;
 	struct tw_clock clock;
 	unsigned int port_count;
@@ -227,6 +235,14 @@ void tw_transceiver_enable(struct tw_port *port, bool on);
 /* clock.c */
 void tw_clock_add(struct tw_card *card);
 void tw_clock_remove(struct tw_card *card);
+
+/* market.c */
+void tw_market_add(struct tw_card *card);
+void tw_market_silence(struct tw_card *card);
+int tw_market_open(struct tw_card *card, const struct tw_raw_feed_request *request);
+void tw_market_close(struct tw_card *card, unsigned int channel);
+long tw_market_ioctl(struct tw_card *card, unsigned int channel, unsigned int command,
+		     unsigned long argument);
 
 /* netdev.c */
 int tw_netdev_add(struct tw_port *port, const u8 *mac);

@@ -280,6 +280,7 @@ static int tw_card_survey(struct tw_card *card)
 	if (!card->port_count)
 		return dev_err_probe(&card->pdev->dev, -ENODEV, "the card has no ports\n");
 	tw_card_find_windows(card);
+	tw_market_add(card);
 	card->translated = domain && (domain->type & __IOMMU_DOMAIN_DMA_API);
 	/* Lets an IOMMU make one extent of a whole buffer. */
 	dma_set_max_seg_size(&card->pdev->dev, UINT_MAX);
@@ -289,6 +290,7 @@ static int tw_card_survey(struct tw_card *card)
 /* The card has no reset, and keeps whatever its last driver left running. */
 static void tw_card_silence(struct tw_card *card)
 {
+	tw_market_silence(card);
 	for (unsigned int p = 0; p < card->port_count; p++) {
 		struct tw_port *port = &card->ports[p];
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The files of uapi/raw.h: a card, a ring or a loan, for a program that has no stack. */
+/* The files of uapi/raw.h: a card, a ring, a loan or a channel, for a program that has no stack. */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/module.h>
@@ -21,6 +21,7 @@ struct tw_raw {
 	struct tw_port *port;
 	struct tw_extra_ring *ring;
 	struct tw_loan loan;
+	int channel; /* of the market-data engine, or negative */
 	struct tw_region regions[TW_RAW_REGIONS];
 };
 
@@ -31,6 +32,7 @@ union tw_raw_request {
 	struct tw_raw_loan_request loan;
 	struct tw_raw_rule_request rule;
 	struct tw_raw_hash_request hash;
+	struct tw_raw_feed_request feed;
 };
 
 static const struct file_operations tw_raw_ops;
@@ -44,11 +46,14 @@ static struct tw_raw *tw_raw_alloc(struct tw_card *card, struct tw_port *port)
 	kref_get(&card->refs);
 	raw->card = card;
 	raw->port = port;
+	raw->channel = -1;
 	return raw;
 }
 
 static void tw_raw_free(struct tw_raw *raw)
 {
+	if (raw->channel >= 0)
+		tw_market_close(raw->card, raw->channel);
 	if (raw->ring)
 		tw_ring_put(raw->port, raw->ring);
 	if (raw->loan.bytes)
@@ -133,6 +138,26 @@ static int tw_raw_open_loan(struct tw_port *port, struct tw_raw_loan_request *re
 	return tw_raw_install(raw, err, argument, request, sizeof(*request));
 }
 
+static int tw_raw_open_feed(struct tw_port *port, struct tw_raw_feed_request *request,
+			    void __user *argument)
+{
+	struct tw_raw *raw = tw_raw_alloc(port->card, port);
+	struct tw_extra_ring *ring = NULL;
+
+	if (!raw)
+		return -ENOMEM;
+	if (request->ring)
+		ring = tw_ring_get(port, request->ring - 1);
+	if (IS_ERR(ring)) {
+		raw->channel = PTR_ERR(ring);
+	} else {
+		raw->ring = ring;
+		raw->channel = tw_market_open(port->card, request);
+	}
+	request->channel = raw->channel;
+	return tw_raw_install(raw, min(raw->channel, 0), argument, request, sizeof(*request));
+}
+
 static int tw_raw_add_rule(struct tw_raw *raw, struct tw_port *port,
 			   const struct tw_raw_rule_request *request)
 {
@@ -192,6 +217,8 @@ static int tw_raw_port_ioctl(struct tw_raw *raw, unsigned int command, void __us
 		return facts.up ? tw_raw_open_ring(port, &request.ring, argument) : -ENETDOWN;
 	case TW_RAW_IOC_LOAN:
 		return facts.up ? tw_raw_open_loan(port, &request.loan, argument) : -ENETDOWN;
+	case TW_RAW_IOC_FEED:
+		return facts.up ? tw_raw_open_feed(port, &request.feed, argument) : -ENETDOWN;
 	case TW_RAW_IOC_ADD_RULE:
 		return tw_raw_add_rule(raw, port, &request.rule);
 	case TW_RAW_IOC_REMOVE_RULE:
@@ -229,6 +256,8 @@ static long tw_raw_ioctl(struct file *file, unsigned int command, unsigned long 
 {
 	struct tw_raw *raw = file->private_data;
 
+	if (raw->channel >= 0)
+		return tw_market_ioctl(raw->card, raw->channel, command, argument);
 	if (raw->port)
 		return -ENOTTY;
 	switch (command) {
@@ -237,6 +266,7 @@ static long tw_raw_ioctl(struct file *file, unsigned int command, unsigned long 
 	case TW_RAW_IOC_PORT:
 	case TW_RAW_IOC_RING:
 	case TW_RAW_IOC_LOAN:
+	case TW_RAW_IOC_FEED:
 	case TW_RAW_IOC_ADD_RULE:
 	case TW_RAW_IOC_REMOVE_RULE:
 	case TW_RAW_IOC_START_HASHING:

@@ -1,21 +1,29 @@
 // SPDX-License-Identifier: MIT
-/* Finds the engine that an offset into BAR 1 belongs to. What is not listed reads 0. */
+/* Finds the engine that an offset into BAR 1 belongs to. */
 #include "card/parts.h"
 
-#define NVME_BLOCK 0
+static const struct {
+	uint32_t (*read)(struct card *card, uint32_t offset);
+	void (*write)(struct card *card, uint32_t offset, uint32_t value);
+} blocks[CARD_ENGINE_BYTES / TW_ENGINE_BYTES] = {
+	{ card_nvme_read, card_nvme_write },
+	{ card_market_read, card_market_write },
+};
 
-static bool is_in(uint32_t block, uint32_t offset)
+static bool is_register(uint32_t offset)
 {
-	return offset / TW_ENGINE_BYTES == block && offset % sizeof(uint32_t) == 0;
+	return offset < CARD_ENGINE_BYTES && offset % sizeof(uint32_t) == 0;
 }
 
 uint32_t card_bar1_read(struct card *card, uint32_t offset)
 {
-	return is_in(NVME_BLOCK, offset) ? card_nvme_read(card, offset % TW_ENGINE_BYTES) : 0;
+	if (!is_register(offset))
+		return 0;
+	return blocks[offset / TW_ENGINE_BYTES].read(card, offset % TW_ENGINE_BYTES);
 }
 
 void card_bar1_write(struct card *card, uint32_t offset, uint32_t value)
 {
-	if (is_in(NVME_BLOCK, offset))
-		card_nvme_write(card, offset % TW_ENGINE_BYTES, value);
+	if (is_register(offset))
+		blocks[offset / TW_ENGINE_BYTES].write(card, offset % TW_ENGINE_BYTES, value);
 }

@@ -29,6 +29,7 @@ static void power_on(struct card *card)
 	card_i2c_reset(&card->i2c);
 	card_fabric_reset(card);
 	nvme_engine_reset(&card->nvme);
+	card_market_reset(card);
 	card->rest_until = 0;
 	card->reset_wanted = false;
 }
@@ -50,6 +51,7 @@ void card_destroy(struct card *card)
 		card_rx_discard(&card->ports[number]);
 	card_fabric_destroy(card);
 	nvme_engine_reset(&card->nvme);
+	card_market_reset(card);
 }
 
 void card_say(struct card *card, const char *format, ...)
@@ -89,7 +91,7 @@ static int64_t ports_deadline(const struct card *card)
 
 int64_t card_deadline(const struct card *card)
 {
-	return earlier(ports_deadline(card), card->fabric.due);
+	return earlier(earlier(ports_deadline(card), card_market_deadline(card)), card->fabric.due);
 }
 
 static void work(struct card *card)
@@ -126,6 +128,7 @@ static bool enter(struct card *card)
 static void leave(struct card *card)
 {
 	work(card);
+	card_market_advance(card);
 	if (card->fabric.due <= card->now) {
 		card_fabric_run(card);
 		work(card);

@@ -14,6 +14,7 @@
 #include "card/clock.h"
 #include "card/fabric.h"
 #include "card/i2c.h"
+#include "card/market/engine.h"
 #include "card/nvme/engine.h"
 #include "card/steering.h"
 
@@ -142,6 +143,7 @@ struct card {
 	struct card_i2c i2c;
 	struct fabric fabric;
 	struct nvme_engine nvme;
+	struct market_engine market;
 	struct card_port ports[TW_CARD_PORTS];
 };
 

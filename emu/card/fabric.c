@@ -45,7 +45,7 @@ void card_fabric_destroy(struct card *card)
 	free(card->fabric.io.state);
 }
 
-static void wake(struct card *card)
+void card_fabric_wake(struct card *card)
 {
 	if (card->config.logic.clock)
 		card->fabric.due = card->now;
@@ -63,7 +63,7 @@ void card_fabric_reset(struct card *card)
 	if (!card->config.logic.reset)
 		return;
 	card->config.logic.reset(&fabric->io);
-	wake(card);
+	card_fabric_wake(card);
 }
 
 static void catch_up(struct card *card)
@@ -80,7 +80,7 @@ uint32_t card_fabric_read(struct card *card, uint32_t offset)
 	if (!card->config.logic.read)
 		return 0;
 	catch_up(card);
-	wake(card);
+	card_fabric_wake(card);
 	return card->config.logic.read(&card->fabric.io, offset);
 }
 
@@ -89,7 +89,7 @@ void card_fabric_write(struct card *card, uint32_t offset, uint32_t value)
 	if (!card->config.logic.write)
 		return;
 	catch_up(card);
-	wake(card);
+	card_fabric_wake(card);
 	card->config.logic.write(&card->fabric.io, offset, value);
 }
 
@@ -105,7 +105,7 @@ void card_fabric_receive(struct card *card, unsigned int port, const struct card
 	else if (++fabric->gathered < card->switches.logic_burst)
 		fabric->due = earlier(fabric->due, card->now + BURST_WAIT_NS);
 	else
-		wake(card);
+		card_fabric_wake(card);
 }
 
 /*
@@ -115,7 +115,7 @@ void card_fabric_receive(struct card *card, unsigned int port, const struct card
 void card_fabric_gate_shut(struct card *card)
 {
 	if (card->fabric.awake)
-		wake(card);
+		card_fabric_wake(card);
 }
 
 /* Most ports are at rest in most cycles, so these two tests decide what a cycle costs. */
@@ -146,7 +146,8 @@ static bool simulate_cycle(struct card *card)
 	}
 	if (fabric->waveform.file)
 		waveform_record(&fabric->waveform, &fabric->io, card->counters.logic_faults);
-	busy = card->config.logic.clock(&fabric->io);
+	busy = card_market_offer(card);
+	busy |= card->config.logic.clock(&fabric->io);
 	fabric->cycle++;
 	fabric->io.cycle++;
 	for (unsigned int number = 0; number < TW_LOGIC_PORTS && !busy; number++)

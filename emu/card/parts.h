@@ -60,13 +60,23 @@ uint32_t card_bar1_read(struct card *card, uint32_t offset);
 void card_bar1_write(struct card *card, uint32_t offset, uint32_t value);
 
 /* nvme/registers.c */
-uint32_t card_nvme_read(const struct card *card, uint32_t offset);
+uint32_t card_nvme_read(struct card *card, uint32_t offset);
 void card_nvme_write(struct card *card, uint32_t offset, uint32_t value);
 
 /* nvme/frames.c. Returns whether a record has taken the frame's place. */
 bool card_nvme_receive(struct card *card, unsigned int port, struct card_arrival *arrival);
 /* Returns whether the frame may leave. */
 bool card_nvme_transmit(struct card *card, unsigned int port, uint8_t *frame, size_t bytes);
+
+/* market/ */
+uint32_t card_market_read(struct card *card, uint32_t offset);
+void card_market_write(struct card *card, uint32_t offset, uint32_t value);
+void card_market_reset(struct card *card);
+void card_market_receive(struct card *card, unsigned int port, const struct card_arrival *arrival);
+int64_t card_market_deadline(const struct card *card);
+void card_market_advance(struct card *card);
+/* Shows the logic its next event, and returns whether it took one. */
+bool card_market_offer(struct card *card);
 
 /* board.c */
 uint32_t card_board_read(const struct card *card, uint32_t offset);
@@ -89,6 +99,9 @@ void card_rx_enqueue(struct card_port *port, struct card_arrival *arrival);
 int64_t card_rx_deadline(const struct card_port *port);
 void card_rx_step(struct card *card, struct card_port *port);
 void card_rx_finish_frame(struct card *card, struct card_port *port);
+/* An engine's own, all at once and past every queue. */
+void card_rx_write_record(struct card *card, struct card_ring *ring,
+			  const struct card_arrival *record);
 void card_rx_discard(struct card_port *port);
 void card_rx_check_wake(struct card *card, struct card_port *port);
 
@@ -132,6 +145,7 @@ uint32_t card_fabric_read(struct card *card, uint32_t offset);
 void card_fabric_write(struct card *card, uint32_t offset, uint32_t value);
 void card_fabric_receive(struct card *card, unsigned int port, const struct card_arrival *arrival);
 void card_fabric_gate_shut(struct card *card);
+void card_fabric_wake(struct card *card);
 void card_fabric_run(struct card *card);
 
 /* feed.c */

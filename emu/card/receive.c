@@ -79,6 +79,7 @@ void card_rx_arrive(struct card *card, struct card_port *port, const uint8_t *fr
 		damage(card, arrival);
 	card_rx_enqueue(port, arrival);
 	card_fabric_receive(card, port->number, arrival);
+	card_market_receive(card, port->number, arrival);
 }
 
 /* Shows a frame to the filter and the rules, and counts it. Returns false if no ring gets it. */
@@ -114,28 +115,42 @@ static bool begin_frame(struct card *card, struct card_port *port)
 	return true;
 }
 
-static void write_slot(struct card *card, struct card_receiver *rx)
+/* Writes the slot that begins `from` bytes into the frame, and returns where the next does. */
+static size_t fill_slot(struct card *card, struct steering_choice target,
+			const struct card_arrival *arrival, size_t from)
 {
-	const struct card_arrival *arrival = rx->queue.first;
-	struct card_ring *ring = rx->target.ring;
+	struct card_ring *ring = target.ring;
 	uint64_t base = dma_address(ring->base);
 	uint64_t slot = base + (uint64_t)(ring->position % TW_RING_SLOTS) * TW_SLOT_BYTES;
-	size_t left = arrival->bytes - rx->written;
+	size_t left = arrival->bytes - from;
 	bool last = left <= TW_SLOT_DATA;
 	size_t bytes = last ? left : TW_SLOT_DATA;
-	uint8_t status = rx->target.class << 4 | (last ? arrival->result : 0);
-	uint64_t trailer = tw_trailer(arrival->tick, status, last ? bytes : 0, rx->target.rule,
+	uint8_t status = target.class << 4 | (last ? arrival->result : 0);
+	uint64_t trailer = tw_trailer(arrival->tick, status, last ? bytes : 0, target.rule,
 				      ring->position / TW_RING_SLOTS);
 
 	if (base) {
-		card->host.dma_write(card->host.context, slot, arrival->data + rx->written, bytes);
+		card->host.dma_write(card->host.context, slot, arrival->data + from, bytes);
 		card->host.dma_write(card->host.context, slot + TW_SLOT_DATA, &trailer,
 				     sizeof(trailer));
 	}
 	ring->position = (ring->position + 1) & TW_WAKE_POSITION;
-	rx->written += bytes;
-	if (last)
+	return from + bytes;
+}
+
+static void write_slot(struct card *card, struct card_receiver *rx)
+{
+	rx->written = fill_slot(card, rx->target, rx->queue.first, rx->written);
+	if (rx->written == rx->queue.first->bytes)
 		dequeue(rx);
+}
+
+void card_rx_write_record(struct card *card, struct card_ring *ring,
+			  const struct card_arrival *record)
+{
+	for (size_t written = 0; written < record->bytes;)
+		written =
+			fill_slot(card, (struct steering_choice){ .ring = ring }, record, written);
 }
 
 /* A slot counts as written unless it lies within the lap that the card is about to write. */

@@ -113,6 +113,11 @@ static struct keys read_keys(const uint8_t *frame, size_t bytes)
 	return keys;
 }
 
+struct tw_ip_key card_ip_key(const uint8_t *frame, size_t bytes)
+{
+	return read_keys(frame, bytes).ip;
+}
+
 static struct steering_choice choose(struct card_steering *steering, uint32_t index, uint8_t class,
 				     uint8_t rule)
 {

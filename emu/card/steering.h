@@ -47,7 +47,8 @@ struct steering_choice {
 /* Offsets here count from TW_REG_STEERING(port). Returns NULL if it is no ring's address. */
 struct card_ring *card_steering_ring_at(struct card_steering *steering, uint32_t offset);
 void card_steering_write(struct card_steering *steering, uint32_t offset, uint32_t value);
-/* The frame has at least TW_MIN_FRAME bytes. */
+/* These two take a frame of at least TW_MIN_FRAME bytes. What is not IPv4 has a key of zeros. */
+struct tw_ip_key card_ip_key(const uint8_t *frame, size_t bytes);
 struct steering_choice card_steer(struct card_steering *steering, const uint8_t *frame,
 				  size_t bytes);
 

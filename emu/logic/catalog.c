@@ -17,6 +17,7 @@ static const struct {
 	{ "none", &logic_none },
 	{ "trigger", &logic_trigger },
 	{ "stac-t0", &logic_stac_t0 },
+	{ "price-rule", &logic_price_rule },
 };
 
 #define BUILT_IN_COUNT (sizeof(built_in) / sizeof(built_in[0]))
@@ -30,6 +31,8 @@ static const char *flaw_of(const struct tw_logic *defined)
 		return "has a tickwire_logic that lacks `.abi = TW_LOGIC_ABI`: add that and rebuild";
 	if (defined->abi.revision > TW_LOGIC_REVISION || defined->abi.bytes > sizeof(*defined))
 		return "was built for a later tickwire: rebuild it with this one's <tickwire/logic.h>";
+	if (defined->abi.bytes > REVISION_1_BYTES && defined->feed && !defined->clock)
+		return "has a `feed` hook but no `clock`: add one, if only to return false";
 	return NULL;
 }
 

@@ -9,7 +9,7 @@
 #include <tickwire/logic.h>
 
 #define OUTBOX_ORDERS	16
-#define ORDER_MAX_BYTES 16
+#define ORDER_MAX_BYTES 64
 
 struct order {
 	uint16_t id;

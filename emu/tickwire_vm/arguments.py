@@ -112,7 +112,7 @@ def _add_card_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the card").add_argument
     add("--ports", type=int, metavar="N", help="ports, 2 to 8 (2)")
     add("--ate-ports", type=_mask, metavar="MASK", help="a bit for each port with ATE (all)")
-    add("--logic", metavar="NAME|FILE.so", help="trigger, stac-t0 or your own (docs/logic.md)")
+    add("--logic", metavar="NAME|FILE.so", help="trigger, stac-t0, price-rule or your own")
     add("--vcd", type=Path, metavar="FILE", help="write the waveform of the logic's signals")
     text = "set a switch of the card (docs/card.md); may be repeated"
     add("--card", type=_setting, action="append", default=[], metavar="NAME=VALUE", help=text)

@@ -19,7 +19,11 @@ from . import host, qemu_base
 
 EMU = host.CHECKOUT / "emu"
 GLUE = EMU / "qemu"
-PARTS = ("card", "logic", "probe", "cable", "qemu")
+PARTS = (
+    *(EMU / part for part in ("card", "logic", "probe", "cable", "qemu")),
+    *(host.CHECKOUT / "lib" / part for part in ("mirror", "fast", "feed")),
+)
+HOST_ONLY = host.CHECKOUT / "lib/feed/channel.c"
 INCLUDE_PATH = (host.CHECKOUT / "include", EMU)
 PLAIN_COMPILE = ("cc", "-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIE", "-Wall", "-Wextra")
 BINARIES_KEPT = 4
@@ -67,10 +71,10 @@ def _source_keys() -> dict[Path, str]:
         files = [source]
         for file in files:
             files.extend(header for header in includes(file) if header not in files)
-        name = bytes(source.relative_to(EMU))
+        name = bytes(source.relative_to(host.CHECKOUT))
         return _digest([name, " ".join(PLAIN_COMPILE).encode(), *map(text, files)])
 
-    sources = sorted(source for part in PARTS for source in (EMU / part).rglob("*.c"))
+    sources = sorted({source for part in PARTS for source in part.rglob("*.c")} - {HOST_ONLY})
     return {source: key(source) for source in sources}
 
 
@@ -105,7 +109,8 @@ def _link(recipe: qemu_base.Recipe, objects: list[Path], binary: Path) -> None:
     binary.parent.mkdir(exist_ok=True)
     output = binary.with_suffix(".new")
     linker, *rest = recipe.link
-    host.run([linker, *objects, *rest, "-ldl", "-lm", "-o", output], qemu_base.build_directory())
+    libraries = ("-ldl", "-lm", "-lexpat")
+    host.run([linker, *objects, *rest, *libraries, "-o", output], qemu_base.build_directory())
     output.rename(binary)
 
 

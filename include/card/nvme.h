@@ -1,22 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/*
- * The NVMe/TCP engine: tickwire's own logic, and no part of the vendor's card. docs/nvme-engine.md
- * describes it. Every offset here is into BAR 1, which no process maps.
- */
+/* The NVMe/TCP engine. docs/nvme-engine.md describes it. */
 #ifndef TW_CARD_NVME_H
 #define TW_CARD_NVME_H
 
 #include <linux/types.h>
 
+#include "card/engines.h"
 #include "card/formats.h"
 
-/* BAR 1 is a row of blocks. Each begins with its engine's id, which starts with "TW". */
-#define TW_BAR_ENGINES	   1
-#define TW_ENGINE_BYTES	   0x10000
-#define TW_ENGINE_ID	   0x00
-#define TW_ENGINE_REVISION 0x04
-#define TW_ENGINE_ID_NVME  0x564e5754 /* "TWNV" */
-#define TW_NVME_ABI_REV	   1
+#define TW_ENGINE_ID_NVME 0x564e5754 /* "TWNV" */
+#define TW_NVME_ABI_REV	  1
 
 /* From the start of the engine's block */
 #define TW_NVME_CONTEXTS 0x08

@@ -94,11 +94,11 @@ int tw_feed_subscribe(struct tw_raw_card *card, const struct tw_feed_subscriptio
 		      const struct tw_feed_settings *settings, struct tw_feed_channel **channel);
 void tw_feed_unsubscribe(struct tw_feed_channel *channel);
 /*
- * Returns 1 with the next event, or 0 at once if there is none. It makes no system call.
- * -EOVERFLOW: events are lost, since the card lapped the reader. -ENETDOWN.
+ * Returns 1 with the next event, or 0 at once if there is none. It makes one system call for each
+ * 512 KiB. -EOVERFLOW: events are missing here, and the next call goes on after them. -ENETDOWN.
  */
 int tw_feed_next(struct tw_feed_channel *channel, struct tw_feed_event *event);
-/* As tw_mirror_flush(). The events that it causes are then in the ring. */
+/* As tw_mirror_flush(). Read on until there is no event, to have all that it causes. */
 int tw_feed_flush(struct tw_feed_channel *channel);
 
 struct tw_feed_counters {

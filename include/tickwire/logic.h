@@ -19,7 +19,7 @@ extern "C" {
 #endif
 
 #define TW_LOGIC_MAGIC	  0x474c5754u
-#define TW_LOGIC_REVISION 1	    /* rises whenever a structure grows */
+#define TW_LOGIC_REVISION 2	    /* rises whenever a structure grows */
 #define TW_LOGIC_HZ	  322265625 /* two cycles to a tick of the card's clock */
 #define TW_LOGIC_PORTS	  8
 #define TW_LOGIC_IDS	  512
@@ -83,6 +83,8 @@ struct tw_logic_abi {
 	uint32_t bytes;
 };
 
+struct tw_feed_event; /* <tickwire/feed.h> */
+
 /* Only `abi` is required. Hooks are called one at a time, and must return. */
 struct tw_logic {
 	struct tw_logic_abi abi; /* TW_LOGIC_ABI */
@@ -103,6 +105,11 @@ struct tw_logic {
 	/* At power-on and each reset of the card, once the state and the outputs are zero. A cycle
 	 * follows. */
 	void (*reset)(const struct tw_logic_io *io);
+	/*
+	 * From revision 2. The market-data engine's next event, in a cycle before `clock`, which is
+	 * then required. Returns true to take it, or false to be shown it again in the next cycle.
+	 */
+	bool (*feed)(const struct tw_logic_io *io, const struct tw_feed_event *event);
 };
 
 #define TW_LOGIC_ABI                                                       \

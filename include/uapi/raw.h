@@ -3,8 +3,8 @@
  * What the module offers the raw-frame library. That library is linked into programs, so unlike
  * the rest of this directory this file outlives a build: add to it, and change nothing.
  *
- * A card, a ring and a loan are each a close-on-exec descriptor. Mappings hold their descriptor's
- * file, and what it stands for is given up when the last of both has gone.
+ * A card, a ring, a loan and a channel are each a close-on-exec descriptor. Mappings hold their
+ * descriptor's file, and what it stands for is given up when the last of both has gone.
  */
 #ifndef TW_UAPI_RAW_H
 #define TW_UAPI_RAW_H
@@ -125,5 +125,25 @@ struct tw_raw_hash_request {
 #define TW_RAW_IOC_START_HASHING _IOW(0xB7, 0xF7, struct tw_raw_hash_request)
 /* ENOENT: this card file has not started it. */
 #define TW_RAW_IOC_STOP_HASHING _IOW(0xB7, 0xF8, struct tw_raw_hash_request)
+
+struct tw_raw_feed_request {
+	__u32 port;
+	__u32 ring;  /* as in struct tw_raw_ring_request, or 0 for none */
+	__u64 setup; /* the address of a struct tw_market_setup, and what follows it */
+	__u32 bytes;
+	__u32 channel; /* out */
+};
+
+/*
+ * Returns a descriptor of a channel of the market-data engine. EOPNOTSUPP: there is no engine.
+ * EBUSY: no free channel. E2BIG. EINVAL: the card refused it. ENXIO: the logic takes no events.
+ */
+#define TW_RAW_IOC_FEED _IOWR(0xB7, 0xF9, struct tw_raw_feed_request)
+
+/* On a channel's descriptor. ENODEV: the card has gone. */
+#define TW_RAW_FEED_COUNTER_BYTES 256
+#define TW_RAW_IOC_FEED_TAKEN	  _IO(0xB7, 0xFA) /* the argument is the reader's lap and slot */
+#define TW_RAW_IOC_FEED_FLUSH	  _IO(0xB7, 0xFB)
+#define TW_RAW_IOC_FEED_COUNTERS  _IOR(0xB7, 0xFC, __u8[TW_RAW_FEED_COUNTER_BYTES])
 
 #endif

@@ -14,3 +14,4 @@ $(FEED_ARCHIVE): $(call plain_objects,$(FEED_SOURCES) $(wildcard lib/feed/channe
 
 UNIT_SOURCES_mirror := $(MIRROR_SOURCES)
 UNIT_SOURCES_fast := $(FAST_SOURCES)
+UNIT_SOURCES_card += $(FEED_SOURCES)

@@ -115,7 +115,7 @@ void card_nvme_write(struct card *card, uint32_t offset, uint32_t value)
 		nvme_engine_reset(&card->nvme);
 }
 
-uint32_t card_nvme_read(const struct card *card, uint32_t offset)
+uint32_t card_nvme_read(struct card *card, uint32_t offset)
 {
 	uint32_t port = (offset - TW_NVME_COUNTER(0, 0)) / TW_NVME_COUNTERS_STRIDE;
 	uint32_t counter = WORD(offset % TW_NVME_COUNTERS_STRIDE);

@@ -25,7 +25,7 @@ $(B)/bench/uring-pong: LINK_LIBS := -luring
 $(B)/bench/uring-pong: $(call objects,bench/uring-pong.c)
 	$(link)
 
-.PHONY: bench bench-programs demo demo-nvme
+.PHONY: bench bench-programs demo demo-nvme demo-feed
 bench-programs: $(CYCLES) $(B)/bench/sums $(B)/bench/uring-pong
 
 # `make bench BENCH=turnaround` runs the named benchmarks only.
@@ -33,7 +33,7 @@ bench: deps-packages
 	@$(MAKE) --silent $(PARALLEL) all guest-programs bench-programs emulator
 	@$(RUN_PYTHON) -m tickwire_bench $(BENCH)
 
-demo demo-nvme: deps-packages
+demo demo-nvme demo-feed: deps-packages
 	@echo 'Building tickwire and its emulator. The first time, this takes some minutes.'
 	@$(MAKE) --silent $(PARALLEL) all emulator
 	@$(RUN_PYTHON) examples/$(subst -,_,$@).py

@@ -4,7 +4,8 @@ EXAMPLES := $(patsubst %.c,$(B)/%,$(wildcard examples/*.c))
 PRODUCTS += $(EXAMPLES)
 
 # An example takes from the archives only what it calls.
-$(EXAMPLES): $(B)/%: $(B)/obj/%.o $(RAW_ARCHIVE) $(EXANIC_ARCHIVE)
+$(B)/examples/feed-order: LINK_LIBS := -lexpat
+$(EXAMPLES): $(B)/%: $(B)/obj/%.o $(FEED_ARCHIVE) $(RAW_ARCHIVE) $(EXANIC_ARCHIVE)
 	$(link)
 
 PRODUCTS += $(B)/examples/nvme-read

@@ -104,11 +104,20 @@ class Demo:
         names, values = (line.split() for line in lines if line.startswith("Tcp:"))
         return dict(zip(names, values, strict=True))
 
-    def connect(self) -> tuple[Job, socket.socket]:
-        step("A program in the guest connects to Linux through port 1, with ATE id 0")
+    def listen(self) -> socket.socket:
         listener = self.peer_socket(socket.AF_INET, socket.SOCK_STREAM)
         listener.bind((EXCHANGE.address, PORT))
         listener.listen()
+        return listener
+
+    def accept(self, listener: socket.socket) -> socket.socket:
+        connection = self.sockets.enter_context(listener.accept()[0])
+        connection.settimeout(TIMEOUT)
+        return connection
+
+    def connect(self) -> tuple[Job, socket.socket]:
+        step("A program in the guest connects to Linux through port 1, with ATE id 0")
+        listener = self.listen()
         arguments = ["--close", EXCHANGE.address, str(PORT)]
         show(f"guest$ tickwire run ate-connect {' '.join(arguments)}")
         program = self.machine.agent.spawn(
@@ -116,8 +125,7 @@ class Demo:
             CHECKOUT,
             lambda _, data: show(data.decode(errors="replace")) if data else None,
         )
-        connection = self.sockets.enter_context(listener.accept()[0])
-        connection.settimeout(TIMEOUT)
+        connection = self.accept(listener)
         program.write(GREETING, TIMEOUT)
         greeting = receive(connection, len(GREETING))
         show(f"The program sends a line, and the peer reads {greeting!r}")
@@ -141,12 +149,12 @@ class Demo:
         )
         show("guest$ tickwire stat\n" + self.output_of("tickwire", "stat"))
 
-    def evidence(self) -> None:
-        step("The card sent it, and the guest's kernel took no part")
+    def evidence(self, orders: int) -> None:
+        step("The card did the sending, and the guest's kernel took no part")
         linux = self.linux_tcp()
         for label, value, expected in (
-            ("card: triggers that fired", self.machine.card.get("trigger-fired"), 1),
-            ("card: TCP segments from logic", self.machine.card.get("ate-logic-segments"), 1),
+            ("card: triggers that fired", self.machine.card.get("trigger-fired"), orders),
+            ("card: TCP segments from logic", self.machine.card.get("ate-logic-segments"), orders),
             ("guest's kernel: Tcp InSegs", int(linux["InSegs"]), 0),
             ("guest's kernel: Tcp OutSegs", int(linux["OutSegs"]), 0),
         ):
@@ -171,7 +179,7 @@ def main_job() -> None:
         program, connection = demo.connect()
         demo.trigger(connection)
         demo.stat()
-        demo.evidence()
+        demo.evidence(orders=1)
         demo.close(program, connection)
         require_quiet_kernel(machine)
 
@@ -190,18 +198,24 @@ def compare_turnaround() -> None:
     require(ours.p50 < linux.p50, "tickwire should need fewer instructions than Linux")
 
 
-def main() -> int:
+def conclude(target: str, job: Callable[[], None], last_words: str) -> int:
+    """Runs a demo, and returns its exit status."""
     try:
-        main_job()
-        compare_turnaround()
+        job()
     except (VmError, OSError) as error:
-        print(f"\nmake demo: failed: {error}", file=sys.stderr)
+        print(f"\nmake {target}: failed: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    print("\nDone. `make bench` has more figures, and `emu/vm` gives you a shell in such a guest.")
+    print(f"\nDone. {last_words}")
     return 0
 
 
+def both_jobs() -> None:
+    main_job()
+    compare_turnaround()
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    more = "`make bench` has more figures, and `emu/vm` gives you a shell in such a guest."
+    sys.exit(conclude("demo", both_jobs, more))

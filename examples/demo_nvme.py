@@ -8,10 +8,9 @@ import re
 import sys
 import textwrap
 
-from demo import BOOT_TIMEOUT, output_of, require, require_quiet_kernel, show, step
+from demo import BOOT_TIMEOUT, conclude, output_of, require, require_quiet_kernel, show, step
 from tickwire_bench.report import format_table
 from tickwire_vm import product
-from tickwire_vm.host import VmError
 from tickwire_vm.machine import Machine
 from tickwire_vm.options import Options
 
@@ -127,17 +126,6 @@ def main_job() -> None:
         require_quiet_kernel(machine)
 
 
-def main() -> int:
-    try:
-        main_job()
-    except (VmError, OSError) as error:
-        print(f"\nmake demo-nvme: failed: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    print("\nDone. The card is emulated, so these are counts and not speeds. See docs/nvme.md.")
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    caveat = "The card is emulated, so these are counts and not speeds. See docs/nvme.md."
+    sys.exit(conclude("demo-nvme", main_job, caveat))

@@ -38,6 +38,8 @@ $(GUEST_PROGRAMS): $(B)/%: $(B)/obj/%.o
 $(B)/tests/guest/sealed-echo: LINK_FLAGS := -Wl,--wrap=send,--wrap=sendto
 $(B)/tests/guest/sealed-echo: $(B)/obj/examples/echo-server.o
 $(B)/tests/guest/raw-echo: $(RAW_ARCHIVE)
+$(B)/tests/guest/feed-cases: LINK_LIBS := -lexpat
+$(B)/tests/guest/feed-cases: $(FEED_ARCHIVE) $(RAW_ARCHIVE)
 
 $(B)/tests/guest/socket-cases: LINK_LIBS := -pthread -luring
 $(B)/tests/guest/socket-cases: $(call objects,$(wildcard tests/guest/cases/*.c))

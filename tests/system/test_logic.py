@@ -5,12 +5,12 @@ import re
 import socket
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import CHECKOUT, Guest, Process, wait_until
 from harness.evidence import stacks
+from harness.plugin import build_plugin
 from harness.traffic import listen, receive
 from harness.wire import BROADCAST, LOCAL_ETHERTYPE
 from tickwire_vm.far_end import cable_of
@@ -21,13 +21,6 @@ TIMEOUT = 180
 
 def first_block(language: str) -> str:
     return re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1]
-
-
-def build_plugin(source: Path, directory: Path, *flags: str) -> str:
-    plugin = directory / f"{source.stem}.so"
-    command = ["cc", "-shared", "-fPIC", f"-I{CHECKOUT}/include", *flags, source, "-o", plugin]
-    subprocess.run(command, check=True)
-    return str(plugin)
 
 
 def broadcast(guest: Guest, port: int, payload: bytes = b"") -> None:

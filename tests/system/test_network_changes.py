@@ -11,6 +11,7 @@ from harness.actor import Actor
 from harness.evidence import LinuxWatch, connection_of, counters_of
 from harness.traffic import GUEST, PEER, TWO_MACHINES, datagram_socket, expect, pattern, waiting
 from harness.wire import Sender, Tap, guest_mac, wait_for_carrier
+from tickwire_feed import frames
 from tickwire_vm.far_end import CABLES
 
 pytestmark = pytest.mark.machines(*scaled(["6.12-iommu"], TWO_MACHINES))
@@ -96,7 +97,7 @@ def test_a_tag_that_does_not_match_is_not_delivered(guest, network):
     for address, source in (relay.GUEST, relay.PEER), (GUEST, PEER):
         fd, port = actor.bound(socket.SOCK_DGRAM, address)
         for size, tag in (10, packets.vlan_tag(VLAN + 1)), (20, right[address]):
-            sender.packet(mac, packets.udp((source, 7), (address, port), pattern(0, size)), tag)
+            sender.packet(mac, frames.udp((source, 7), (address, port), pattern(0, size)), tag)
         assert actor.call("recv", fd, 0, 100) == 20
         assert actor.error("recv", fd, 0, 100, socket.MSG_DONTWAIT) == "EAGAIN"
     assert counters_of(guest, actor.process)["datagrams_in"] == 2

@@ -30,6 +30,7 @@ from harness.traffic import (
     wait_acknowledged,
 )
 from harness.wire import Sender, Tap, guest_mac
+from tickwire_feed import frames
 
 pytestmark = pytest.mark.machines(*scaled(["6.12-iommu"], TWO_MACHINES))
 
@@ -209,7 +210,7 @@ def test_a_syn_flood_keeps_a_client_out_only_without_cookies(guest, network, coo
     linux, actor, tap = LinuxWatch(guest), Actor(guest), Tap(guest)
     (listener, port), sender, mac = actor.listening(), Sender(guest, 1), guest_mac(guest)
     for i in range(syns):
-        sender.packet(mac, packets.tcp((forged[i % 2], 1024 + i), (GUEST, port), SYN, 1000 * i))
+        sender.packet(mac, frames.tcp((forged[i % 2], 1024 + i), (GUEST, port), SYN, 1000 * i))
 
     def answered():
         return len({s.ack for s in tap.from_guest() if s.flags == SYN | ACK})

@@ -5,6 +5,8 @@ import socket
 import struct
 from dataclasses import dataclass
 
+from tickwire_feed.frames import ip, summed
+
 from .traffic import Address
 
 IPV4 = b"\x08\x00"
@@ -62,34 +64,9 @@ def _options(data: bytes) -> dict[int, bytes]:
     return options
 
 
-def _summed(data: bytes, field: int, pseudo_header: bytes = b"") -> bytes:
-    """Fills in the checksum at that offset."""
-    before, after = data[:field], data[field + 2 :]
-    words = pseudo_header + before + after + bytes(len(data) % 2)
-    return before + (0xFFFF - int.from_bytes(words) % 0xFFFF).to_bytes(2) + after
-
-
-def _ip(source: str, to: str, protocol: int, body: bytes, field: int) -> bytes:
-    addresses = socket.inet_aton(source) + socket.inet_aton(to)
-    header = struct.pack("!BxH4xBB2x", 0x45, 20 + len(body), 64, protocol) + addresses
-    pseudo_header = addresses + struct.pack("!HH", protocol, len(body))
-    covered = b"" if protocol == socket.IPPROTO_ICMP else pseudo_header
-    return _summed(header, 10) + _summed(body, field, covered)
-
-
-def tcp(source: Address, to: Address, flags: int, seq: int) -> bytes:
-    header = struct.pack("!HHIIBBH4x", source[1], to[1], seq, 0, 5 << 4, flags, 65535)
-    return _ip(source[0], to[0], socket.IPPROTO_TCP, header, 16)
-
-
-def udp(source: Address, to: Address, payload: bytes) -> bytes:
-    header = struct.pack("!HHH2x", source[1], to[1], 8 + len(payload))
-    return _ip(source[0], to[0], socket.IPPROTO_UDP, header + payload, 6)
-
-
 def _icmp_about(packet: bytes, source: str, header: bytes) -> bytes:
     to = socket.inet_ntoa(packet[12:16])
-    return _ip(source, to, socket.IPPROTO_ICMP, header + packet[:28], 2)
+    return ip(source, to, socket.IPPROTO_ICMP, header + packet[:28], 2)
 
 
 def fragmentation_needed(packet: bytes, router: str, mtu: int) -> bytes:
@@ -107,4 +84,4 @@ def vlan_tag(number: int, priority: int = 0) -> bytes:
 def marked_congested(frame: bytes) -> bytes:
     header = bytearray(frame[ETHERNET_BYTES : ETHERNET_BYTES + 20])
     header[1] |= CE
-    return frame[:ETHERNET_BYTES] + _summed(bytes(header), 10) + frame[ETHERNET_BYTES + 20 :]
+    return frame[:ETHERNET_BYTES] + summed(bytes(header), 10) + frame[ETHERNET_BYTES + 20 :]

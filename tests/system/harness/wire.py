@@ -51,6 +51,10 @@ class Sender:
     def broadcast(self, payload: bytes) -> None:
         self._socket.send(BROADCAST + self._source + LOCAL_ETHERTYPE + payload)
 
+    def frames(self, frames: list[bytes]) -> None:
+        for frame in frames:
+            self._socket.send(frame)
+
     def packet(self, to: bytes, packet: bytes, tag: bytes = b"") -> None:
         self._socket.send(to + self._source + tag + IPV4 + packet)
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Market data on the card: its engine beside the host's own decoding, and on through to an order."""
+"""Market data on the card: its engine beside the host, and on through to an order."""
 
 import json
 import os

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "card/formats.h"
 #include "card/market_formats.h"
 #include "raw/internal.h"
 

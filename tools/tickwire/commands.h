@@ -9,6 +9,7 @@ int command_run(int argc, char **argv);
 int command_stat(int argc, char **argv);
 int command_measure(int argc, char **argv);
 int command_fast(int argc, char **argv);
+int command_mirror(int argc, char **argv);
 
 /* Reports a mistake in the arguments of `command`, and returns EXIT_USAGE. */
 int usage_error(const char *command, const char *format, ...) __attribute__((format(printf, 2, 3)));

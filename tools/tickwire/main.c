@@ -12,6 +12,7 @@ static const char usage[] =
 	"  stat [--json]                 show sockets, whether each is accelerated, and counters\n"
 	"  measure stac-t0|trigger       time the answers of the card's logic, in modelled cycles\n"
 	"  fast --templates FILE INPUT   decode a stream of FAST messages\n"
+	"  mirror --pcap FILE | -i PORT  rebuild TCP streams, and save or decode them\n"
 	"\n"
 	"Each command takes --help. `tickwire --version` prints the version.\n";
 
@@ -41,6 +42,8 @@ int main(int argc, char **argv)
 		return command_measure(argc - 1, argv + 1);
 	if (!strcmp(argv[1], "fast"))
 		return command_fast(argc - 1, argv + 1);
+	if (!strcmp(argv[1], "mirror"))
+		return command_mirror(argc - 1, argv + 1);
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
 		return fputs(usage, stdout) < 0;
 	if (!strcmp(argv[1], "--version"))

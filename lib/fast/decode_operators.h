@@ -168,11 +168,6 @@ INLINE enum outcome decode_decimal(struct cursor *cursor, enum rule rule, bool o
 	return outcome == ABSENT ? absent(cursor, rule) : outcome;
 }
 
-struct text {
-	const char *start;
-	uint32_t bytes;
-};
-
 INLINE struct text known_text(const struct cursor *cursor, enum origin origin)
 {
 	const struct tw_fast_value *initial = &cursor->op->value;

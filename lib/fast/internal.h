@@ -71,6 +71,11 @@ enum kind {
 
 #define CODE(kind, rule, optional) (((kind)*RULES + (rule)) * 2 + (optional))
 
+struct text {
+	const char *start;
+	uint32_t bytes;
+};
+
 struct op {
 	struct tw_fast_value value; /* what it yields, holding the initial value or zero */
 	union {

@@ -153,11 +153,9 @@ void tw_fast_read(struct tw_fast_reader *reader, const void *data, size_t bytes)
 	const uint8_t *piece = data;
 	size_t at = 0;
 
-	if (!bytes) {
-		if (reader->credit < 0)
-			reader->credit = 0;
+	if (!bytes && reader->put_off) {
+		reader->credit = 0;
 		use_held(reader, NULL);
-		return;
 	}
 	while (reader->held.bytes && at < bytes)
 		at += extend_held(reader, piece + at, bytes - at);

@@ -23,8 +23,9 @@ struct tw_fast_reader {
 
 	/* Without STEP */
 	uint32_t skipped; /* before the next message, so far */
-	size_t tried;	  /* bytes of it that have proved too few */
+	size_t tried;	  /* bytes of it that have been seen */
 	int64_t credit;	  /* bytes that may still be decoded in vain */
+	bool put_off;	  /* an attempt, for want of credit */
 
 	/* With STEP */
 	struct step_sums sums;

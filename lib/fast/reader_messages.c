@@ -62,7 +62,8 @@ static bool may_try(struct tw_fast_reader *reader, size_t bytes)
 	}
 	reader->credit += CREDIT_PER_BYTE * (int64_t)(bytes - reader->tried);
 	reader->tried = bytes;
-	return reader->credit >= 0;
+	reader->put_off = reader->credit < 0;
+	return !reader->put_off;
 }
 
 /* Returns the message's length, or 0 if it is unfinished or the stream is lost. */
@@ -73,6 +74,7 @@ static size_t use_message(struct tw_fast_reader *reader, const uint8_t *data, si
 	struct tw_fast_error error;
 	ssize_t length = tw_reader_decode(reader, data, bytes, &message, &error);
 
+	reader->put_off = false;
 	if (length == -EAGAIN) {
 		reader->tried = bytes;
 		reader->credit -= bytes;

@@ -15,3 +15,5 @@ $(FEED_ARCHIVE): $(call plain_objects,$(FEED_SOURCES) $(wildcard lib/feed/channe
 UNIT_SOURCES_mirror := $(MIRROR_SOURCES)
 UNIT_SOURCES_fast := $(FAST_SOURCES)
 UNIT_SOURCES_card += $(FEED_SOURCES)
+UNIT_SOURCES_reader := $(FAST_SOURCES)
+$(B)/tests/unit/reader/%: UNIT_LINK_FLAGS += -Wl,--wrap=tw_fast_decode,--wrap=calloc,--wrap=realloc

@@ -21,6 +21,11 @@ $(B)/bench/cycle-tickwire: $(call objects,bench/cycle/memory_port.c $(wildcard l
 $(B)/bench/sums: $(call objects,bench/sums.c $(WIRE_SOURCES))
 	$(link)
 
+bench-programs: $(B)/bench/fast-tickwire
+$(B)/bench/fast-tickwire: LINK_LIBS := -lexpat
+$(B)/bench/fast-tickwire: $(call objects,bench/fast/tickwire.c) $(FEED_ARCHIVE)
+	$(link)
+
 $(B)/bench/uring-pong: LINK_LIBS := -luring
 $(B)/bench/uring-pong: $(call objects,bench/uring-pong.c)
 	$(link)

@@ -12,6 +12,7 @@ from tickwire_vm.host import BUILD, CHECKOUT, VmError
 from . import (
     calibration,
     cycle,
+    fast,
     footprint,
     iperf,
     nvme,
@@ -30,6 +31,7 @@ BENCHMARKS: dict[str, Callable[[], Report]] = {
     "variations": variations.run,
     "cycle": cycle.run,
     "sums": sums.run,
+    "fast": fast.run,
     "throughput": iperf.throughput,
     "goodput": iperf.goodput,
     "servers": servers.run,

@@ -13,6 +13,7 @@ $(FEED_ARCHIVE): $(call plain_objects,$(FEED_SOURCES) $(wildcard lib/feed/channe
 	$(archive)
 
 UNIT_SOURCES_mirror := $(MIRROR_SOURCES)
+$(B)/tests/unit/mirror/test_shuffle: UNIT_LINK_FLAGS := -Wl,--wrap=aligned_alloc,--wrap=reallocarray
 UNIT_SOURCES_fast := $(FAST_SOURCES)
 UNIT_SOURCES_card += $(FEED_SOURCES)
 UNIT_SOURCES_reader := $(FAST_SOURCES)

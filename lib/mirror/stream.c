@@ -73,14 +73,14 @@ static int64_t first_waiting(const struct side *side)
 	return side->store.count ? side->store.pieces[0].start : INT64_MAX;
 }
 
-/* Delivers all that no longer has a hole before it. */
-static void drain(struct tw_mirror *mirror, struct side *side)
+/* Delivers all that no longer has a hole before it, until it has reached `stop`. */
+static void drain(struct tw_mirror *mirror, struct side *side, int64_t stop)
 {
-	for (;;) {
+	while (side->next < stop) {
 		if (first_waiting(side) <= side->next)
 			deliver_first_piece(mirror, side);
 		else if (side->cut > side->next)
-			skip_to(mirror, side, least(side->cut, first_waiting(side)),
+			skip_to(mirror, side, least(least(side->cut, stop), first_waiting(side)),
 				TW_MIRROR_CUT_SHORT);
 		else
 			return;
@@ -104,7 +104,7 @@ static void give_up(struct tw_mirror *mirror, struct side *side, int64_t positio
 		    enum tw_mirror_cause cause)
 {
 	skip_to(mirror, side, position, cause);
-	drain(mirror, side);
+	drain(mirror, side, INT64_MAX);
 }
 
 int64_t tw_mirror_stream_reach(const struct side *side)
@@ -260,7 +260,7 @@ static void take_in_order(struct tw_mirror *mirror, struct side *side, const str
 	}
 	if (piece->sent > side->cut)
 		side->cut = piece->sent;
-	drain(mirror, side);
+	drain(mirror, side, INT64_MAX);
 }
 
 static bool already_waits(const struct store *store, struct place place, const struct piece *piece)
@@ -338,7 +338,8 @@ static void take_piece(struct tw_mirror *mirror, struct side *side, const struct
 	while (piece->start > side->next) {
 		if (keep(mirror, side, *piece, data, &cause))
 			return;
-		give_up(mirror, side, least(piece->start, first_waiting(side)), cause);
+		skip_to(mirror, side, least(piece->start, first_waiting(side)), cause);
+		drain(mirror, side, piece->start);
 	}
 	take_in_order(mirror, side, piece, data);
 }

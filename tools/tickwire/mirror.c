@@ -101,7 +101,10 @@ static bool run(const struct mirror_plan *plan)
 	bool good;
 
 	catch_signals(plan);
-	good = plan->path ? mirror_from_file(&job) : mirror_from_port(&job);
+	if (plan->card)
+		good = mirror_from_card(&job);
+	else
+		good = plan->path ? mirror_from_file(&job) : mirror_from_port(&job);
 	if (!job.streams)
 		return false;
 	good &= mirror_end(&job);

@@ -21,6 +21,8 @@ struct mirror_plan {
 	uint64_t buffer_bytes;
 	struct decoding decoding;
 	struct tw_feed_settings settings;
+	bool card;
+	struct tw_feed_subscription rule;
 };
 
 struct mirror_job {
@@ -52,6 +54,7 @@ bool mirror_end(struct mirror_job *job);
 /* The inputs. Each returns whether it came to a good end. */
 bool mirror_from_file(struct mirror_job *job);
 bool mirror_from_port(struct mirror_job *job);
+bool mirror_from_card(struct mirror_job *job);
 
 /* mirror_pcap.c: what files and ports share */
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -25,6 +26,8 @@ static const char usage[] =
 	"  -r, --pcap FILE   pcap or pcapng, or - for standard input\n"
 	"  -i, --interface PORT  listens until SIGINT or SIGTERM\n"
 	"  --buffer BYTES    for the kernel's capture ring (64M)\n"
+	"  --card            the card's engine does the work for PORT. In place of a FILTER:\n"
+	"    --from ADDRESS[:PORT], --to ADDRESS[:PORT], --both-ways\n"
 	"\n"
 	"  -o, --out DIR     a file for each direction, named SOURCE.PORT-DESTINATION.PORT\n"
 	"  --overwrite       first removes the files with such names from DIR\n"
@@ -50,6 +53,10 @@ enum {
 	HOLE_MS,
 	IDLE_MS,
 	JOIN_MS,
+	CARD,
+	FROM,
+	TO,
+	BOTH_WAYS,
 	OVERWRITE,
 	LABEL,
 	BAD_CHECKSUMS,
@@ -70,6 +77,10 @@ static const struct option options[] = {
 	{ "hole-ms", required_argument, NULL, HOLE_MS },
 	{ "idle-ms", required_argument, NULL, IDLE_MS },
 	{ "join-ms", required_argument, NULL, JOIN_MS },
+	{ "card", no_argument, NULL, CARD },
+	{ "from", required_argument, NULL, FROM },
+	{ "to", required_argument, NULL, TO },
+	{ "both-ways", no_argument, NULL, BOTH_WAYS },
 	{ "overwrite", no_argument, NULL, OVERWRITE },
 	{ "label", no_argument, NULL, LABEL },
 	{ "bad-checksums", required_argument, NULL, BAD_CHECKSUMS },
@@ -102,7 +113,7 @@ enum choice {
 /* What can be settled only when all the options are known. */
 struct choices {
 	enum choice keep_bad, accept_unfinished;
-	bool paper;
+	bool paper, rule;
 };
 
 static const char *name_of(int option)
@@ -173,6 +184,32 @@ static int take_choice(int option, const char *text, const char *yes, const char
 	return 0;
 }
 
+static int take_end(int option, const char *text, uint32_t *address, uint16_t *port)
+{
+	const char *colon = strchrnul(text, ':');
+	char dotted[INET_ADDRSTRLEN + 1];
+	uint64_t number = 0;
+
+	snprintf(dotted, sizeof(dotted), "%.*s", (int)(colon - text), text);
+	if ((*colon && !read_number(colon + 1, (struct range){ 1, UINT16_MAX, false }, &number)) ||
+	    (*text != ':' && inet_pton(AF_INET, dotted, address) != 1))
+		return usage_error(MIRROR_COMMAND,
+				   "--%s takes an IPv4 ADDRESS, ADDRESS:PORT or :PORT, not '%s'",
+				   name_of(option), TEXT(text));
+	*port = htons(number);
+	return 0;
+}
+
+static int take_rule(struct tw_feed_subscription *rule, int option, const char *text)
+{
+	if (option == FROM)
+		return take_end(option, text, &rule->source, &rule->source_port);
+	if (option == TO)
+		return take_end(option, text, &rule->destination, &rule->destination_port);
+	rule->flags |= TW_FEED_BOTH_WAYS;
+	return 0;
+}
+
 static int take_once(const char **value, int option, const char *text)
 {
 	if (*value || !*text)
@@ -193,6 +230,9 @@ static int take_option(struct mirror_plan *plan, struct choices *choices, int op
 		return take_once(&plan->directory, option, text);
 	case BUFFER ... JOIN_MS:
 		return take_number(plan, option, text);
+	case FROM ... BOTH_WAYS:
+		choices->rule = true;
+		return take_rule(&plan->rule, option, text);
 	case BAD_CHECKSUMS:
 		return take_choice(option, text, "keep", "drop", &choices->keep_bad);
 	case UNFINISHED_CHECKSUMS:
@@ -203,8 +243,10 @@ static int take_option(struct mirror_plan *plan, struct choices *choices, int op
 			       ? 0
 			       : usage_error(MIRROR_COMMAND, "the only preset is paper, not '%s'",
 					     TEXT(text));
+	case CARD:
 	case OVERWRITE:
 	case LABEL:
+		plan->card |= option == CARD;
 		plan->overwrite |= option == OVERWRITE;
 		plan->labelled |= option == LABEL;
 		return 0;
@@ -213,12 +255,19 @@ static int take_option(struct mirror_plan *plan, struct choices *choices, int op
 	}
 }
 
-static const char *find_conflict(const struct mirror_plan *plan)
+static const char *find_conflict(const struct mirror_plan *plan, const struct choices *choices)
 {
 	if (!plan->path == !plan->port)
 		return "give one input: --pcap FILE or -i PORT";
-	if (plan->buffer_bytes && plan->path)
-		return "--buffer is for -i PORT";
+	if (plan->card && !plan->port)
+		return "--card listens on a port: give -i PORT in place of --pcap";
+	if (plan->card && plan->filter)
+		return "the card takes no FILTER: use --from and --to";
+	if (choices->rule && !plan->card)
+		return "--from, --to and --both-ways are for --card: give a FILTER, such as "
+		       "'src host 10.0.0.1 and src port 9129'";
+	if (plan->buffer_bytes && (plan->path || plan->card))
+		return "--buffer is for -i PORT without --card";
 	if (plan->overwrite && !plan->directory)
 		return "--overwrite needs --out DIR";
 	if (plan->labelled && !plan->decoding.asked)
@@ -244,7 +293,8 @@ static void fill_in_defaults(struct mirror_plan *plan, const struct choices *cho
 	if (plan->path && !limits->hole_ns)
 		limits->hole_ns = FILE_HOLE_NS;
 	limits->keep_bad = chosen(choices->keep_bad, plan->path);
-	limits->accept_unfinished = chosen(choices->accept_unfinished, plan->port);
+	/* The card sees the wire, where every checksum is finished. */
+	limits->accept_unfinished = chosen(choices->accept_unfinished, plan->port && !plan->card);
 	plan->buffer_bytes = plan->buffer_bytes ?: DEFAULT_BUFFER_BYTES;
 }
 
@@ -290,7 +340,7 @@ int mirror_read_options(int argc, char **argv, struct mirror_plan *plan)
 	}
 	if (!join_words(argv + optind, &plan->filter))
 		return EXIT_FAILURE;
-	conflict = find_conflict(plan);
+	conflict = find_conflict(plan, &choices);
 	if (conflict)
 		return usage_error(MIRROR_COMMAND, "%s", conflict);
 	fill_in_defaults(plan, &choices);

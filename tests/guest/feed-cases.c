@@ -34,13 +34,12 @@ static void refused(struct tw_feed_subscription subscription, struct tw_feed_set
 static void templates_over_the_limit(void)
 {
 	const char *start = "<templates><template name='T' id='1'/></templates>";
-	size_t bytes = 1 << 20;
+	const int bytes = 1 << 20;
 	struct tw_fast_templates *templates;
 	struct tw_fast_error error;
-	char *xml = malloc(bytes);
+	char *xml;
 
-	CHECK(xml);
-	memcpy(memset(xml, ' ', bytes), start, strlen(start) * sizeof(*start));
+	CHECK(asprintf(&xml, "%-*s", bytes, start) == bytes);
 	CHECK(!tw_fast_templates_parse(xml, bytes, &templates, &error));
 	refused(for_bytes, (struct tw_feed_settings){ .templates = templates }, E2BIG, "1 MiB");
 	tw_fast_templates_free(templates);

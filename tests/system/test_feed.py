@@ -103,7 +103,7 @@ def test_the_card_takes_udp_keeps_to_its_rule_and_goes_on_after_a_gap(guest):
     watch = guest.snmp()["Ip"]["InReceives"]
     Port(guest).send([frames.LINK + packet for packet in packets])
     assert list(map(trade_in, lines_of(card, 4))) == [made[n] for n in (0, 3, 4, 2)]
-    assert f"{len(two)} bytes" in card.stderr and f"offset {len(one)}" in card.stderr
+    assert f"gap at offset {len(one)}, length {len(two)}" in card.stderr
     assert guest.snmp()["Ip"]["InReceives"] == watch
 
 

@@ -101,23 +101,21 @@ static int convert_either(struct document *document, const char *first, const ch
 	return status;
 }
 
-int tw_fast_document_open(const char *xml, size_t bytes, struct document *document,
-			  struct tw_fast_error *error)
+static int choose_encoding(struct document *document, struct tw_fast_error *error)
 {
 	static const char *const unicode[] = { "UTF-8",	   "UTF8",   "UTF-16",	"UTF-16LE",
 					       "UTF-16BE", "UTF-32", "unicode", NULL };
 	static const char *const chinese[] = { "GBK", "GB2312", "CP936", NULL };
 	char name[NAME_BYTES] = "UTF-8";
 
-	*document = (struct document){ .text = xml, .bytes = bytes, .encoding = "UTF-8" };
 	if (begins(document, "\xff\xfe\0\0", 4) || begins(document, "\0\0\xfe\xff", 4))
 		return convert_either(document, "UTF-32", NULL, error);
 	if (begins(document, "\xff\xfe", 2) || begins(document, "\xfe\xff", 2)) {
 		document->encoding = "UTF-16";
 		return 0;
 	}
-	if (bytes >= 2 && !xml[0] != !xml[1]) {
-		document->encoding = xml[0] ? "UTF-16LE" : "UTF-16BE";
+	if (document->bytes >= 2 && !document->text[0] != !document->text[1]) {
+		document->encoding = document->text[0] ? "UTF-16LE" : "UTF-16BE";
 		return 0;
 	}
 	if (begins(document, "\xef\xbb\xbf", 3)) {
@@ -132,4 +130,27 @@ int tw_fast_document_open(const char *xml, size_t bytes, struct document *docume
 		return convert_either(document, "UTF-8", "GB18030", error);
 	return convert_either(document, is_one_of(name, chinese) ? "GB18030" : name, "UTF-8",
 			      error);
+}
+
+/* It has served, and expat would refuse the version " 1.0 " that some template files have. */
+static void skip_declaration(struct document *document)
+{
+	const char *end = memchr(document->text, '>', document->bytes);
+
+	if (!begins(document, "<?xml ", 6) || !end || end[-1] != '?')
+		return;
+	for (; document->text <= end; skip(document, 1))
+		document->skipped_lines += *document->text == '\n';
+}
+
+int tw_fast_document_open(const char *xml, size_t bytes, struct document *document,
+			  struct tw_fast_error *error)
+{
+	int status;
+
+	*document = (struct document){ .text = xml, .bytes = bytes, .encoding = "UTF-8" };
+	status = choose_encoding(document, error);
+	if (!status)
+		skip_declaration(document);
+	return status;
 }

@@ -125,6 +125,7 @@ static void spellings_mean_the_same(void **state)
 		       "<template name='H' templateNs='two'>" A),
 		FIELDS("<templateRef name='H'/></template><template name='H' templateNs='one'>" A),
 		"<!DOCTYPE templates [<!ENTITY a \"" A "\">]>" FIELDS("&a;"),
+		"<?xml version=' 1.0 '?>" FIELDS(A),
 		"<!DOCTYPE templates SYSTEM 'absent.dtd'>" FIELDS(A),
 	};
 	/* clang-format on */

@@ -13,6 +13,12 @@ static uint16_t map_bytes(const struct segment *segment)
 	return (segment->bits + 6) / 7;
 }
 
+static struct op end_of(uint16_t field, enum kind kind)
+{
+	return (struct op){ .value = { .id = TW_FAST_NONE, .field = field, .type = TW_FAST_END },
+			    .kind = kind };
+}
+
 static int find_only(struct compiler *compiler, const struct node *holder, const char *tag,
 		     const struct node **found)
 {
@@ -46,7 +52,7 @@ static int apply_type(struct compiler *compiler, const struct node *holder, stru
 static int compile_nested(struct compiler *compiler, struct scope scope, struct node *node,
 			  struct op head, enum kind last)
 {
-	struct op end = { .value = { TW_FAST_NONE, head.value.field, TW_FAST_END }, .kind = last };
+	struct op end = end_of(head.value.field, last);
 	int status = tw_fast_compile_emit(compiler, &scope, head);
 	uint32_t start = compiler->op_count - 1;
 	struct segment segment = { 0 };
@@ -187,7 +193,7 @@ int tw_fast_compile_template(struct compiler *compiler, const struct source *sou
 	program->start = compiler->op_count;
 	status = status ?: compile_contents(compiler, scope, source->node);
 	program->map_bytes = map_bytes(&segment);
-	op = (struct op){ .value = { TW_FAST_NONE, op.value.field, TW_FAST_END },
-			  .kind = KIND_RETURN };
-	return status ?: tw_fast_compile_emit(compiler, &scope, op);
+	return status
+		       ?: tw_fast_compile_emit(compiler, &scope,
+					       end_of(op.value.field, KIND_RETURN));
 }

@@ -28,12 +28,11 @@
 #endif
 
 #define MAX_EXPONENT 63
-#define SHORT_TEXT   16 /* so much is copied without asking for the length; buffers have the slack \
-			 */
-#define MAP_WINDOW 63	/* bits of a presence map that the decoder holds at once */
-#define STOP_BIT   0x80
-#define SIGN_BIT   0x40
-#define DATA_BITS  0x7f
+#define SHORT_TEXT   16 /* always copied whole, so buffers have this much slack */
+#define MAP_WINDOW   63 /* bits of a presence map that the decoder holds at once */
+#define STOP_BIT     0x80
+#define SIGN_BIT     0x40
+#define DATA_BITS    0x7f
 
 /* Holds any integer of the wire: a nullable uInt64 needs 65 bits, and a delta 66. */
 typedef __int128 wide_t;

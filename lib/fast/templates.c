@@ -26,7 +26,7 @@ int tw_fast_templates_parse(const void *xml, size_t bytes, struct tw_fast_templa
 	int status = -ENOMEM;
 
 	*templates = NULL;
-	if (!bytes)
+	if (!xml || !bytes)
 		return tw_fast_blame(error, -EINVAL, 1, "the template file is empty");
 	if (bytes > TW_FAST_MAX_XML_BYTES)
 		return tw_fast_blame(error, -EINVAL, 1, "the template file is larger than %u MiB",

@@ -65,6 +65,8 @@ int tw_feed_create(const struct tw_feed_settings *settings,
 		   void *context, struct tw_feed **feed);
 /* Give it the frames and the time. It goes with the feed. */
 struct tw_mirror *tw_feed_mirror(struct tw_feed *feed);
+/* tw_fast_reader_passed(), over all its streams and flows. */
+uint64_t tw_feed_passed(const struct tw_feed *feed);
 /* Flushes the mirror first. */
 void tw_feed_free(struct tw_feed *feed);
 
@@ -106,7 +108,8 @@ struct tw_feed_counters {
 	uint64_t messages;
 	uint64_t troubles;
 	uint64_t lost_by_logic; /* events for which its queue had no room */
-	uint64_t reserved[5];
+	uint64_t passed;	/* as tw_feed_passed() */
+	uint64_t reserved[4];
 };
 
 int tw_feed_read_counters(const struct tw_feed_channel *channel, struct tw_feed_counters *counters);

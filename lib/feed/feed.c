@@ -15,6 +15,7 @@ struct source {
 	struct tw_feed *feed;
 	struct tw_feed_event about; /* what all its events have in common */
 	struct tw_fast_reader *reader;
+	uint64_t passed; /* of the reader's count, what the feed's has */
 	TAILQ_ENTRY(source) link;
 };
 
@@ -23,6 +24,7 @@ struct tw_feed {
 	void (*listener)(void *context, const struct tw_feed_event *event);
 	void *context;
 	struct tw_mirror *mirror;
+	uint64_t passed;
 	unsigned int flow_count;
 	TAILQ_HEAD(flows, source) flows; /* of UDP, the latest used first */
 };
@@ -77,10 +79,18 @@ static struct source *create_source(struct tw_feed *feed, struct tw_feed_event a
 	return NULL;
 }
 
+static void count_passed(struct source *source)
+{
+	uint64_t passed = source->reader ? tw_fast_reader_passed(source->reader) : 0;
+
+	source->feed->passed += passed - source->passed;
+	source->passed = passed;
+}
+
 static void free_source(struct source *source)
 {
-	if (source->reader)
-		tw_fast_reader_free(source->reader);
+	count_passed(source);
+	tw_fast_reader_free(source->reader);
 	free(source);
 }
 
@@ -109,11 +119,13 @@ static void on_open(void *context, struct tw_mirror_stream *stream)
 
 static void on_data(void *context, struct tw_mirror_stream *stream, const void *data, size_t bytes)
 {
-	const struct source *source = stream->user;
+	struct source *source = stream->user;
 
 	tell(context, about_stream(stream, 0), TW_FEED_BYTES, data, bytes);
-	if (source)
-		tw_fast_read(source->reader, data, bytes);
+	if (!source)
+		return;
+	tw_fast_read(source->reader, data, bytes);
+	count_passed(source);
 }
 
 static void on_gap(void *context, struct tw_mirror_stream *stream, uint64_t bytes,
@@ -176,6 +188,7 @@ static void on_datagram(void *context, const struct tw_mirror_flow *flow, const 
 	source->about.offset += bytes;
 	if (source->reader)
 		tw_fast_read_datagram(source->reader, data, bytes);
+	count_passed(source);
 }
 
 /* So that bad framing is refused now, and is not each stream's trouble. */
@@ -221,6 +234,11 @@ int tw_feed_create(const struct tw_feed_settings *settings,
 struct tw_mirror *tw_feed_mirror(struct tw_feed *feed)
 {
 	return feed->mirror;
+}
+
+uint64_t tw_feed_passed(const struct tw_feed *feed)
+{
+	return feed->passed;
 }
 
 void tw_feed_free(struct tw_feed *feed)

@@ -58,8 +58,7 @@ def lines_of(process, count):
 
 
 def trade_in(line):
-    message = json.loads(line)
-    fields = message.get("fields", message)
+    fields = json.loads(line)["fields"]
     return trades.Trade(
         *(fields[n] for n in ("TradeIndex", "SecurityID", "TradePrice", "TradeQty"))
     )
@@ -76,11 +75,15 @@ def test_64_streams_give_the_same_messages_in_the_card_as_on_the_host(guest):
     card = start_mirror(guest, "--card --preset paper")
     host = start_mirror(guest, "--preset paper")
     Port(guest).send(mirrored, burst=scaled(800, 200))
-    from_card = lines_of(card, 64 * each)
-    assert from_card == lines_of(host, 64 * each)
-    decoded = list(map(trade_in, from_card))
-    for number, some in enumerate(made):
-        assert [trade for trade in decoded if (trade.number - 1) // each == number] == some
+
+    def by_stream(process):
+        """Linux's GRO can change the order between streams, but not within one."""
+        lines = lines_of(process, 64 * each)
+        return sorted(lines, key=lambda line: (trade_in(line).number - 1) // each)
+
+    from_card = by_stream(card)
+    assert from_card == by_stream(host)
+    assert list(map(trade_in, from_card)) == [trade for some in made for trade in some]
     assert (card.returncode, host.returncode) == (0, 0)
 
 

@@ -44,6 +44,7 @@ static void write_running(struct market_channel *channel, uint32_t name, uint32_
 	} else if (name == TW_MARKET_LATCH) {
 		channel->latched = channel->counters;
 		channel->latched.mirror = *tw_mirror_counters(mirror);
+		channel->latched.passed = tw_feed_passed(channel->feed);
 	}
 }
 

@@ -57,7 +57,9 @@ static int assign_entry(struct compiler *compiler, const struct scope *scope,
 	struct key key = {
 		.type = { "", "" },
 		.dictionary = node->attributes[ATTRIBUTE_DICTIONARY],
-		.name = { named->attributes[ATTRIBUTE_NS], name_of(named) },
+		/* The standard has the key on the operator, but some files have it on the field. */
+		.name = { named->attributes[ATTRIBUTE_NS],
+			  named->attributes[ATTRIBUTE_KEY] ?: name_of(named) },
 		.part = part,
 	};
 

@@ -158,6 +158,7 @@ static const struct rule rules[] = {
 	{ "two types", PAIR(" dictionary='type'><typeRef name='X'/>" COPY(""),
 			    " dictionary='type'><typeRef name='X' ns='n'/>" COPY("")), APART },
 	{ "one key", PAIR(">" COPY("key='k'"), ">" COPY("key='k'")), SHARED },
+	{ "a key on the field", PAIR(">" COPY("key='k'"), "><uInt32 name='a' key='k'><copy/></uInt32>"), SHARED },
 	{ "two keys", PAIR(">" COPY("key='k'"), ">" COPY("")), APART },
 	{ "namespaces of names", PAIR(" ns='n'>" COPY(""), ">" COPY("")), APART },
 	{ "namespaces of keys", PAIR(" ns='n'>" COPY(""), ">" COPY("key='a' ns='n'")), SHARED },

@@ -241,6 +241,17 @@ INLINE enum outcome text_tail(struct cursor *cursor, enum kind kind, bool option
 	return insert_text(cursor, offset, base);
 }
 
+INLINE enum outcome remember_text(struct cursor *cursor, uint8_t type, uint32_t offset)
+{
+	struct tw_fast_decoder *decoder = cursor->decoder;
+	int status = entry_set_text(&decoder->dictionary, entry_of(cursor), type,
+				    decoder->text + offset, decoder->text_bytes - offset);
+
+	if (unlikely(status))
+		return fail(cursor, status, cursor->at, "%s", tw_fast_dictionary_cause(status));
+	return PRESENT;
+}
+
 /* Appends the result to the message's text. */
 INLINE enum outcome decode_text(struct cursor *cursor, enum kind kind, enum rule rule,
 				bool optional)
@@ -267,10 +278,8 @@ INLINE enum outcome decode_text(struct cursor *cursor, enum kind kind, enum rule
 	} else {
 		outcome = read_text(cursor, kind, optional);
 	}
-	if (outcome == PRESENT && uses_dictionary(rule) && origin != FROM_PREVIOUS &&
-	    !entry_set_text(&decoder->dictionary, entry_of(cursor), type, decoder->text + offset,
-			    decoder->text_bytes - offset))
-		return fail(cursor, -ENOMEM, cursor->at, "out of memory");
+	if (outcome == PRESENT && uses_dictionary(rule) && origin != FROM_PREVIOUS)
+		return remember_text(cursor, type, offset);
 	return outcome == ABSENT ? absent(cursor, rule) : outcome;
 }
 

@@ -67,10 +67,12 @@ static bool is_overlong(const uint8_t *at, bool has_sign)
 	return at[0] == (at[1] & SIGN_BIT ? DATA_BITS : 0);
 }
 
+/* For the errors that the standard lets a decoder overlook. */
 static enum outcome refuse(struct tw_fast_decoder *decoder, const struct op *op, const uint8_t *at,
 			   const char *cause)
 {
-	tw_fast_decode_fail(decoder, -EBADMSG, op, at, "%s", cause);
+	tw_fast_decode_fail(decoder, -EBADMSG, op, at,
+			    "%s; if the feed does that on purpose, decode it tolerantly", cause);
 	return FAILED;
 }
 

@@ -30,18 +30,30 @@ void tw_fast_dictionary_undo(struct dictionary *dictionary)
 	dictionary->template_id = dictionary->template_id_was;
 }
 
-bool tw_fast_dictionary_store(struct dictionary *dictionary, const struct entry *entry,
-			      const char *text)
+const char *tw_fast_dictionary_cause(int status)
+{
+	return status == -ENOMEM ? "out of memory"
+				 : "the previous values need more than the limit of 64 MiB";
+}
+
+int tw_fast_dictionary_store(struct dictionary *dictionary, const struct entry *entry,
+			     const char *text)
 {
 	struct store *store;
+	uint32_t room;
 
 	if (!dictionary->stores)
 		dictionary->stores = calloc(dictionary->count, 2 * sizeof(*store));
 	if (!dictionary->stores)
-		return false;
+		return -ENOMEM;
 	store = entry_store(dictionary, entry);
+	room = store->room;
+	if (entry->bytes > room &&
+	    dictionary->stored_bytes + entry->bytes - room > MAX_STORED_BYTES)
+		return -EMSGSIZE;
 	if (!tw_fast_grow(&store->text, &store->room, entry->bytes, 1))
-		return false;
+		return -ENOMEM;
+	dictionary->stored_bytes += store->room - room;
 	memcpy(store->text, text, entry->bytes);
-	return true;
+	return 0;
 }

@@ -13,6 +13,9 @@
 #define STATE_EMPTY	0xfe
 #define STATE_UNDEFINED 0xff
 
+/* Without it, a short stream could fill every entry with a template's longest initial value. */
+#define MAX_STORED_BYTES (64u << 20)
+
 struct entry {
 	uint64_t written;
 	union {
@@ -41,6 +44,7 @@ struct dictionary {
 	uint64_t now, cleared; /* numbers of messages */
 	struct change *journal, *journal_end;
 	struct store *stores; /* two for each entry, once any needs one */
+	size_t stored_bytes;
 	uint32_t count;
 	uint32_t template_id; /* or TW_FAST_NONE */
 	uint32_t template_id_was;
@@ -51,8 +55,9 @@ int tw_fast_dictionary_init(struct dictionary *dictionary,
 			    const struct tw_fast_templates *templates);
 void tw_fast_dictionary_destroy(struct dictionary *dictionary);
 void tw_fast_dictionary_undo(struct dictionary *dictionary);
-bool tw_fast_dictionary_store(struct dictionary *dictionary, const struct entry *entry,
-			      const char *text);
+const char *tw_fast_dictionary_cause(int status);
+int tw_fast_dictionary_store(struct dictionary *dictionary, const struct entry *entry,
+			     const char *text);
 
 INLINE void dictionary_begin(struct dictionary *dictionary)
 {
@@ -107,16 +112,16 @@ INLINE void entry_set_number(struct dictionary *dictionary, struct entry *entry,
 	entry->number = number;
 }
 
-/* At least SHORT_TEXT bytes can be read at `text`. False if memory has run out. */
-INLINE bool entry_set_text(struct dictionary *dictionary, struct entry *entry, uint8_t type,
-			   const char *text, uint32_t bytes)
+/* At least SHORT_TEXT bytes can be read at `text`. Fails with -ENOMEM or -EMSGSIZE. */
+INLINE int entry_set_text(struct dictionary *dictionary, struct entry *entry, uint8_t type,
+			  const char *text, uint32_t bytes)
 {
 	entry_set_state(dictionary, entry, type);
 	entry->bytes = bytes;
 	if (unlikely(bytes > SHORT_TEXT))
 		return tw_fast_dictionary_store(dictionary, entry, text);
 	memcpy(entry->text, text, SHORT_TEXT);
-	return true;
+	return 0;
 }
 
 #endif

@@ -69,6 +69,7 @@ static void remember(struct tw_fast_encoder *encoder, const struct op *op,
 	struct entry *entry = &dictionary->entries[op->entry];
 	struct text text = datum->text;
 	char padded[SHORT_TEXT] = "";
+	int status;
 
 	if (!datum->present) {
 		entry_set_state(dictionary, entry, STATE_EMPTY);
@@ -78,8 +79,10 @@ static void remember(struct tw_fast_encoder *encoder, const struct op *op,
 	} else {
 		if (text.bytes < SHORT_TEXT)
 			text.start = memcpy(padded, text.start, text.bytes);
-		if (!entry_set_text(dictionary, entry, op->type, text.start, text.bytes))
-			tw_fast_encode_fail(encoder, -ENOMEM, TW_FAST_NONE, "out of memory");
+		status = entry_set_text(dictionary, entry, op->type, text.start, text.bytes);
+		if (status)
+			tw_fast_encode_fail(encoder, status, op->value.field, "%s",
+					    tw_fast_dictionary_cause(status));
 	}
 }
 

@@ -75,6 +75,28 @@ static void lengths_are_bounded(void **state)
 	rig_close(&rig);
 }
 
+static void previous_values_are_bounded(void **state)
+{
+	struct rig_text xml = { 0 };
+	struct rig rig;
+
+	(void)state;
+	rig_add(&xml, "<templates dictionary='type'><template name='H'><string name='a'>");
+	rig_add(&xml, "<copy value='%*s'/></string></template>", MEBIBYTE, "");
+	for (int id = 0; id <= 64; id++)
+		rig_add(&xml,
+			"<template id='%d'><typeRef name='%d'/><templateRef name='H'/></template>",
+			id, id);
+	rig_add(&xml, "</templates>");
+	rig_open(&rig, xml.text);
+	data[0] = 0xc0;
+	for (data[1] = 0x80; data[1] < 0x80 + 64; data[1]++)
+		assert_int_equal(decode(&rig, 2), 2);
+	assert_too_large(&rig, 2, "previous values");
+	rig_close(&rig);
+	free(xml.text);
+}
+
 static void dynamic_references_are_bounded(void **state)
 {
 	uint8_t again[100];
@@ -259,6 +281,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(elements_that_take_no_bytes_are_counted),
 		cmocka_unit_test(lengths_are_bounded),
+		cmocka_unit_test(previous_values_are_bounded),
 		cmocka_unit_test(dynamic_references_are_bounded),
 		cmocka_unit_test(long_maps_are_followed),
 		cmocka_unit_test(encoder_refuses_and_stays_unchanged),

@@ -26,12 +26,15 @@ $(B)/bench/fast-tickwire: LINK_LIBS := -lexpat
 $(B)/bench/fast-tickwire: $(call objects,bench/fast/tickwire.c) $(FEED_ARCHIVE)
 	$(link)
 
+$(B)/bench/streams: $(call objects,bench/streams.c emu/card/packet.c)
+	$(link)
+
 $(B)/bench/uring-pong: LINK_LIBS := -luring
 $(B)/bench/uring-pong: $(call objects,bench/uring-pong.c)
 	$(link)
 
 .PHONY: bench bench-programs demo demo-nvme demo-feed
-bench-programs: $(CYCLES) $(B)/bench/sums $(B)/bench/uring-pong
+bench-programs: $(CYCLES) $(B)/bench/streams $(B)/bench/sums $(B)/bench/uring-pong
 
 # `make bench BENCH=turnaround` runs the named benchmarks only.
 bench: deps-packages

@@ -15,6 +15,7 @@ from . import (
     fast,
     footprint,
     iperf,
+    mirror,
     nvme,
     pingpong,
     servers,
@@ -38,6 +39,7 @@ BENCHMARKS: dict[str, Callable[[], Report]] = {
     "pingpong": pingpong.run,
     "footprint": footprint.run,
     "nvme": nvme.run,
+    "mirror": mirror.run,
 }
 
 

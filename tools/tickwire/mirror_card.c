@@ -58,18 +58,12 @@ static int take_rest(struct mirror_job *job, struct tw_feed_channel *channel)
 
 static bool explain(struct mirror_job *job, int error)
 {
-	const char *port = job->plan->port;
-
 	mirror_flush(job);
+	fail(job);
 	if (error == -EOVERFLOW)
-		return mirror_say(
-			"%s: events are lost, because the card filled its ring faster than "
-			"they were read. The output ends before the loss. Narrow --from and "
-			"--to, or write to something faster",
-			TEXT(port));
-	if (error == -ENETDOWN)
-		return mirror_say("%s: the port has gone down", TEXT(port));
-	return fail(job);
+		mirror_say("the output ends before the loss. Narrow --from and --to, or write to "
+			   "something faster");
+	return false;
 }
 
 static bool listen_until_stopped(struct mirror_job *job, struct tw_feed_channel *channel)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: streams CONNECTIONS
+ * Usage: streams CONNECTIONS MOST_SEGMENTS
  * Writes a seeded capture of interleaved downloads to standard output, and the number of bytes in
  * their streams to standard error. Some segments come late and some twice, but none is lost.
  */
@@ -12,7 +12,6 @@
 #include "card/packet.h"
 
 #define AT_ONCE	      256
-#define MOST_SEGMENTS 100
 #define MSS	      1448
 #define REQUEST_BYTES 200
 #define HEADERS	      (ETHER_BYTES + IPV4_BYTES + TCPH_BYTES)
@@ -35,6 +34,7 @@ struct connection {
 };
 
 static uint64_t dice, microseconds, stream_bytes;
+static uint32_t most_segments;
 static uint8_t noise[NOISE_BYTES + MSS];
 
 static uint32_t below(uint32_t limit)
@@ -95,7 +95,7 @@ static void put_flags(struct connection *connection, enum end from, uint8_t flag
 
 static void begin(struct connection *connection, uint32_t number)
 {
-	*connection = (struct connection){ .number = number, .left = 1 + below(MOST_SEGMENTS) };
+	*connection = (struct connection){ .number = number, .left = 1 + below(most_segments) };
 	connection->next[CLIENT] = below(INT32_MAX);
 	connection->next[SERVER] = below(INT32_MAX);
 	put_flags(connection, CLIENT, FLAG_SYN);
@@ -128,10 +128,11 @@ int main(int argc, char **argv)
 {
 	static const uint32_t header[] = { 0xa1b2c3d4, 2 | 4 << 16, 0, 0, 65535, 1 };
 	static struct connection connections[AT_ONCE];
-	unsigned long count = argc == 2 ? strtoul(argv[1], NULL, 10) : 0, begun = 0, ended = 0;
+	unsigned long count = argc == 3 ? strtoul(argv[1], NULL, 10) : 0, begun = 0, ended = 0;
 
-	if (!count) {
-		fputs("Usage: streams CONNECTIONS\n", stderr);
+	most_segments = count ? strtoul(argv[2], NULL, 10) : 0;
+	if (!most_segments) {
+		fputs("Usage: streams CONNECTIONS MOST_SEGMENTS\n", stderr);
 		return 2;
 	}
 	for (size_t at = 0; at < sizeof(noise); at++)

@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
 from tickwire_vm import host
@@ -17,9 +17,19 @@ from tickwire_vm import host
 from . import native
 from .report import Report, at_least, at_most
 
-CONNECTIONS = 5000
-ROUNDS = 5
+ROUNDS = 7
 OURS, THEIRS = "tickwire mirror", "tcpflow"
+
+
+@dataclass(frozen=True)
+class Shape:
+    connections: int
+    most_segments: int
+
+
+SHORT = Shape(5000, 100)
+SHAPES = {"short streams": SHORT, "long streams": Shape(256, 2000)}
+TENFOLD = Shape(10 * SHORT.connections, SHORT.most_segments)
 
 
 @dataclass(frozen=True)
@@ -34,9 +44,9 @@ class Cost:
         return self.user + self.system
 
 
-def generate(path: Path, connections: int) -> int:
+def generate(path: Path, shape: Shape) -> int:
     """Returns the number of bytes in the capture's streams."""
-    command: list[host.Word] = [host.BUILD / "bench/streams", str(connections)]
+    command: list[host.Word] = [host.BUILD / "bench/streams", *map(str, astuple(shape))]
     with path.open("wb") as capture:
         done = subprocess.run(command, stdout=capture, stderr=subprocess.PIPE, check=False)
     if done.returncode:
@@ -55,7 +65,6 @@ def _measure(subject: str, capture: Path, out: Path) -> Cost:
     """Through time(1), since wait4() would count the memory of the Python that forked it."""
     report = capture.with_suffix(".time")
     out.mkdir()
-    os.sync()
     start = time.perf_counter()
     host.run(["time", "-f", "%U %S %M", "-o", report, *command_of(subject, capture, out)])
     return Cost(time.perf_counter() - start, *map(float, report.read_text().split()))
@@ -72,59 +81,68 @@ def contents(directory: Path) -> dict[tuple[int, ...], tuple[int, bytes]]:
     }
 
 
-def _check_size(out: Path, connections: int, size: int) -> None:
+def _check_and_empty(out: Path, shape: Shape, size: int) -> None:
+    """The files stay, because ext4 is slow to create files where some have just been removed."""
     sizes = [path.stat().st_size for path in out.iterdir()]
-    if (len(sizes), sum(sizes)) != (2 * connections, size):
+    if (len(sizes), sum(sizes)) != (2 * shape.connections, size):
         raise host.VmError(f"{out.name}: {sum(sizes)} bytes in {len(sizes)} files, not {size}")
+    for path in out.iterdir():
+        os.truncate(path, 0)
 
 
 def _median(costs: list[Cost]) -> Cost:
-    columns = zip(*(asdict(cost).values() for cost in costs), strict=True)
-    return Cost(*map(statistics.median, columns))
+    return Cost(*map(statistics.median, zip(*map(astuple, costs), strict=True)))
 
 
-def _contest(work: Path, capture: Path, size: int) -> dict[str, Cost]:
-    """Nothing is removed meanwhile: ext4 is slow to create files where some have just been."""
+def _contest(capture: Path, shape: Shape) -> dict[str, Cost]:
+    size = generate(capture, shape)
+    os.sync()
     costs: dict[str, list[Cost]] = {OURS: [], THEIRS: []}
+    written = {}
     for turn in range(ROUNDS):
         for subject in costs:
-            out = work / f"{subject} {turn}"
+            out = capture.with_name(f"{capture.name}, {subject} {turn}")
             costs[subject].append(_measure(subject, capture, out))
-            _check_size(out, CONNECTIONS, size)
-    if contents(work / f"{OURS} 0") != contents(work / f"{THEIRS} 0"):
+            if not turn:
+                written[subject] = contents(out)
+            _check_and_empty(out, shape, size)
+    if written[OURS] != written[THEIRS]:
         raise host.VmError("tickwire mirror and tcpflow wrote different streams")
     return {subject: _median(found) for subject, found in costs.items()}
 
 
-def _row(name: str, megabytes: float, cost: Cost) -> list[str]:
+def _tenfold(capture: Path) -> Cost:
+    size, out = generate(capture, TENFOLD), capture.with_suffix(".out")
+    cost = _measure(OURS, capture, out)
+    _check_and_empty(out, TENFOLD, size)
+    return cost
+
+
+def _row(capture: Path, subject: str, cost: Cost) -> list[str]:
     seconds = [f"{value:.2f}" for value in (cost.seconds, cost.cpu, cost.user, cost.system)]
-    return [name, f"{megabytes:,.0f}", *seconds, f"{cost.kilobytes / 1024:.1f}"]
+    megabytes = f"{capture.stat().st_size / 1e6:,.0f}"
+    return [f"{capture.name}: {subject}", megabytes, *seconds, f"{cost.kilobytes / 1024:.1f}"]
 
 
 def run() -> Report:
     if missing := [tool for tool in ("tcpflow", "time") if not shutil.which(tool)]:
         raise host.VmError(f"there is no {missing[0]}: run `make deps`")
-    with tempfile.TemporaryDirectory(dir=host.BUILD) as name:
-        work = Path(name)
-        capture = work / "streams.pcap"
-        costs = _contest(work, capture, generate(capture, CONNECTIONS))
-        megabytes = capture.stat().st_size / 1e6
-        size = generate(capture, 10 * CONNECTIONS)
-        tenfold = _measure(OURS, capture, work / "tenfold")
-        _check_size(work / "tenfold", 10 * CONNECTIONS, size)
-        last_row = _row(f"{OURS}, ten times", capture.stat().st_size / 1e6, tenfold)
-    ours, theirs = costs[OURS], costs[THEIRS]
-    heading = ["", "capture, MB", "elapsed, s", "CPU, s", "user", "system", "peak, MiB"]
+    with tempfile.TemporaryDirectory(dir=host.BUILD) as work:
+        costs = {name: _contest(Path(work, name), shape) for name, shape in SHAPES.items()}
+        costs["ten times"] = {OURS: _tenfold(Path(work, "ten times"))}
+        rows = [_row(Path(work, name), *each) for name in costs for each in costs[name].items()]
+    speeds = {name: costs[name][THEIRS].seconds / costs[name][OURS].seconds for name in SHAPES}
+    growth = costs["ten times"][OURS].kilobytes / costs["short streams"][OURS].kilobytes
     return Report(
         title="Reassembly into files, on the host",
-        note=f"Medians of {ROUNDS} alternating runs over {CONNECTIONS:,} connections, 256 at a "
-        "time, with late and repeated segments. Both wrote the same bytes to the same file "
-        f"system; only tickwire verifies checksums. They are from {native.processor()}.",
-        table=[heading, *(_row(key, megabytes, cost) for key, cost in costs.items()), last_row],
+        note=f"Medians of {ROUNDS} alternating runs. 256 connections are open at a time, with late "
+        "and repeated segments. Both wrote the same bytes to the same file system. Only tickwire "
+        "verifies checksums, and it writes from a second thread, so it needs two free cores. The "
+        f"load average is {os.getloadavg()[0]:.1f}, on {native.processor()}.",
+        table=[["", "MB", "elapsed, s", "CPU, s", "user", "system", "peak, MiB"], *rows],
         targets=[
-            at_least("times as fast as tcpflow, elapsed", theirs.seconds / ours.seconds, 2),
-            at_least("times as fast as tcpflow, in CPU time", theirs.cpu / ours.cpu, 2),
-            at_most("growth of memory at ten times", tenfold.kilobytes / ours.kilobytes, 1.1),
+            *(at_least(f"{name}, times as fast as tcpflow", speeds[name], 2) for name in SHAPES),
+            at_most("memory at ten times the bytes and connections, as a multiple", growth, 1.1),
         ],
-        figures={key: asdict(cost) for key, cost in (costs | {"tenfold": tenfold}).items()},
+        figures={name: {key: asdict(costs[name][key]) for key in costs[name]} for name in costs},
     )

@@ -35,16 +35,16 @@ struct side {
 	int64_t cut; /* up to here, what is missing was cut off by the capture */
 	int64_t end; /* where a FIN or RST stands */
 	uint64_t ending_since;
+	bool has_acked, has_hint;
 	uint32_t acked;			     /* by the peer, most recently */
 	uint32_t hint;			     /* the start, according to the peer's SYN-ACK */
 	uint32_t former_start, former_bytes; /* what the ports' previous connection used */
 	uint32_t timer;			     /* 1 + its index in the heap, or 0 */
 	uint8_t state;
 	uint8_t ending;
-	uint8_t index; /* in its connection */
-	bool has_acked : 1, has_hint : 1;
-	bool announced : 1; /* to the listener */
-	bool joining : 1;   /* the origin may still move back */
+	uint8_t index;	/* in its connection */
+	bool announced; /* to the listener */
+	bool joining;	/* the origin may still move back */
 	struct stray *stray;
 	struct store store;
 	struct tw_mirror_stream stream;

@@ -5,12 +5,13 @@
 #include <netinet/in.h>
 #include <string.h>
 
-#define IPV4_BYTES 20
-#define IPV6_BYTES 40
-#define TCP_BYTES  20
-#define UDP_BYTES  8
-/* Only a packet that states no length can be longer than 64 KB. */
-#define MOST_BYTES (1u << 24)
+#define IPV4_BYTES  20
+#define IPV6_BYTES  40
+#define TCP_BYTES   20
+#define UDP_BYTES   8
+#define BLOCK_BYTES 32
+/* Only a packet that states no length exceeds 64 KB. Up to here no lane of a sum overflows. */
+#define MOST_BYTES (1u << 20)
 
 /* What follows the IP headers. */
 struct transport {
@@ -37,25 +38,39 @@ static uint16_t fold(uint64_t sum)
 	return sum;
 }
 
-/* The ones' complement sum, in the order of memory and not yet folded. */
-static uint64_t sum_of(const uint8_t *data, size_t bytes)
+/* Each lane adds up its upper halves and its whole words, which leaves the lower halves. */
+static uint64_t sum_of_blocks(const uint8_t *data, size_t blocks)
 {
-	uint64_t sum = 0, carries = 0, words[4], last = 0;
+	typedef uint32_t lanes __attribute__((vector_size(BLOCK_BYTES / 2)));
+	lanes whole = { 0 }, upper = { 0 }, first, second;
+	uint64_t sum = 0;
 
-	for (; bytes >= sizeof(words); data += sizeof(words), bytes -= sizeof(words)) {
-		memcpy(words, data, sizeof(words));
-		carries += __builtin_add_overflow(sum, words[0], &sum);
-		carries += __builtin_add_overflow(sum, words[1], &sum);
-		carries += __builtin_add_overflow(sum, words[2], &sum);
-		carries += __builtin_add_overflow(sum, words[3], &sum);
+	for (; blocks; blocks--, data += BLOCK_BYTES) {
+		memcpy(&first, data, sizeof(first));
+		memcpy(&second, data + sizeof(first), sizeof(second));
+		whole += first + second;
+		upper += (first >> 16) + (second >> 16);
 	}
-	for (; bytes >= sizeof(last); data += sizeof(last), bytes -= sizeof(last)) {
-		memcpy(words, data, sizeof(last));
-		carries += __builtin_add_overflow(sum, words[0], &sum);
+	whole -= upper << 16;
+	for (size_t lane = 0; lane < sizeof(whole) / sizeof(whole[0]); lane++)
+		sum += (uint64_t)whole[lane] + upper[lane];
+	return sum;
+}
+
+/* The ones' complement sum, in the order of memory and not yet folded. */
+static inline uint64_t sum_of(const uint8_t *data, size_t bytes)
+{
+	uint64_t sum = bytes >= BLOCK_BYTES ? sum_of_blocks(data, bytes / BLOCK_BYTES) : 0;
+	size_t at = bytes - bytes % BLOCK_BYTES;
+	uint32_t word;
+
+	for (; at + sizeof(word) <= bytes; at += sizeof(word)) {
+		memcpy(&word, data + at, sizeof(word));
+		sum += word;
 	}
-	memcpy(&last, data, bytes);
-	carries += __builtin_add_overflow(sum, last, &sum);
-	return (sum >> 32) + (uint32_t)sum + carries;
+	for (; at < bytes; at++)
+		sum += htons(at % 2 ? data[at] : data[at] << 8);
+	return sum;
 }
 
 static enum checksum judge(const struct tw_mirror_flow *flow, const struct transport *transport,

@@ -109,7 +109,8 @@ static bool copy_in(struct pool *pool, struct store *store, int64_t start, int64
 		if ((index == store->page_count || store->pages[index].number != number) &&
 		    !insert_page(pool, store, index, number))
 			return false;
-		memcpy(store->pages[index].bytes + start % STORE_PAGE_BYTES, data, bytes);
+		/* For a memcpy() of bounded length, GCC makes code that is slower than libc's. */
+		memmove(store->pages[index].bytes + start % STORE_PAGE_BYTES, data, bytes);
 		data += bytes;
 		start += bytes;
 	}

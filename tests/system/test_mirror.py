@@ -297,7 +297,9 @@ def test_a_pipe_is_followed_until_a_signal(out, ending):
 @pytest.fixture
 def decode(tmp_path):
     path = tmp_path / "templates.xml"
-    path.write_text('<templates><template name="T" id="1"><uInt32 name="N"/></template></templates>')
+    path.write_text(
+        '<templates><template name="T" id="1"><uInt32 name="N"/></template></templates>'
+    )
     return lambda packets, *options, status=0: run(
         "--pcap", "-", "--templates", path, *options, data=ethernet(packets), status=status
     )
@@ -337,15 +339,20 @@ def test_a_stored_feed_survives_a_shuffle():
     dice = random.Random(1)
     offsets = [*range(0, len(data), 1400), *dice.sample(range(len(data)), 50)]
     offsets.sort(key=lambda at: at + dice.randrange(50_000))
-    packets = [FLOW.tcp(-1001, flags=SYN), *(FLOW.tcp(at - 1000, data[at : at + 1400]) for at in offsets)]
-    output, errors = run("--pcap", "-", "--templates", DATA / "fast/moex/templates.xml", data=ethernet(packets))
+    packets = [
+        FLOW.tcp(-1001, flags=SYN),
+        *(FLOW.tcp(at - 1000, data[at : at + 1400]) for at in offsets),
+    ]
+    output, errors = run(
+        "--pcap", "-", "--templates", DATA / "fast/moex/templates.xml", data=ethernet(packets)
+    )
     expected = gzip.decompress((DATA / "fast/moex/increment_a.expected.txt.gz").read_bytes())
     assert (output.splitlines(), errors) == (expected.decode().splitlines(), "")
 
 
 def test_tcpflow_agrees_on_the_benchmarks_capture(tmp_path):
     capture = tmp_path / "streams.pcap"
-    size = bench.generate(capture, scaled(100, 5000))
+    size = bench.generate(capture, bench.Shape(scaled(200, 5000), 200))
     for subject in (bench.OURS, bench.THEIRS):
         subprocess.run(bench.command_of(subject, capture, tmp_path / subject), check=True)
     ours = bench.contents(tmp_path / bench.OURS)

@@ -15,9 +15,11 @@ bool mirror_say(const char *format, ...)
 	va_list values;
 
 	va_start(values, format);
+	flockfile(stderr);
 	fputs(MIRROR_COMMAND ": ", stderr);
 	vfprintf(stderr, format, values);
 	fputc('\n', stderr);
+	funlockfile(stderr);
 	va_end(values);
 	return false;
 }

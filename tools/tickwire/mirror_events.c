@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
 #include "flow_names.h"
 #include "mirror.h"
@@ -17,7 +18,9 @@
 
 struct stream {
 	struct stream *chain;
-	struct stream_file file;
+	struct tw_mirror_flow flow;
+	uint64_t connection;
+	struct stream_file *file;
 	uint64_t bytes, gaps, missing;
 	uint64_t datagrams;
 	TAILQ_ENTRY(stream) link;
@@ -54,16 +57,19 @@ static struct stream *find_stream(struct mirror_job *job, const struct tw_feed_e
 	struct stream **bucket = bucket_of(streams, event->connection, &event->flow), *stream;
 
 	for (stream = *bucket; stream; stream = stream->chain)
-		if (stream->file.connection == event->connection &&
-		    !memcmp(&stream->file.flow, &event->flow, sizeof(event->flow)))
+		if (stream->connection == event->connection &&
+		    !memcmp(&stream->flow, &event->flow, sizeof(event->flow)))
 			return stream;
 	stream = calloc(1, sizeof(*stream));
-	if (!stream) {
+	if (stream && job->files)
+		stream->file = stream_file_open(&event->flow, event->connection);
+	if (!stream || (job->files && !stream->file)) {
+		free(stream);
 		job->failed = job->failed || !mirror_say("%s", strerror(ENOMEM));
 		return NULL;
 	}
-	stream->file.flow = event->flow;
-	stream->file.connection = event->connection;
+	stream->flow = event->flow;
+	stream->connection = event->connection;
 	stream->chain = *bucket;
 	*bucket = stream;
 	TAILQ_INSERT_TAIL(event->connection ? &streams->tcp : &streams->udp, stream, link);
@@ -73,13 +79,13 @@ static struct stream *find_stream(struct mirror_job *job, const struct tw_feed_e
 
 static void list_stream(const struct stream *stream, bool joined, const char *ending)
 {
-	if (stream->file.connection)
-		printf("%10" PRIu64, stream->file.connection);
+	if (stream->connection)
+		printf("%10" PRIu64, stream->connection);
 	else
 		printf("%10s", "UDP");
 	printf("  %-43s %12" PRIu64 " %5" PRIu64 " %10" PRIu64 "  ",
-	       flow_label(&stream->file.flow).chars, stream->bytes, stream->gaps, stream->missing);
-	if (stream->file.connection)
+	       flow_label(&stream->flow).chars, stream->bytes, stream->gaps, stream->missing);
+	if (stream->connection)
 		printf("%s%s\n", joined ? "no SYN; " : "", ending);
 	else
 		printf("datagrams: %" PRIu64 "\n", stream->datagrams);
@@ -89,17 +95,17 @@ static void close_stream(struct mirror_job *job, struct stream *stream, bool joi
 			 enum tw_mirror_cause cause)
 {
 	struct mirror_streams *streams = job->streams;
-	struct stream **at = bucket_of(streams, stream->file.connection, &stream->file.flow);
+	struct stream **at = bucket_of(streams, stream->connection, &stream->flow);
 
 	if (job->files)
-		job->failed |= !stream_file_close(job->files, &stream->file);
+		job->failed |= !stream_file_close(job->files, stream->file);
 	else
 		list_stream(stream, joined, tw_mirror_cause_text(cause));
 	while (*at != stream)
 		at = &(*at)->chain;
 	*at = stream->chain;
-	TAILQ_REMOVE(stream->file.connection ? &streams->tcp : &streams->udp, stream, link);
-	streams->udp_count -= !stream->file.connection;
+	TAILQ_REMOVE(stream->connection ? &streams->tcp : &streams->udp, stream, link);
+	streams->udp_count -= !stream->connection;
 	free(stream);
 }
 
@@ -129,7 +135,7 @@ static void follow_stream(struct mirror_job *job, const struct tw_feed_event *ev
 		stream->missing += event->bytes;
 	} else if (job->files) {
 		job->failed |=
-			!stream_file_write(job->files, &stream->file, event->data, event->bytes);
+			!stream_file_write(job->files, stream->file, event->data, event->bytes);
 	} else {
 		stream->bytes += event->bytes;
 		stream->datagrams++;
@@ -207,7 +213,7 @@ static bool open_outputs(struct mirror_job *job)
 		job->output = output_open(plan->decoding.format, plan->settings.templates,
 					  plan->labelled);
 		if (!job->output && job->files)
-			stream_files_free(job->files);
+			stream_files_close(job->files);
 		if (!job->output)
 			return mirror_say("%s", strerror(ENOMEM));
 	}
@@ -250,7 +256,7 @@ bool mirror_end(struct mirror_job *job)
 	if (job->output)
 		job->failed |= !output_close(job->output, MIRROR_COMMAND);
 	if (job->files)
-		stream_files_free(job->files);
+		job->failed |= !stream_files_close(job->files);
 	free(job->streams);
 	return !job->failed;
 }

@@ -1,88 +1,251 @@
 // SPDX-License-Identifier: MIT
 #include "stream_files.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <sys/uio.h>
-#include <unistd.h>
+#include <sys/mman.h>
+#include <sys/queue.h>
 
-#include "flow_names.h"
 #include "mirror.h"
-#include "text.h"
+#include "stream_directory.h"
 
-#define CHUNK_BYTES 4096
-#define POOL_CHUNKS 4096
-#define FILE_CHUNKS 32 /* for one write */
+#define CHUNK_BYTES	4096
+#define POOL_CHUNKS	2048
+#define POOL_BYTES	((size_t)POOL_CHUNKS * CHUNK_BYTES)
+#define HUGE_PAGE_BYTES (2 << 20)
+/* The rest of the pool is for what the thread has yet to write. */
+#define MOST_GATHERED (POOL_CHUNKS * 3 / 4)
+#define ORDER_CHUNKS  32
+#define ORDERS	      512
+/* A wake-up costs more than a small write. */
+#define WAKE_CHUNKS 64
 
 struct chunk {
 	struct chunk *next;
-	char bytes[CHUNK_BYTES];
+	char *bytes;
+};
+
+/* Bytes for one write. */
+struct order {
+	struct stream_file *file;
+	struct chunk *first, *last;
+	size_t bytes;
+	bool closes;
+};
+
+struct stream_file {
+	struct order gathered;
+	TAILQ_ENTRY(stream_file) link; /* while it has gathered something */
+	struct stream_entry entry;     /* the thread's */
 };
 
 struct stream_files {
-	const char *name;
-	DIR *directory;
-	bool failed;
-	TAILQ_HEAD(, stream_file) buffered; /* the longest waiting first */
-	struct chunk *spare;
-	size_t touched; /* chunks beyond these take no memory yet */
+	struct stream_directory directory;
+	char *memory;
 	struct chunk pool[POOL_CHUNKS];
+	pthread_t thread;
+	atomic_bool failed;
+
+	/* The caller's */
+	TAILQ_HEAD(, stream_file) gathering; /* the longest waiting first */
+	struct chunk *spare;
+	size_t gathered, unannounced; /* chunks */
+
+	pthread_mutex_t lock; /* of the rest */
+	pthread_cond_t ordered, done;
+	struct order orders[ORDERS];
+	size_t head, tail;
+	struct chunk *returned;
+	bool ending;
 };
 
-static bool fail(struct stream_files *files, const char *action, const char *name)
+static void carry_out(struct stream_files *files, const struct order *order)
 {
-	if (!files->failed)
-		mirror_say("cannot %s %s/%s: %s", action, TEXT(files->name), name, strerror(errno));
-	files->failed = true;
-	return false;
-}
+	struct iovec parts[ORDER_CHUNKS];
+	const struct chunk *chunk = order->first;
+	int count = 0;
 
-/* What goes wrong here shows again, and more plainly, at the directory itself. */
-static void make_parents(const char *directory)
-{
-	char *path = strdup(directory);
-
-	for (char *slash = path; slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0777);
-		*slash = '/';
+	for (size_t left = order->bytes; left; left -= parts[count++].iov_len) {
+		parts[count] =
+			(struct iovec){ chunk->bytes, left < CHUNK_BYTES ? left : CHUNK_BYTES };
+		chunk = chunk->next;
 	}
-	free(path);
+	/* After a failure, more bytes could land where others are missing. */
+	if (!files->failed && (count || !order->file->entry.created) &&
+	    !stream_directory_append(&files->directory, &order->file->entry, parts, count))
+		files->failed = true;
+	if (order->closes)
+		free(order->file);
 }
 
-static bool open_directory(struct stream_files *files)
+static void *work(void *context)
 {
-	make_parents(files->name);
-	if (!mkdir(files->name, 0777) || errno == EEXIST)
-		files->directory = opendir(files->name);
-	if (!files->directory || faccessat(dirfd(files->directory), ".", W_OK, AT_EACCESS))
-		return mirror_say("cannot use %s as the directory for --out: %s", TEXT(files->name),
-				  strerror(errno));
-	if (flock(dirfd(files->directory), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-		return mirror_say("another run is writing to %s: choose another directory",
-				  TEXT(files->name));
-	return true;
-}
+	struct stream_files *files = context;
 
-/* From then on, a name that is taken was taken by this run. */
-static bool clear_directory(struct stream_files *files, bool overwrite)
-{
-	for (const struct dirent *entry; (entry = readdir(files->directory));) {
-		if (!is_flow_file_name(entry->d_name))
+	pthread_mutex_lock(&files->lock);
+	while (files->head != files->tail || !files->ending) {
+		struct order order = files->orders[files->head % ORDERS];
+
+		if (files->head == files->tail) {
+			pthread_cond_wait(&files->ordered, &files->lock);
 			continue;
-		if (!overwrite)
-			return mirror_say("%s already holds streams, such as %s: choose another "
-					  "directory, or add --overwrite to remove them",
-					  TEXT(files->name), entry->d_name);
-		if (unlinkat(dirfd(files->directory), entry->d_name, 0))
-			return fail(files, "remove", entry->d_name);
+		}
+		pthread_mutex_unlock(&files->lock);
+		carry_out(files, &order);
+		pthread_mutex_lock(&files->lock);
+		if (order.bytes) {
+			order.last->next = files->returned;
+			files->returned = order.first;
+		}
+		if (++files->head == files->tail || files->head % 16 == 0)
+			pthread_cond_signal(&files->done);
 	}
-	return true;
+	pthread_mutex_unlock(&files->lock);
+	return NULL;
+}
+
+static void announce(struct stream_files *files)
+{
+	files->unannounced = 0;
+	pthread_cond_signal(&files->ordered);
+}
+
+static void await_progress(struct stream_files *files)
+{
+	announce(files);
+	pthread_cond_wait(&files->done, &files->lock);
+}
+
+static void hand_over(struct stream_files *files, struct stream_file *file)
+{
+	struct order order = file->gathered;
+	size_t chunks = (order.bytes + CHUNK_BYTES - 1) / CHUNK_BYTES;
+
+	if (chunks)
+		TAILQ_REMOVE(&files->gathering, file, link);
+	file->gathered.bytes = 0;
+	files->gathered -= chunks;
+	pthread_mutex_lock(&files->lock);
+	while (files->tail - files->head == ORDERS)
+		await_progress(files);
+	files->orders[files->tail++ % ORDERS] = order;
+	pthread_mutex_unlock(&files->lock);
+	files->unannounced += chunks ?: 1;
+	if (files->unannounced >= WAKE_CHUNKS)
+		announce(files);
+}
+
+static struct chunk *take_chunk(struct stream_files *files)
+{
+	struct chunk *chunk;
+
+	if (files->gathered == MOST_GATHERED)
+		hand_over(files, TAILQ_FIRST(&files->gathering));
+	if (!files->spare) {
+		pthread_mutex_lock(&files->lock);
+		while (!files->returned)
+			await_progress(files);
+		files->spare = files->returned;
+		files->returned = NULL;
+		pthread_mutex_unlock(&files->lock);
+	}
+	chunk = files->spare;
+	files->spare = chunk->next;
+	files->gathered++;
+	return chunk;
+}
+
+static void add_chunk(struct stream_files *files, struct stream_file *file)
+{
+	struct chunk *chunk = take_chunk(files);
+
+	if (file->gathered.bytes) {
+		file->gathered.last->next = chunk;
+	} else {
+		file->gathered.first = chunk;
+		TAILQ_INSERT_TAIL(&files->gathering, file, link);
+	}
+	file->gathered.last = chunk;
+}
+
+struct stream_file *stream_file_open(const struct tw_mirror_flow *flow, uint64_t connection)
+{
+	struct stream_file *file = malloc(sizeof(*file));
+
+	if (file)
+		*file = (struct stream_file){ .gathered.file = file,
+					      .entry = { *flow, connection } };
+	return file;
+}
+
+bool stream_file_write(struct stream_files *files, struct stream_file *file, const void *data,
+		       size_t bytes)
+{
+	struct order *gathered = &file->gathered;
+
+	for (const char *from = data; bytes;) {
+		size_t at = gathered->bytes % CHUNK_BYTES;
+		size_t part = bytes < CHUNK_BYTES - at ? bytes : CHUNK_BYTES - at;
+
+		if (!at)
+			add_chunk(files, file);
+		/* For a memcpy() of bounded length, GCC makes code that is slower than libc's. */
+		memmove(gathered->last->bytes + at, from, part);
+		gathered->bytes += part;
+		from += part;
+		bytes -= part;
+		if (gathered->bytes == ORDER_CHUNKS * CHUNK_BYTES)
+			hand_over(files, file);
+	}
+	return !files->failed;
+}
+
+bool stream_file_close(struct stream_files *files, struct stream_file *file)
+{
+	file->gathered.closes = true;
+	hand_over(files, file);
+	return !files->failed;
+}
+
+bool stream_files_flush(struct stream_files *files)
+{
+	while (!TAILQ_EMPTY(&files->gathering))
+		hand_over(files, TAILQ_FIRST(&files->gathering));
+	announce(files);
+	return !files->failed;
+}
+
+static bool start(struct stream_files *files)
+{
+	int error;
+
+	files->memory = aligned_alloc(HUGE_PAGE_BYTES, POOL_BYTES);
+	if (!files->memory)
+		return mirror_say("%s", strerror(ENOMEM));
+	/* Interleaved streams write all over it, which is hard on the TLB. */
+	madvise(files->memory, POOL_BYTES, MADV_HUGEPAGE);
+	for (size_t index = POOL_CHUNKS; index--; files->spare = &files->pool[index]) {
+		files->pool[index] =
+			(struct chunk){ files->spare, files->memory + index * CHUNK_BYTES };
+		/* So that a burst of traffic meets no page faults. */
+		*files->pool[index].bytes = 0;
+	}
+	TAILQ_INIT(&files->gathering);
+	pthread_mutex_init(&files->lock, NULL);
+	pthread_cond_init(&files->ordered, NULL);
+	pthread_cond_init(&files->done, NULL);
+	error = pthread_create(&files->thread, NULL, work, files);
+	return !error || mirror_say("cannot start the thread that writes: %s", strerror(error));
+}
+
+static void release(struct stream_files *files)
+{
+	stream_directory_close(&files->directory);
+	free(files->memory);
+	free(files);
 }
 
 struct stream_files *stream_files_open(const char *directory, bool overwrite)
@@ -93,140 +256,22 @@ struct stream_files *stream_files_open(const char *directory, bool overwrite)
 		mirror_say("%s", strerror(ENOMEM));
 		return NULL;
 	}
-	files->name = directory;
-	TAILQ_INIT(&files->buffered);
-	if (open_directory(files) && clear_directory(files, overwrite))
+	if (stream_directory_open(&files->directory, directory, overwrite) && start(files))
 		return files;
-	stream_files_free(files);
+	release(files);
 	return NULL;
 }
 
-void stream_files_free(struct stream_files *files)
+bool stream_files_close(struct stream_files *files)
 {
-	if (files->directory)
-		closedir(files->directory);
-	free(files);
-}
+	bool good;
 
-static struct flow_name name_of(const struct stream_file *file)
-{
-	return flow_file_name(&file->flow, file->numbered ? file->connection : 0);
-}
-
-static int open_file(const struct stream_files *files, struct stream_file *file)
-{
-	int flags =
-		O_WRONLY | O_CLOEXEC | O_NOFOLLOW | (file->created ? O_APPEND : O_CREAT | O_EXCL);
-	int fd = openat(dirfd(files->directory), name_of(file).chars, flags, 0666);
-
-	if (fd < 0 && errno == EEXIST) {
-		file->numbered = true;
-		fd = openat(dirfd(files->directory), name_of(file).chars, flags, 0666);
-	}
-	file->created = true;
-	return fd;
-}
-
-static bool write_all(int fd, struct iovec *parts, int count)
-{
-	while (count) {
-		ssize_t done = writev(fd, parts, count);
-
-		if (done < 0)
-			return false;
-		for (; count && (size_t)done >= parts->iov_len; parts++, count--)
-			done -= parts->iov_len;
-		if (count)
-			*parts = (struct iovec){ (char *)parts->iov_base + done,
-						 parts->iov_len - done };
-	}
-	return true;
-}
-
-static void save(struct stream_files *files, struct stream_file *file)
-{
-	struct iovec parts[FILE_CHUNKS];
-	size_t left = file->buffered;
-	int count = 0, fd = open_file(files, file);
-
-	if (fd < 0) {
-		fail(files, "open", name_of(file).chars);
-		return;
-	}
-	for (struct chunk *chunk = file->first; left; chunk = chunk->next) {
-		parts[count] =
-			(struct iovec){ chunk->bytes, left < CHUNK_BYTES ? left : CHUNK_BYTES };
-		left -= parts[count++].iov_len;
-	}
-	if (!write_all(fd, parts, count))
-		fail(files, "write", name_of(file).chars);
-	if (close(fd))
-		fail(files, "write", name_of(file).chars);
-}
-
-static void flush(struct stream_files *files, struct stream_file *file)
-{
-	/* After a failure, more bytes could land where others are missing. */
-	if (!files->failed)
-		save(files, file);
-	if (!file->buffered)
-		return;
-	file->last->next = files->spare;
-	files->spare = file->first;
-	file->buffered = 0;
-	TAILQ_REMOVE(&files->buffered, file, link);
-}
-
-static void add_chunk(struct stream_files *files, struct stream_file *file)
-{
-	struct chunk *chunk;
-
-	if (!files->spare && files->touched == POOL_CHUNKS)
-		flush(files, TAILQ_FIRST(&files->buffered));
-	if (files->spare) {
-		chunk = files->spare;
-		files->spare = chunk->next;
-	} else {
-		chunk = &files->pool[files->touched++];
-	}
-	if (file->buffered) {
-		file->last->next = chunk;
-	} else {
-		file->first = chunk;
-		TAILQ_INSERT_TAIL(&files->buffered, file, link);
-	}
-	file->last = chunk;
-}
-
-bool stream_file_write(struct stream_files *files, struct stream_file *file, const void *data,
-		       size_t bytes)
-{
-	for (const char *from = data; bytes;) {
-		size_t at = file->buffered % CHUNK_BYTES;
-		size_t part = bytes < CHUNK_BYTES - at ? bytes : CHUNK_BYTES - at;
-
-		if (!at)
-			add_chunk(files, file);
-		memcpy(file->last->bytes + at, from, part);
-		file->buffered += part;
-		from += part;
-		bytes -= part;
-		if (file->buffered == FILE_CHUNKS * CHUNK_BYTES)
-			flush(files, file);
-	}
-	return !files->failed;
-}
-
-bool stream_file_close(struct stream_files *files, struct stream_file *file)
-{
-	if (file->buffered || !file->created)
-		flush(files, file);
-	return !files->failed;
-}
-
-bool stream_files_flush(struct stream_files *files)
-{
-	while (!TAILQ_EMPTY(&files->buffered))
-		flush(files, TAILQ_FIRST(&files->buffered));
-	return !files->failed;
+	pthread_mutex_lock(&files->lock);
+	files->ending = true;
+	pthread_mutex_unlock(&files->lock);
+	announce(files);
+	pthread_join(files->thread, NULL);
+	good = !files->failed;
+	release(files);
+	return good;
 }

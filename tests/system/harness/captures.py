@@ -85,7 +85,9 @@ def pcap(
     return b"".join(parts)
 
 
-def pcapng(frames: Iterable[bytes], links: tuple[int, ...] = (ETHERNET,), order: str = "<") -> bytes:
+def pcapng(
+    frames: Iterable[bytes], links: tuple[int, ...] = (ETHERNET,), order: str = "<"
+) -> bytes:
     """The frames come from each interface in turn, with times in nanoseconds."""
 
     def block(kind: int, layout: str, *fields: int, data: bytes = b"") -> bytes:

@@ -25,7 +25,7 @@ enum ending {
 /* A segment that fits nowhere, kept until the next shows whether the stream has moved. */
 struct stray {
 	struct segment segment;
-	uint8_t data[];
+	_Alignas(STORE_ALIGNMENT) uint8_t data[];
 };
 
 /* One direction. A position is a sequence number that does not wrap. */

@@ -45,12 +45,17 @@ static bool both_over(struct side *side)
 	return is_over(side) && is_over(peer_of(side));
 }
 
+static size_t stray_size(const struct segment *segment)
+{
+	return sizeof(struct stray) + ((segment->bytes + STORE_ALIGNMENT - 1) & -STORE_ALIGNMENT);
+}
+
 static struct stray *remove_stray(struct tw_mirror *mirror, struct side *side)
 {
 	struct stray *stray = side->stray;
 
 	if (stray)
-		mirror->pool.used -= sizeof(*stray) + stray->segment.bytes;
+		mirror->pool.used -= stray_size(&stray->segment);
 	side->stray = NULL;
 	return stray;
 }
@@ -63,11 +68,11 @@ static void drop_stray(struct tw_mirror *mirror, struct side *side)
 
 static void keep_stray(struct tw_mirror *mirror, struct side *side, const struct segment *segment)
 {
-	size_t size = sizeof(struct stray) + segment->bytes;
+	size_t size = stray_size(segment);
 
 	drop_stray(mirror, side);
 	if (mirror->pool.used + size <= mirror->limits.total_bytes)
-		side->stray = malloc(size);
+		side->stray = aligned_alloc(STORE_ALIGNMENT, size);
 	if (!side->stray) {
 		mirror->counters.strays++;
 		return;

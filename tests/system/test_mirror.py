@@ -309,8 +309,8 @@ def message(number):
     return bytes([0xC0, 0x81, 0x80 | number])
 
 
-def step_frame(number):
-    body = b"35=UA1\x0195=3\x0196=%s\x01" % message(number)
+def step_frame(payload, kind=b"UA1"):
+    body = b"35=%s\x0195=%d\x0196=%s\x01" % (kind, len(payload), payload)
     summed = b"8=STEP.1.0.0\x019=%d\x01%s" % (len(body), body)
     return summed + b"10=%03d\x01" % (sum(summed) % 256)
 
@@ -326,12 +326,18 @@ def test_streams_and_datagrams_are_decoded_and_saved(decode, out):
 
 
 def test_step_frames_are_found_after_a_join_and_a_gap(decode):
-    data, size = b"".join(map(step_frame, range(4))), len(step_frame(0))
-    hole = 2 * size + 10
+    data = b"".join(step_frame(message(number)) for number in range(4))
+    hole = len(data) // 2 + 10
     packets = [FLOW.tcp(5, data[5:hole]), FLOW.tcp(hole + 7, data[hole + 7 :])]
     output, errors = decode(packets, "--step", status=1)
     assert output == "T=<N=1>\nT=<N=3>\n"
     assert gaps_in(errors) == [[hole - 5, 7]]
+
+
+def test_the_wrong_templates_are_noticed(decode):
+    _, errors = decode([FLOW.tcp(0, step_frame(b"\xc0\x89", b"UA9"))], "--step", status=1)
+    assert "no template: 1" in errors
+    assert "no message was decoded" in errors
 
 
 def test_a_stored_feed_survives_a_shuffle():

@@ -74,6 +74,7 @@ static void report_losses(const struct mirror_job *job)
 	remark("bad checksums", counters->bad_checksums,
 	       job->plan->settings.limits.keep_bad ? " (kept; --bad-checksums drop leaves them out)"
 						   : " (dropped; --bad-checksums keep uses them)");
+	remark("STEP frames of a type that has no template", job->passed, " (passed over)");
 	remark("malformed frames", counters->malformed, " (dropped)");
 	remark("IP fragments", counters->fragments, " (dropped)");
 	remark("packets cut short", counters->cut_short, " (capture with a larger snap length)");
@@ -97,6 +98,12 @@ static void report(const struct mirror_job *job)
 			"no message was decoded: check the filter, --templates, --step and --skip");
 }
 
+/* A signal may itself cut a message in two, and is the only way in which a port ends. */
+static bool decoded_well(const struct mirror_job *job)
+{
+	return mirror_stopping || (!job->troubles && (job->messages || !job->passed));
+}
+
 static bool run(const struct mirror_plan *plan)
 {
 	struct mirror_job job = { .plan = plan };
@@ -111,8 +118,7 @@ static bool run(const struct mirror_plan *plan)
 		return false;
 	good &= mirror_end(&job);
 	report(&job);
-	/* On a port, the signal itself may cut a message in two. */
-	return good && !job.counters.no_memory && !(job.troubles && plan->path && !mirror_stopping);
+	return good && !job.counters.no_memory && decoded_well(&job);
 }
 
 int command_mirror(int argc, char **argv)

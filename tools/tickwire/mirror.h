@@ -31,7 +31,8 @@ struct mirror_job {
 	struct stream_files *files; /* if there is --out */
 	struct mirror_streams *streams;
 	uint64_t messages, troubles;
-	bool failed; /* results are being lost, so there is no use in going on */
+	bool failed;	 /* results are being lost, so there is no use in going on */
+	uint64_t passed; /* STEP frames of a type that has no template */
 	struct tw_mirror_counters counters; /* once the input has ended */
 };
 

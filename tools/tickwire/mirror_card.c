@@ -85,6 +85,7 @@ static bool listen_until_stopped(struct mirror_job *job, struct tw_feed_channel 
 	if (tw_feed_read_counters(channel, &counters))
 		return good && fail(job);
 	job->counters = counters.mirror;
+	job->passed = counters.passed;
 	return good;
 }
 

@@ -95,6 +95,7 @@ void capture_end(struct capture *capture)
 	if (capture->feed) {
 		tw_mirror_flush(tw_feed_mirror(capture->feed));
 		job->counters = *tw_mirror_counters(tw_feed_mirror(capture->feed));
+		job->passed = tw_feed_passed(capture->feed);
 		tw_feed_free(capture->feed);
 	}
 	if (job->streams)

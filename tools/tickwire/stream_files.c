@@ -176,8 +176,9 @@ struct stream_file *stream_file_open(const struct tw_mirror_flow *flow, uint64_t
 	struct stream_file *file = malloc(sizeof(*file));
 
 	if (file)
-		*file = (struct stream_file){ .gathered.file = file,
-					      .entry = { *flow, connection } };
+		*file = (struct stream_file){
+			.gathered.file = file, .entry = { .flow = *flow, .connection = connection }
+		};
 	return file;
 }
 

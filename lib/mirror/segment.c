@@ -66,20 +66,25 @@ static void drop_stray(struct tw_mirror *mirror, struct side *side)
 	free(remove_stray(mirror, side));
 }
 
-static void keep_stray(struct tw_mirror *mirror, struct side *side, const struct segment *segment)
+static void keep_stray(struct tw_mirror *mirror, struct side *side, struct segment segment)
 {
-	size_t size = stray_size(segment);
-
 	drop_stray(mirror, side);
-	if (mirror->pool.used + size <= mirror->limits.total_bytes)
-		side->stray = aligned_alloc(STORE_ALIGNMENT, size);
+	/* With no room for its bytes, it still shows where the stream may have moved or ended. */
+	if (segment.bytes &&
+	    mirror->pool.used + stray_size(&segment) > mirror->limits.total_bytes) {
+		mirror->counters.strays++;
+		if (segment.flags & SEGMENT_FIN)
+			segment.sequence += segment.length;
+		segment.bytes = segment.length = 0;
+	}
+	side->stray = aligned_alloc(STORE_ALIGNMENT, stray_size(&segment));
 	if (!side->stray) {
 		mirror->counters.strays++;
 		return;
 	}
-	mirror->pool.used += size;
-	side->stray->segment = *segment;
-	side->stray->segment.data = memcpy(side->stray->data, segment->data, segment->bytes);
+	mirror->pool.used += stray_size(&segment);
+	segment.data = memcpy(side->stray->data, segment.data, segment.bytes);
+	side->stray->segment = segment;
 }
 
 /* Two different segments close together are no accident. */
@@ -151,7 +156,7 @@ static struct side *take_misfit(struct tw_mirror *mirror, struct side *side,
 		side = tw_mirror_connection_reuse(mirror, side, &packet->flow);
 		join(mirror, side, segment);
 	} else {
-		keep_stray(mirror, side, segment);
+		keep_stray(mirror, side, *segment);
 	}
 	return side;
 }

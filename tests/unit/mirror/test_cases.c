@@ -312,6 +312,16 @@ CASE(a_long_loss_is_believed_once_something_bears_it_out)
 	expect_at_end("1>1000001+498999999:bytes 1>500000000=y 1>500000001.end");
 }
 
+CASE(a_long_loss_is_followed_with_no_memory_to_spare)
+{
+	limit(.stream_bytes = 100, .total_bytes = 1);
+	begin();
+	put(1100, "x");
+	put(1101, "y");
+	put(2100, "", .flags = FIN);
+	expect_at_end("1>2+999:bytes 1>1001=y 1>1002+998:fin 1>2000.fin");
+}
+
 CASE(each_limit_ends_in_a_gap)
 {
 	limit(.slots = 2, .stream_bytes = 20);
@@ -498,6 +508,7 @@ int main(void)
 		TEST(keep_alive_bytes_are_no_data),
 		TEST(a_stray_far_ahead_does_no_harm),
 		TEST(a_long_loss_is_believed_once_something_bears_it_out),
+		TEST(a_long_loss_is_followed_with_no_memory_to_spare),
 		TEST(each_limit_ends_in_a_gap),
 		TEST(memory_is_taken_from_the_stream_that_has_held_it_longest),
 		TEST(holes_age_separately_and_time_never_runs_back),

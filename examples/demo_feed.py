@@ -20,6 +20,7 @@ from tickwire_vm.options import Options
 
 SECURITY, PRICE, QUANTITY = "600000", 10_000, 100
 STREAMS, TRADES_EACH = 4, 1000
+AGAIN = 20
 SHOWN = 3
 
 
@@ -36,7 +37,10 @@ def make_feed() -> tuple[list[bytes], list[Trade]]:
         data = b"".join(trades.step_frames(chance, made))
         streams.append(frames.disturbed(chance, frames.stream(chance, 40000 + number, data)))
         wanted += [trade for trade in made if trade.security == SECURITY and trade.price <= PRICE]
-    return frames.interleaved(chance, streams), wanted
+    again = frames.udp(frames.EXCHANGE, (frames.VENDOR, 40000), trades.step_frame(wanted[:AGAIN]))
+    mirrored = frames.interleaved(chance, streams)
+    mirrored.insert(len(mirrored) // 2, frames.LINK + again)
+    return mirrored, wanted
 
 
 class Demo(demo.Demo):
@@ -68,7 +72,7 @@ class Demo(demo.Demo):
         show(
             f"{STREAMS} streams with {STREAMS * TRADES_EACH:,} trades as FAST in STEP frames, in "
             f"{len(mirrored)} Ethernet frames,\nsome late and some repeated. "
-            f"{len(wanted)} trades meet the rule."
+            f"{len(wanted)} trades meet the rule, and {AGAIN} of those also come by UDP."
         )
         cable = self.peer_socket(socket.AF_PACKET, socket.SOCK_RAW)
         for frame in mirrored:
@@ -87,7 +91,7 @@ class Demo(demo.Demo):
         require(connection.recv(1) == b"", "the peer got an order that no trade called for")
         require(program.wait(TIMEOUT) == 0, "feed-order failed")
         show(self.said.decode())
-        report = f"{STREAMS * TRADES_EACH} messages, 0 gaps, {orders} orders, 0 refused\n"
+        report = f"{STREAMS * TRADES_EACH + AGAIN} messages, 0 gaps, {orders} orders, 0 refused\n"
         require(self.said.decode() == report, f"it should have said: {report}")
 
 

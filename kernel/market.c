@@ -148,7 +148,9 @@ long tw_market_ioctl(struct tw_card *card, unsigned int channel, unsigned int co
 		return tw_market_ask(card, channel, TW_MARKET_TAKEN, argument, TW_MARKET_STATUS,
 				     words, 1);
 	case TW_RAW_IOC_FEED_FLUSH:
-		return tw_market_ask(card, channel, TW_MARKET_FLUSH, 1, TW_MARKET_STATUS, words, 1);
+		return tw_market_ask(card, channel, TW_MARKET_FLUSH,
+				     argument ? TW_MARKET_FLUSH_LAST : 1, TW_MARKET_STATUS, words,
+				     1);
 	case TW_RAW_IOC_FEED_COUNTERS:
 		err = tw_market_ask(card, channel, TW_MARKET_LATCH, 1, TW_MARKET_COUNTERS, words,
 				    ARRAY_SIZE(words));

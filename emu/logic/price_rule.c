@@ -21,10 +21,12 @@ enum {
 	TRADES = 3201,
 	SECURITY_ID = 48,
 	TRADE_INDEX = 10011,
-	TRADE_PRICE = 10014
+	TRADE_PRICE = 10014,
+	TRADE_CHANNEL = 10115
 };
 
 #define RULE_OFFSET 0x10
+#define REMEMBERED  4096
 
 /* As the registers from RULE_OFFSET on. */
 struct rule {
@@ -36,6 +38,8 @@ struct rule {
 struct buyer {
 	struct rule rule;
 	struct outbox outbox;
+	uint64_t answered; /* trades, since the rule was last off */
+	uint64_t recent[REMEMBERED];
 };
 
 static bool is_security(const struct rule *rule, const struct tw_fast_message *message)
@@ -54,6 +58,19 @@ static const struct tw_fast_value *find_int32(const struct tw_fast_message *mess
 	return value && value->type == TW_FAST_INT32 ? value : NULL;
 }
 
+/* A trade can come twice: in a repeated datagram, or on both of an exchange's feeds. */
+static bool is_new(struct buyer *buyer, const struct tw_fast_message *message, uint32_t index)
+{
+	const struct tw_fast_value *channel = find_int32(message, TRADE_CHANNEL);
+	uint64_t trade = (channel ? channel->number << 32 : 0) | index;
+
+	for (size_t at = 0; at < REMEMBERED && at < buyer->answered; at++)
+		if (buyer->recent[at] == trade)
+			return false;
+	buyer->recent[buyer->answered++ % REMEMBERED] = trade;
+	return true;
+}
+
 static bool on_feed(const struct tw_logic_io *io, const struct tw_feed_event *event)
 {
 	const struct tw_fast_value *price = find_int32(&event->message, TRADE_PRICE);
@@ -67,6 +84,8 @@ static bool on_feed(const struct tw_logic_io *io, const struct tw_feed_event *ev
 		return true;
 	if (buyer->outbox.queued == OUTBOX_ORDERS)
 		return false;
+	if (!is_new(buyer, &event->message, index->integer))
+		return true;
 	order.bytes = snprintf((char *)order.payload, sizeof(order.payload),
 			       "BUY %" PRIu32 " %.8s @ %" PRId32 " #%" PRId32 "\n", rule->quantity,
 			       rule->security, (int32_t)price->integer, (int32_t)index->integer);
@@ -85,8 +104,11 @@ static void on_write(const struct tw_logic_io *io, uint32_t offset, uint32_t val
 {
 	struct buyer *buyer = io->state;
 
-	if (offset - RULE_OFFSET < sizeof(buyer->rule))
-		memcpy((uint8_t *)&buyer->rule + (offset - RULE_OFFSET), &value, sizeof(value));
+	if (offset - RULE_OFFSET >= sizeof(buyer->rule))
+		return;
+	if (!buyer->rule.quantity)
+		buyer->answered = 0;
+	memcpy((uint8_t *)&buyer->rule + (offset - RULE_OFFSET), &value, sizeof(value));
 }
 
 const struct tw_logic logic_price_rule = {

@@ -26,6 +26,7 @@
 #define TW_MARKET_LATCH		  0x20 /* copies the counters to where they can be read */
 #define TW_MARKET_COUNTERS	  0x100
 
+#define TW_MARKET_FLUSH_LAST	2 /* and take no more frames */
 #define TW_MARKET_COUNTER_BYTES 256
 #define TW_MARKET_SETUP_BYTES	0x100000
 

@@ -102,6 +102,8 @@ void tw_feed_unsubscribe(struct tw_feed_channel *channel);
 int tw_feed_next(struct tw_feed_channel *channel, struct tw_feed_event *event);
 /* As tw_mirror_flush(). Read on until there is no event, to have all that it causes. */
 int tw_feed_flush(struct tw_feed_channel *channel);
+/* The same, and the channel takes no more frames. */
+int tw_feed_finish(struct tw_feed_channel *channel);
 
 struct tw_feed_counters {
 	struct tw_mirror_counters mirror;

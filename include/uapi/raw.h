@@ -143,7 +143,7 @@ struct tw_raw_feed_request {
 /* On a channel's descriptor. ENODEV: the card has gone. */
 #define TW_RAW_FEED_COUNTER_BYTES 256
 #define TW_RAW_IOC_FEED_TAKEN	  _IO(0xB7, 0xFA) /* the argument is the reader's lap and slot */
-#define TW_RAW_IOC_FEED_FLUSH	  _IO(0xB7, 0xFB)
+#define TW_RAW_IOC_FEED_FLUSH	  _IO(0xB7, 0xFB) /* not 0: and take no more frames */
 #define TW_RAW_IOC_FEED_COUNTERS  _IOR(0xB7, 0xFC, __u8[TW_RAW_FEED_COUNTER_BYTES])
 
 #endif

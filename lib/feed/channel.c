@@ -195,6 +195,11 @@ int tw_feed_flush(struct tw_feed_channel *channel)
 	return ask(channel, TW_RAW_IOC_FEED_FLUSH, 0);
 }
 
+int tw_feed_finish(struct tw_feed_channel *channel)
+{
+	return ask(channel, TW_RAW_IOC_FEED_FLUSH, 1);
+}
+
 int tw_feed_read_counters(const struct tw_feed_channel *channel, struct tw_feed_counters *counters)
 {
 	return ask(channel, TW_RAW_IOC_FEED_COUNTERS, (uintptr_t)counters);

@@ -162,4 +162,4 @@ def test_each_qualifying_trade_of_the_demo_gives_one_order():
         timeout=400,
     )
     assert demo.returncode == 0, demo.stdout + demo.stderr
-    assert "4000 messages, 0 gaps" in demo.stdout
+    assert "4020 messages, 0 gaps" in demo.stdout

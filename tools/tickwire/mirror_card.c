@@ -46,7 +46,7 @@ static int take_until_stopped(struct mirror_job *job, struct tw_feed_channel *ch
 	return result;
 }
 
-/* Bounded, since the card goes on receiving. No ring holds as many events. */
+/* Bounded, since the card may still be receiving. No ring holds as many events. */
 static int take_rest(struct mirror_job *job, struct tw_feed_channel *channel)
 {
 	int result = 1;
@@ -78,7 +78,7 @@ static bool listen_until_stopped(struct mirror_job *job, struct tw_feed_channel 
 	if (result >= 0)
 		result = take_rest(job, channel);
 	if (result >= 0)
-		result = tw_feed_flush(channel);
+		result = tw_feed_finish(channel);
 	if (result >= 0)
 		result = take_rest(job, channel);
 	good = result >= 0 || explain(job, result);

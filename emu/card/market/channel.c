@@ -127,7 +127,8 @@ void card_market_receive(struct card *card, unsigned int port, const struct card
 	for (unsigned int number = 0; number < MARKET_CHANNELS; number++) {
 		struct market_channel *channel = &card->market.channels[number];
 
-		if (!channel->feed || channel->port != port || arrival->result != TW_RESULT_GOOD ||
+		if (!channel->feed || channel->finished || channel->port != port ||
+		    arrival->result != TW_RESULT_GOOD ||
 		    !matches(&channel->subscription, card_ip_key(arrival->data, arrival->padded)))
 			continue;
 		tw_mirror_frame(tw_feed_mirror(channel->feed), arrival->data, arrival->padded,

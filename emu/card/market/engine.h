@@ -26,7 +26,8 @@ struct market_channel {
 	struct tw_feed_subscription subscription;
 	struct tw_fast_templates *templates;
 	struct tw_feed *feed; /* NULL unless it runs */
-	int64_t due;	      /* of its mirror's timers */
+	bool finished;
+	int64_t due; /* of its mirror's timers */
 	struct market_queue for_host;
 	struct tw_feed_counters counters, latched;
 };

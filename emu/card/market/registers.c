@@ -37,6 +37,7 @@ static void write_running(struct market_channel *channel, uint32_t name, uint32_
 	struct tw_mirror *mirror = tw_feed_mirror(channel->feed);
 
 	if (name == TW_MARKET_FLUSH) {
+		channel->finished |= value & TW_MARKET_FLUSH_LAST;
 		tw_mirror_flush(mirror);
 	} else if (name == TW_MARKET_TAKEN) {
 		channel->taken = value;

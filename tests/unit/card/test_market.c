@@ -124,6 +124,18 @@ TEST(a_hole_is_given_up_on_in_time_with_no_further_frame)
 	assert_true(ring_is_empty(0));
 }
 
+TEST(the_last_flush_ends_the_intake)
+{
+	start(0, to_host, "");
+	mirror(true, 0, 100);
+	engine_set(CHANNEL(0) + TW_MARKET_FLUSH, TW_MARKET_FLUSH_LAST);
+	mirror(true, 100, 100);
+	expect_record(TW_FEED_OPEN, 0, 0);
+	expect_record(TW_FEED_BYTES, 0, 100);
+	expect_record(TW_FEED_CLOSE, 100, 0);
+	assert_true(ring_is_empty(RING_EXTRA_A));
+}
+
 TEST(only_good_frames_that_meet_the_rule_are_taken)
 {
 	struct tw_market_setup setup = to_logic;
@@ -209,6 +221,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		CARD_TEST(a_bad_set_up_is_refused),
 		MARKET_TEST(a_hole_is_given_up_on_in_time_with_no_further_frame),
+		MARKET_TEST(the_last_flush_ends_the_intake),
 		MARKET_TEST(only_good_frames_that_meet_the_rule_are_taken),
 		MARKET_TEST(events_wait_for_the_logic_but_not_beyond_their_channel),
 		MARKET_TEST(a_reader_that_is_too_late_is_told_where_events_are_missing),

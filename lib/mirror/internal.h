@@ -22,6 +22,13 @@ enum ending {
 	ENDING_PEER_RESET, /* what was in flight may still come, so there is no `end` */
 };
 
+/* Who says how far a stream has got. */
+enum witness {
+	WITNESS_NONE,
+	WITNESS_SENDER,
+	WITNESS_PEER
+};
+
 /* A segment that fits nowhere, kept until the next shows whether the stream has moved. */
 struct stray {
 	struct segment segment;
@@ -32,9 +39,12 @@ struct stray {
 struct side {
 	int64_t origin; /* the position of offset 0 */
 	int64_t next;
-	int64_t cut; /* up to here, what is missing was cut off by the capture */
-	int64_t end; /* where a FIN or RST stands */
-	uint64_t ending_since;
+	int64_t cut;	       /* up to here, what is missing was cut off by the capture */
+	int64_t end;	       /* where a FIN or RST stands */
+	int64_t sent;	       /* how far segments without its bytes show it to have got */
+	uint64_t ending_since; /* or, once it is closed, when that was */
+	uint32_t claim;	       /* like `sent`, but too far ahead for one segment's word */
+	uint8_t claimant;      /* enum witness */
 	bool has_acked, has_hint;
 	uint32_t acked;			     /* by the peer, most recently */
 	uint32_t hint;			     /* the start, according to the peer's SYN-ACK */
@@ -140,6 +150,8 @@ void tw_mirror_stream_start(struct tw_mirror *mirror, struct side *side, uint32_
 /* For a joining stream whose SYN has come after all. */
 void tw_mirror_stream_fix_origin(struct tw_mirror *mirror, struct side *side, uint32_t sequence);
 void tw_mirror_stream_acked(struct tw_mirror *mirror, struct side *side, uint32_t ack);
+/* All before `sequence` was sent, whether or not the mirror has seen it. */
+void tw_mirror_stream_witness(struct side *side, uint32_t sequence, enum witness witness);
 void tw_mirror_stream_take(struct tw_mirror *mirror, struct side *side,
 			   const struct segment *segment);
 void tw_mirror_stream_reset(struct tw_mirror *mirror, struct side *side, uint32_t sequence);

@@ -10,6 +10,8 @@
 #define OLDEST ((int64_t)TW_MIRROR_MAX_STREAM_BYTES)
 /* How far before the start of a joined stream its own bytes may plausibly lie. */
 #define BEFORE_JOIN (16 << 20)
+/* How long after the close a SYN with the same number is a copy. */
+#define LATE_SYN_NS 10000000000ull
 
 enum fit {
 	FITS,
@@ -185,8 +187,16 @@ static struct side *take_data(struct tw_mirror *mirror, struct side *side,
 	return side;
 }
 
+/* A SYN that was refused may be tried again with the same number, and then it is no copy. */
+static bool closed_lately(const struct tw_mirror *mirror, struct side *side)
+{
+	return (side->announced || peer_of(side)->announced) &&
+	       mirror->now < later(side->ending_since, LATE_SYN_NS);
+}
+
 /* Whether a SYN, whose data would start at `start`, is from another connection than the side's. */
-static bool begins_anew(struct side *side, const struct segment *syn, uint32_t start)
+static bool begins_anew(const struct tw_mirror *mirror, struct side *side,
+			const struct segment *syn, uint32_t start)
 {
 	const struct side *peer = peer_of(side);
 
@@ -197,7 +207,8 @@ static bool begins_anew(struct side *side, const struct segment *syn, uint32_t s
 		return peer->state == SIDE_CLOSED ||
 		       (side->has_acked && !within(side->acked, start, NEAR));
 	if (both_over(side))
-		return !(syn->flags & SEGMENT_FIN) || start != (uint32_t)side->origin;
+		return start != (uint32_t)side->origin ||
+		       !(syn->flags & SEGMENT_FIN || closed_lately(mirror, side));
 	if (side->joining)
 		return !within(start, side->next - NEAR,
 			       tw_mirror_stream_reach(side) - side->next + NEAR);
@@ -211,7 +222,7 @@ static struct side *take_syn(struct tw_mirror *mirror, struct side *side,
 	struct segment segment = packet->segment;
 
 	segment.sequence++;
-	if (begins_anew(side, &segment, segment.sequence))
+	if (begins_anew(mirror, side, &segment, segment.sequence))
 		side = tw_mirror_connection_reuse(mirror, side, &packet->flow);
 	if (side->state == SIDE_UNSEEN)
 		tw_mirror_stream_start(mirror, side, segment.sequence, false);
@@ -248,6 +259,10 @@ void tw_mirror_segment(struct tw_mirror *mirror, const struct packet *packet)
 		side = take_syn(mirror, side, packet);
 	else if (segment->length || segment->flags & SEGMENT_FIN)
 		side = take_data(mirror, side, packet);
+	else
+		tw_mirror_stream_witness(side, segment->sequence, WITNESS_SENDER);
+	if (segment->flags & SEGMENT_ACK)
+		tw_mirror_stream_witness(peer_of(side), segment->ack, WITNESS_PEER);
 	if ((segment->flags & (SEGMENT_ACK | SEGMENT_RST)) == SEGMENT_ACK)
 		tw_mirror_stream_acked(mirror, peer_of(side), segment->ack);
 	tw_mirror_connection_file(mirror, connection_of(side));

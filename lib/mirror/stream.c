@@ -8,10 +8,17 @@
 #define LINGER_NS 1000000000ull
 /* How far back a joining stream's origin may move, and how far an ACK vouches. */
 #define FAR (16 * NEAR)
+/* ACKs from further ahead are more likely those of another connection on the same ports. */
+#define LONGEST_LOSS (16 << 20)
 
 static int64_t least(int64_t one, int64_t other)
 {
 	return one < other ? one : other;
+}
+
+static int64_t most(int64_t one, int64_t other)
+{
+	return one > other ? one : other;
 }
 
 static void announce(struct tw_mirror *mirror, struct side *side)
@@ -174,6 +181,7 @@ static void finish(struct tw_mirror *mirror, struct side *side, enum tw_mirror_c
 	tw_mirror_store_drop(&mirror->pool, &side->store, side->store.count);
 	tw_mirror_timers_set(&mirror->timers, side, NEVER);
 	side->state = SIDE_CLOSED;
+	side->ending_since = mirror->now;
 	side->stream.offset = side->next - side->origin;
 	if (side->announced && mirror->listener.close)
 		mirror->listener.close(mirror->listener.context, &side->stream, cause);
@@ -194,6 +202,14 @@ static void settle(struct tw_mirror *mirror, struct side *side)
 		set_timer(mirror, side);
 }
 
+/* Where no FIN was seen, the last number that was sent may have been one. */
+static int64_t known_end(const struct side *side)
+{
+	int64_t end = has_end(side) ? side->end : side->next;
+
+	return has_end(side) && side->ending == ENDING_FIN ? end : most(end, side->sent - 1);
+}
+
 void tw_mirror_stream_close(struct tw_mirror *mirror, struct side *side, enum tw_mirror_cause cause)
 {
 	if (side->state != SIDE_OPEN)
@@ -202,8 +218,7 @@ void tw_mirror_stream_close(struct tw_mirror *mirror, struct side *side, enum tw
 		cause = side->ending == ENDING_FIN ? TW_MIRROR_FIN : TW_MIRROR_RESET;
 	while (bytes_wait(side))
 		give_up(mirror, side, first_waiting(side), cause);
-	if (has_end(side))
-		skip_to(mirror, side, side->end, cause);
+	skip_to(mirror, side, known_end(side), cause);
 	finish(mirror, side, cause);
 }
 
@@ -245,6 +260,27 @@ void tw_mirror_stream_acked(struct tw_mirror *mirror, struct side *side, uint32_
 	/* It may bear out what was in doubt. */
 	if (side->state == SIDE_OPEN && !side->timer)
 		settle(mirror, side);
+}
+
+static bool bears_out_claim(const struct side *side, uint32_t sequence, enum witness witness)
+{
+	return side->claimant && (witness != side->claimant || sequence != side->claim) &&
+	       within(sequence, side->claim - NEAR, 2 * NEAR);
+}
+
+void tw_mirror_stream_witness(struct side *side, uint32_t sequence, enum witness witness)
+{
+	int64_t position = position_of(side, sequence), ahead;
+
+	if (side->state != SIDE_OPEN || position <= side->next)
+		return;
+	ahead = position - most(side->sent, tw_mirror_stream_reach(side));
+	if (ahead <= NEAR || (ahead <= LONGEST_LOSS && bears_out_claim(side, sequence, witness))) {
+		side->sent = most(side->sent, position);
+	} else {
+		side->claim = sequence;
+		side->claimant = witness;
+	}
 }
 
 /* Straight from the frame, but for the bytes of which an earlier copy waits. */
@@ -344,11 +380,16 @@ static void take_piece(struct tw_mirror *mirror, struct side *side, const struct
 	take_in_order(mirror, side, piece, data);
 }
 
-/* Its byte stands in for one that the peer already has, and may be anything. */
+/*
+ * Its byte stands in for one that the peer already has, and may be anything, but is usually 0. So
+ * another byte, just where the stream goes on, is data whose ACK has overtaken it in the capture.
+ */
 static bool is_keep_alive(const struct side *side, const struct segment *segment)
 {
 	return segment->length == 1 && segment->flags == SEGMENT_ACK && side->has_acked &&
-	       side->acked == segment->sequence + 1;
+	       side->acked == segment->sequence + 1 &&
+	       !(segment->bytes && segment->data[0] &&
+		 segment->sequence == (uint32_t)tw_mirror_stream_reach(side));
 }
 
 static void note_end(struct tw_mirror *mirror, struct side *side, int64_t end, enum ending ending)
@@ -399,7 +440,7 @@ void tw_mirror_stream_reset(struct tw_mirror *mirror, struct side *side, uint32_
 		peer_has_reset(mirror, peer_of(side));
 	} else {
 		note_end(mirror, side, position, ENDING_RESET);
-		if (position == side->next && !side->store.count)
+		if (position == side->next && !side->store.count && known_end(side) == position)
 			finish(mirror, side, TW_MIRROR_RESET);
 		else
 			settle(mirror, side);

@@ -258,8 +258,86 @@ CASE(a_new_syn_reuses_the_ports)
 	put(100, "ab");
 	put(104, "ef");
 	put(9001, "y", .flags = FIN);
+	now += 10 * SECOND;
 	put(8999, "z", .flags = SYN);
 	expect("2>1=y 2>2.fin 3>0=z");
+}
+
+CASE(a_late_copy_of_the_syn_begins_nothing)
+{
+	begin();
+	put(102, "cd", .flags = FIN);
+	now += 9 * SECOND;
+	put(99, "", .flags = SYN);
+	put(102, "cd");
+	expect_at_end("1>2=cd 1>4.fin");
+	assert_int_equal(counters->connections, 1);
+}
+
+CASE(a_refused_syn_may_be_tried_again)
+{
+	put(99, "", .flags = SYN);
+	put(0, "", .back = true, .flags = RST | ACK, .ack = 100);
+	now += 2 * SECOND;
+	put(99, "", .flags = SYN);
+	put(102, "cd");
+	put(100, "ab");
+	expect("2>0=ab 2>2=cd");
+}
+
+static void acknowledge(uint32_t ack)
+{
+	put(500, "", .back = true, .flags = ACK, .ack = ack);
+}
+
+CASE(empty_segments_reveal_a_lost_tail)
+{
+	begin();
+	acknowledge(110);
+	acknowledge(105);
+	expect_at_end("1>2+7:end 1>9.end");
+	limit();
+	begin();
+	put(110, "", .flags = ACK);
+	expect_at_end("1>2+7:end 1>9.end");
+	limit();
+	begin();
+	put(500, "", .back = true, .flags = RST | ACK, .ack = 110);
+	expect_after(SECOND, "1>2+7:reset 1>9.reset");
+	limit();
+	begin();
+	acknowledge(110);
+	put(102, "", .flags = RST);
+	expect_after(SECOND, "1>2+7:reset 1>9.reset");
+}
+
+CASE(an_ack_of_an_unseen_fin_or_from_afar_is_no_loss)
+{
+	begin();
+	acknowledge(103);
+	acknowledge(100 + MB);
+	acknowledge(100 + MB);
+	acknowledge(500 * MB);
+	acknowledge(500 * MB + 1);
+	expect_at_end("1>2.end");
+}
+
+CASE(a_long_lost_tail_needs_two_witnesses)
+{
+	begin();
+	acknowledge(101 + MB);
+	put(101 + MB, "", .flags = ACK);
+	expect_at_end("1>2+999998:end 1>1000000.end");
+}
+
+CASE(one_byte_may_follow_its_own_ack)
+{
+	begin();
+	acknowledge(103);
+	put(102, "c", .flags = ACK);
+	acknowledge(104);
+	put(103, "", .bytes = 1, .flags = ACK);
+	expect_at_end("1>2=c 1>3+1:end 1>4.end");
 }
 
 CASE(ports_are_reused_with_no_syn_seen)
@@ -504,6 +582,12 @@ int main(void)
 		TEST(a_reset_may_come_early),
 		TEST(stray_resets_are_ignored),
 		TEST(a_new_syn_reuses_the_ports),
+		TEST(a_late_copy_of_the_syn_begins_nothing),
+		TEST(a_refused_syn_may_be_tried_again),
+		TEST(empty_segments_reveal_a_lost_tail),
+		TEST(an_ack_of_an_unseen_fin_or_from_afar_is_no_loss),
+		TEST(a_long_lost_tail_needs_two_witnesses),
+		TEST(one_byte_may_follow_its_own_ack),
 		TEST(ports_are_reused_with_no_syn_seen),
 		TEST(keep_alive_bytes_are_no_data),
 		TEST(a_stray_far_ahead_does_no_harm),

@@ -75,13 +75,18 @@ static const void *map(const char *path, size_t *bytes)
 	return data;
 }
 
-static double time_pass(struct tw_fast_reader *reader, const void *data, size_t bytes)
+static double time_pass(const struct tw_fast_templates *templates,
+			const struct tw_fast_framing *framing,
+			const struct tw_fast_listener *listener, const void *data, size_t bytes)
 {
 	double start = cpu_now();
+	struct tw_fast_reader *reader;
 
-	tw_fast_read_gap(reader, 0);
+	if (tw_fast_reader_create(templates, framing, listener, &reader))
+		fail("the reader", "there is no memory");
 	tw_fast_read(reader, data, bytes);
 	tw_fast_read_end(reader);
+	tw_fast_reader_free(reader);
 	return cpu_now() - start;
 }
 
@@ -91,7 +96,6 @@ int main(int argc, char **argv)
 	struct tw_fast_listener listener = { &tally, visit, on_trouble };
 	struct tw_fast_framing framing = { 0 };
 	struct tw_fast_templates *templates;
-	struct tw_fast_reader *reader;
 	struct tw_fast_error error;
 	double best = 1e18, left;
 	const void *data;
@@ -106,19 +110,16 @@ int main(int argc, char **argv)
 	/* A template that clears the dictionaries says so in the XML, which this decoder heeds. */
 	framing.reset = strcmp(argv[4], "message") ? TW_FAST_RESET_NEVER : TW_FAST_RESET_MESSAGE;
 	left = 1e9 * strtod(argv[5], NULL);
-	if (tw_fast_reader_create(templates, &framing, &listener, &reader))
-		fail("the reader", "there is no memory");
 	do {
 		double time;
 
 		tally = (struct tally){ 0 };
-		time = time_pass(reader, data, bytes);
+		time = time_pass(templates, &framing, &listener, data, bytes);
 		best = time < best ? time : best;
 		left -= time;
 	} while (left > 0);
 	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %.0f\n", tally.messages, tally.values,
 	       tally.sum, best);
-	tw_fast_reader_free(reader);
 	tw_fast_templates_free(templates);
 	return 0;
 }

@@ -192,7 +192,8 @@ void tw_fast_read(struct tw_fast_reader *reader, const void *data, size_t bytes)
 void tw_fast_read_datagram(struct tw_fast_reader *reader, const void *data, size_t bytes);
 /*
  * So many bytes are missing. With 0, the stream's start is: then the bytes before the first STEP
- * frame are no trouble, and a stream without STEP is taken to begin with a message.
+ * frame are no trouble, and a stream without STEP is taken to begin with a message. If values may
+ * depend on what was missed, one trouble says so before the next message, unless that one resets.
  */
 void tw_fast_read_gap(struct tw_fast_reader *reader, uint64_t bytes);
 /* An unfinished message or frame is trouble. */

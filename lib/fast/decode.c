@@ -5,8 +5,6 @@
  */
 #include "decode_operators.h"
 
-#define FIRST_TEXT_BYTES 112
-
 INLINE struct tw_fast_value *yield(struct cursor *cursor)
 {
 	*cursor->out = cursor->op->value;

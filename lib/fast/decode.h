@@ -5,6 +5,8 @@
 
 #include "dictionary.h"
 
+#define FIRST_TEXT_BYTES 112
+
 enum outcome {
 	FAILED, /* the decoder has the status */
 	ABSENT,

@@ -5,7 +5,8 @@
 
 #include "decode.h"
 
-#define TOO_WIDE ((wide_t)1 << 66)
+#define TOO_WIDE   ((wide_t)1 << 66)
+#define KEPT_BYTES (64u << 10)
 
 void tw_fast_decode_fail(struct tw_fast_decoder *decoder, int status, const struct op *op,
 			 const uint8_t *at, const char *format, ...)
@@ -187,11 +188,16 @@ bool tw_fast_decode_grow_text(struct tw_fast_decoder *decoder, const struct op *
 	return true;
 }
 
+/* An instruction yields one value, but those at the ends of a sequence yield two. */
+static size_t value_reserve(const struct tw_fast_decoder *decoder)
+{
+	return 2 * (size_t)decoder->templates->longest + 2;
+}
+
 struct tw_fast_value *tw_fast_decode_grow_values(struct tw_fast_decoder *decoder, size_t count,
 						 const uint8_t *at)
 {
-	/* An instruction yields one value, but those at the ends of a sequence yield two. */
-	size_t reserve = 2 * (size_t)decoder->templates->longest + 2, mark;
+	size_t reserve = value_reserve(decoder), mark;
 
 	if (count > TW_FAST_MAX_VALUES) {
 		tw_fast_decode_fail(decoder, -EMSGSIZE, NULL, at,
@@ -208,4 +214,28 @@ struct tw_fast_value *tw_fast_decode_grow_values(struct tw_fast_decoder *decoder
 	decoder->values_mark =
 		decoder->values + (mark < TW_FAST_MAX_VALUES ? mark : TW_FAST_MAX_VALUES);
 	return decoder->values + count;
+}
+
+/* Each is replaced whole, as realloc() would leave a stump in the way of its next user. */
+void tw_fast_decoder_trim(struct tw_fast_decoder *decoder)
+{
+	size_t reserve = value_reserve(decoder);
+	struct tw_fast_value *values = NULL;
+	char *text = NULL;
+
+	if (decoder->value_room > reserve + KEPT_BYTES / sizeof(*values))
+		values = malloc(reserve * sizeof(*values));
+	if (values) {
+		free(decoder->values);
+		decoder->values = decoder->values_mark = values;
+		decoder->value_room = reserve;
+	}
+	if (decoder->text_room > KEPT_BYTES)
+		text = malloc(FIRST_TEXT_BYTES + SHORT_TEXT);
+	if (text) {
+		free(decoder->text);
+		decoder->text = text;
+		decoder->text_limit = FIRST_TEXT_BYTES;
+		decoder->text_room = FIRST_TEXT_BYTES + SHORT_TEXT;
+	}
 }

@@ -19,9 +19,10 @@
 #endif
 /*
  * Each instruction gets its own copy of the code, in which the type and the operator are constants.
- * Under a sanitizer that would take minutes to compile.
+ * Under a sanitizer, or with no optimiser to drop the dead code, that would take far longer to
+ * compile.
  */
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#if !defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #define INLINE static inline
 #else
 #define INLINE static inline __attribute__((always_inline))
@@ -128,6 +129,8 @@ bool tw_fast_grow(void *array, uint32_t *room, size_t count, size_t item_bytes);
 /* Returns `status`. */
 int tw_fast_blame(struct tw_fast_error *error, int status, uint64_t at, const char *format, ...)
 	__attribute__((format(printf, 4, 5)));
+/* Gives back buffers that have grown large, which ends the last message. */
+void tw_fast_decoder_trim(struct tw_fast_decoder *decoder);
 const char *tw_fast_type_name(enum tw_fast_type type);
 const struct program *tw_fast_program_search(const struct tw_fast_templates *templates,
 					     uint32_t id);

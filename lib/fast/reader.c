@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "internal.h"
+
 #define LEAST_ROOM 256
 #define KEPT_ROOM  16384 /* more than this is given back as soon as it is empty */
 
@@ -50,9 +52,35 @@ void tw_reader_reset(struct tw_fast_reader *reader)
 		tw_fast_decoder_reset(reader->decoder);
 }
 
+/* Whether a value may depend on a message from before its own frame or datagram. */
+static bool remembers(const struct tw_fast_reader *reader)
+{
+	if (!reader->templates->entry_count)
+		return false;
+	if (reader->framing.step || reader->datagrams)
+		return reader->framing.reset == TW_FAST_RESET_NEVER;
+	return reader->framing.reset != TW_FAST_RESET_MESSAGE;
+}
+
+void tw_reader_voice_doubt(struct tw_fast_reader *reader, uint32_t template_id, uint64_t offset)
+{
+	struct tw_fast_error error = { .at = offset };
+
+	snprintf(
+		error.text, sizeof(error.text),
+		"%s, so values that depend on earlier messages may be wrong; capture the whole "
+		"stream from its start, or give --reset if the feed resets for each message or frame",
+		reader->doubt);
+	reader->doubt = NULL;
+	if (!find_program(reader->templates, template_id, 0)->resets && reader->listener.trouble)
+		reader->listener.trouble(reader->listener.context, &error);
+}
+
 /* One stretch of useless bytes is one trouble, whatever else is found wrong in it. */
 void tw_reader_trouble(struct tw_fast_reader *reader, uint64_t offset, const char *format, ...)
 {
+	static const char warning[] = "; later values may be wrong until the feed resets";
+	bool warns = (reader->framing.step || reader->datagrams) && remembers(reader);
 	struct tw_fast_error error = { .at = offset };
 	va_list values;
 
@@ -61,8 +89,12 @@ void tw_reader_trouble(struct tw_fast_reader *reader, uint64_t offset, const cha
 	reader->lost = true;
 	tw_reader_reset(reader);
 	va_start(values, format);
-	vsnprintf(error.text, sizeof(error.text), format, values);
+	vsnprintf(error.text, sizeof(error.text) - (warns ? strlen(warning) : 0), format, values);
 	va_end(values);
+	if (warns) {
+		memcpy(error.text + strlen(error.text), warning, sizeof(warning));
+		reader->doubt = NULL;
+	}
 	if (reader->listener.trouble)
 		reader->listener.trouble(reader->listener.context, &error);
 }
@@ -118,6 +150,9 @@ static size_t use(struct tw_fast_reader *reader, const uint8_t *data, size_t byt
 					   : tw_reader_use_messages(reader, data, bytes, ending);
 
 	reader->offset += used;
+	/* A few bytes can decode to megabytes, and there may be very many readers. */
+	if (reader->decoder)
+		tw_fast_decoder_trim(reader->decoder);
 	return used;
 }
 
@@ -174,6 +209,7 @@ void tw_fast_read_datagram(struct tw_fast_reader *reader, const void *data, size
 {
 	tw_fast_read_end(reader);
 	reader->lost = false;
+	reader->datagrams = true;
 	if (!reader->framing.step && reader->framing.reset != TW_FAST_RESET_NEVER)
 		tw_reader_reset(reader);
 	if (bytes)
@@ -184,6 +220,8 @@ void tw_fast_read_gap(struct tw_fast_reader *reader, uint64_t bytes)
 {
 	use_held(reader, "a gap");
 	tw_reader_reset(reader);
+	if (remembers(reader) && (!bytes || (reader->framing.step && !reader->lost)))
+		reader->doubt = bytes ? "bytes are missing" : "the stream's start is missing";
 	if (!bytes)
 		reader->lost = reader->framing.step;
 	else if (!reader->framing.step)

@@ -20,6 +20,9 @@ struct tw_fast_reader {
 	uint64_t offset; /* of the first byte that is not yet used */
 	/* Trouble has been reported, or is excused. Only a good frame or a datagram ends this. */
 	bool lost;
+	bool datagrams;
+	/* Why the dictionaries may differ from the sender's, until the next message says so. */
+	const char *doubt;
 
 	/* Without STEP */
 	uint32_t skipped; /* before the next message, so far */
@@ -36,6 +39,16 @@ struct tw_fast_reader {
 void tw_reader_trouble(struct tw_fast_reader *reader, uint64_t offset, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 void tw_reader_reset(struct tw_fast_reader *reader);
+void tw_reader_voice_doubt(struct tw_fast_reader *reader, uint32_t template_id, uint64_t offset);
+
+static inline void reader_deliver(struct tw_fast_reader *reader,
+				  const struct tw_fast_message *message, uint64_t offset)
+{
+	if (reader->doubt)
+		tw_reader_voice_doubt(reader, message->template_id, offset);
+	if (reader->listener.message)
+		reader->listener.message(reader->listener.context, message, offset);
+}
 
 /*
  * The next two take the bytes at the reader's offset, and return how many they are done with.

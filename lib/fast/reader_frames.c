@@ -35,8 +35,7 @@ static void use_payload(struct tw_fast_reader *reader, const uint8_t *start, uin
 						  payload.bytes - at - skip, &message, &error);
 		if (length < 0)
 			break;
-		if (reader->listener.message)
-			reader->listener.message(reader->listener.context, &message, offset);
+		reader_deliver(reader, &message, offset);
 		at += skip + length;
 	}
 	if (length >= 0)

@@ -86,8 +86,7 @@ static size_t use_message(struct tw_fast_reader *reader, const uint8_t *data, si
 	}
 	reader->skipped = 0;
 	reader->tried = 0;
-	if (reader->listener.message)
-		reader->listener.message(reader->listener.context, &message, offset);
+	reader_deliver(reader, &message, offset);
 	return length;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Streams and datagrams without STEP. */
+#include <stdbool.h>
 #include <string.h>
 
 #include "transcript.h"
@@ -50,8 +51,66 @@ static void test_a_stream_is_lost_once(void **state)
 		tw_fast_read_gap(heard.reader, 10);
 	}
 	tw_fast_read_end(heard.reader);
-	assert_string_equal(heard.events, "1@0 !2 ");
+	assert_string_equal(heard.events, "!0 1@0 !2 ");
 	assert_non_null(strstr(heard.cause, "10 bytes are missing"));
+}
+
+static void join(struct tw_fast_framing framing, const char *data, size_t bytes)
+{
+	start(framing);
+	tw_fast_read_gap(heard.reader, 0);
+	read_in_pieces(data, bytes, 1);
+}
+
+static void test_a_join_puts_values_in_doubt(void **state)
+{
+	(void)state;
+	join(PLAIN, LITERAL(COUNT NEXT));
+	assert_string_equal(heard.events, "!0 1@0 2@2 ");
+	assert_non_null(strstr(heard.cause, "may be wrong; capture the whole stream"));
+	join(RESET(MESSAGE), LITERAL(COUNT COUNT));
+	assert_string_equal(heard.events, "1@0 1@2 ");
+	join(PLAIN, LITERAL(FRESH "\x80" COUNT));
+	assert_string_equal(heard.events, "0@0 1@3 ");
+}
+
+static void test_lost_frames_put_values_in_doubt(void **state)
+{
+	char frame[80];
+	ssize_t bytes = tw_fast_step_frame("35=UA1\1", LITERAL(COUNT), frame, sizeof(frame));
+
+	(void)state;
+	join((struct tw_fast_framing){ .step = 1, .reset = TW_FAST_RESET_NEVER }, frame, bytes);
+	assert_string_equal(heard.events, "!0 1@0 ");
+	tw_fast_read_gap(heard.reader, bytes);
+	tw_fast_read(heard.reader, frame, bytes);
+	tw_fast_read(heard.reader, frame, bytes);
+	assert_int_equal(heard.messages, 3);
+	assert_int_equal(heard.troubles, 2);
+	assert_non_null(strstr(heard.cause, "bytes are missing, so values"));
+}
+
+/* Whether a reader has to grow a buffer to read the message for a second time. */
+static bool grows_again(const char *data, size_t bytes)
+{
+	start(PLAIN);
+	tw_fast_read(heard.reader, data, bytes);
+	last_reallocation = 0;
+	tw_fast_read(heard.reader, data, bytes);
+	assert_int_equal(heard.messages, 2);
+	return last_reallocation;
+}
+
+static void test_only_large_buffers_are_given_back(void **state)
+{
+	(void)state;
+	assert_false(grows_again(LITERAL(LIST "\x03\xf4")));
+	assert_true(grows_again(LITERAL(LIST "\x04\x71\x80")));
+	assert_string_equal(heard.events, "80000@0 80000@5 ");
+	make_blob(30000);
+	assert_false(grows_again(big, 30000));
+	make_blob(100000);
+	assert_true(grows_again(big, 100000));
 }
 
 static void read_datagrams(struct tw_fast_framing framing)
@@ -68,8 +127,10 @@ static void test_each_datagram_is_a_fresh_start(void **state)
 	(void)state;
 	read_datagrams(PLAIN);
 	assert_string_equal(heard.events, "1@0 2@2 1@3 !5 1@7 ");
+	assert_null(strstr(heard.cause, "may be wrong"));
 	read_datagrams(RESET(NEVER));
 	assert_string_equal(heard.events, "1@0 2@2 3@3 !5 1@7 ");
+	assert_non_null(strstr(heard.cause, "datagram; later values may be wrong"));
 }
 
 static void test_whole_messages_are_not_copied(void **state)
@@ -153,6 +214,9 @@ int main(void)
 		cmocka_unit_test(test_any_pieces_give_the_same),
 		cmocka_unit_test(test_an_unfinished_message_is_trouble),
 		cmocka_unit_test(test_a_stream_is_lost_once),
+		cmocka_unit_test(test_a_join_puts_values_in_doubt),
+		cmocka_unit_test(test_lost_frames_put_values_in_doubt),
+		cmocka_unit_test(test_only_large_buffers_are_given_back),
 		cmocka_unit_test(test_each_datagram_is_a_fresh_start),
 		cmocka_unit_test(test_whole_messages_are_not_copied),
 		cmocka_unit_test(test_ordinary_messages_are_never_held_back),

@@ -172,9 +172,8 @@ static void test_every_gap_loses_only_the_frames_that_it_touches(void **state)
 			read_in_pieces(stream + to, length - to, 7);
 			sprintf(events, "1@0 !%zu %s", from == SIZE ? to : SIZE,
 				to > 2 * SIZE ? "1@129 " : "1@86 2@129 ");
-			assert_string_equal(heard.events, from == SIZE && to == 2 * SIZE
-								  ? "1@0 1@86 2@129 "
-								  : events);
+			assert_string_equal(heard.events, events);
+			assert_non_null(strstr(heard.cause, "may be wrong"));
 		}
 	}
 }

@@ -12,6 +12,9 @@ static const char xml[] =
 	"<templates>"
 	"<template name='Count' id='1'><uInt32 name='N'><increment value='1'/></uInt32></template>"
 	"<template name='Blob' id='2'><byteVector name='B'/></template>"
+	"<template name='Fresh' id='4' reset='yes'><byteVector name='B'/></template>"
+	"<template name='List' id='5'><sequence name='L'>"
+	"<uInt32 name='C'><constant value='1'/></uInt32></sequence></template>"
 	"</templates>";
 
 struct transcript heard;
@@ -55,11 +58,12 @@ static void on_message(void *context, const struct tw_fast_message *message, uin
 	size_t used = strlen(heard.events);
 
 	assert_ptr_equal(context, &heard);
-	assert_int_equal(message->count, 1);
+	assert_int_equal(message->count,
+			 message->template_id == 5 ? 2 + 3 * message->values->number : 1);
 	heard.messages++;
 	snprintf(heard.events + used, sizeof(heard.events) - used, "%" PRIu64 "@%" PRIu64 " ",
-		 message->template_id == 1 ? message->values->number
-					   : message->values->string.bytes,
+		 message->values->type != TW_FAST_BYTES ? message->values->number
+							: message->values->string.bytes,
 		 offset);
 }
 

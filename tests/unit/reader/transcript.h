@@ -15,6 +15,8 @@
 #define COUNT "\xc0\x81"
 #define NEXT  "\x80"
 #define BLOB  "\xc0\x82"
+#define FRESH "\xc0\x84" /* a BLOB that resets */
+#define LIST  "\xc0\x85" /* a sequence of constants */
 
 #define LITERAL(text) text, sizeof(text) - 1
 

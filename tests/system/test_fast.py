@@ -209,6 +209,17 @@ def test_csv_strings_are_no_formulas(fast):
     assert '"Text","007",,,,,,,\r\n' in output
 
 
+def test_a_numbered_name_is_no_other_fields(fast, templates):
+    names = ["a", "a", "a#2", "a", "a#2", "more", "more#2"]
+    fields = "".join(f'<uInt32 name="{name}"/>' for name in names)
+    templates.write_text(f'<template name="T" id="1">{fields}</template>')
+    data = b"\xc0\x81" + bytes(range(0x80, 0x87))
+    keys = ["a", "a#3", "a#2", "a#4", "a#2#2", "more", "more#2"]
+    assert objects(fast(data, "--json")[0])[0]["fields"] == dict(zip(keys, range(7), strict=True))
+    (row,) = rows(fast(data, "--csv")[0])
+    assert (row["more#3"], row["more#2"]) == ("5", "6")
+
+
 def test_names_are_escaped_too(fast, templates):
     templates.write_text(
         '<templates><template name="=T&quot;" id="1"><int32 name="@a,&#10;b"/>'

@@ -46,6 +46,7 @@ static void put_string(struct sink *sink, const char *bytes, size_t count, const
 
 static void add_column(struct output *output, const struct name *name)
 {
+	char suffix[SUFFIX_BYTES] = "";
 	bool taken = !strcmp(name->text, "template") ||
 		     (output->labelled && !strcmp(name->text, "source")) ||
 		     !strcmp(name->text, "more");
@@ -53,12 +54,12 @@ static void add_column(struct output *output, const struct name *name)
 	output->column_of[name->first] = ++output->columns;
 	sink_char(&output->sink, ',');
 	if (taken)
-		put_string(&output->sink, name->text, name->bytes, "#2");
-	else if (name->plain && !strchr(name->text, ',') &&
-		 !needs_apostrophe(name->text, name->bytes))
+		free_suffix(output, name, 2, suffix);
+	if (!taken && name->plain && !strchr(name->text, ',') &&
+	    !needs_apostrophe(name->text, name->bytes))
 		sink_put(&output->sink, name->text, name->bytes);
 	else
-		put_string(&output->sink, name->text, name->bytes, "");
+		put_string(&output->sink, name->text, name->bytes, suffix);
 }
 
 static bool is_at_top(const struct tw_fast_templates *templates, const struct tw_fast_field *field)

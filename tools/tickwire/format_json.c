@@ -34,8 +34,10 @@ const struct tw_fast_value *json_member(struct output *output, struct json_objec
 	sink_quote(sink);
 	put_name(output, name, ESCAPE_JSON);
 	if (use->count++) {
-		sink_char(sink, '#');
-		sink_unsigned(sink, use->count);
+		char suffix[SUFFIX_BYTES];
+
+		use->count = free_suffix(output, name, use->count, suffix);
+		sink_word(sink, suffix);
 	}
 	sink_quote(sink);
 	sink_char(sink, ':');

@@ -8,6 +8,7 @@
 
 /* A dynamic reference has no name of its own. */
 #define REFERENCE_NAME "TemplateReference"
+#define SUFFIX_BYTES   sizeof("#4294967295")
 
 struct name {
 	const char *text;
@@ -27,6 +28,7 @@ struct output {
 	bool labelled;
 	uint32_t fields;
 	struct name *names; /* of each field, and then REFERENCE_NAME */
+	uint32_t *order;    /* of the names, sorted */
 
 	/* JSON, which CSV has in some cells */
 	struct use *uses; /* for each depth, a row like `names` */
@@ -67,6 +69,9 @@ static inline bool is_scalar(const struct tw_fast_value *value)
 /* output.c. Without quotes. */
 void put_scalar(struct output *output, const struct tw_fast_value *value, const char *text,
 		enum escapes escapes);
+/* Writes "#N" for the least N from `number` on that makes a name which no field has. Returns N. */
+uint32_t free_suffix(const struct output *output, const struct name *name, uint32_t number,
+		     char suffix[SUFFIX_BYTES]);
 
 /* format_text.c */
 void text_message(struct output *output, const struct tw_fast_message *message, const char *source);

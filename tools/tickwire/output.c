@@ -37,9 +37,43 @@ static int by_name(const void *left, const void *right, void *context)
 	return strcmp(names[a].text, names[b].text) ?: (a > b) - (a < b);
 }
 
-static bool link_namesakes(struct name *names, uint32_t count)
+/* As strcmp() with the name that `base` and `suffix` make together. */
+static int compare_joined(const char *text, const struct name *base, const char *suffix)
 {
-	uint32_t *order = calloc(count, sizeof(*order));
+	return strncmp(text, base->text, base->bytes) ?: strcmp(text + base->bytes, suffix);
+}
+
+static bool is_taken(const struct output *output, const struct name *base, const char *suffix)
+{
+	for (uint32_t low = 0, high = output->fields + 1; low < high;) {
+		uint32_t middle = (low + high) / 2;
+		int order = compare_joined(output->names[output->order[middle]].text, base, suffix);
+
+		if (!order)
+			return true;
+		if (order < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return false;
+}
+
+uint32_t free_suffix(const struct output *output, const struct name *name, uint32_t number,
+		     char suffix[SUFFIX_BYTES])
+{
+	for (;; number++) {
+		snprintf(suffix, SUFFIX_BYTES, "#%u", number);
+		if (!is_taken(output, name, suffix))
+			return number;
+	}
+}
+
+static bool link_namesakes(struct output *output)
+{
+	struct name *names = output->names;
+	uint32_t count = output->fields + 1;
+	uint32_t *order = output->order = calloc(count, sizeof(*order));
 
 	if (!order)
 		return false;
@@ -49,7 +83,6 @@ static bool link_namesakes(struct name *names, uint32_t count)
 	for (uint32_t at = 1; at < count; at++)
 		if (!strcmp(names[order[at]].text, names[order[at - 1]].text))
 			names[order[at]].first = names[order[at - 1]].first;
-	free(order);
 	return true;
 }
 
@@ -68,12 +101,13 @@ static bool gather_names(struct output *output, const struct tw_fast_templates *
 		name->bytes = strlen(name->text);
 		name->plain = needs_no_escapes(name->text, name->bytes);
 	}
-	return link_namesakes(output->names, output->fields + 1);
+	return link_namesakes(output);
 }
 
 static void output_free(struct output *output)
 {
 	free(output->names);
+	free(output->order);
 	free(output->uses);
 	free(output->column_of);
 	free(output->cells);

@@ -143,6 +143,33 @@ static void add_node(struct builder *builder, const char *tag, const char **attr
 		set_attribute(builder, attributes[0], attributes[1]);
 }
 
+/* To pass over one of these would silently change what the stream's bytes mean. */
+static bool is_instruction(const char *tag)
+{
+	static const char *const tags[] = {
+		"int8",	 "uInt8",	"int16",    "uInt16",	"int32",      "uInt32",
+		"int64", "uInt64",	"decimal",  "string",	"byteVector", "sequence",
+		"group", "templateRef", "exponent", "mantissa", "constant",   "default",
+		"copy",	 "increment",	"delta",    "tail",
+	};
+
+	for (size_t at = 0; at < COUNT(tags); at++)
+		if (same_word(tag, tags[at]))
+			return true;
+	return false;
+}
+
+static void pass_over(struct builder *builder, const char *name)
+{
+	const char *tag = local_part(name);
+
+	if (!builder->foreign_depth++ && is_instruction(tag) &&
+	    !same_word(builder->current->tag, "templates"))
+		refuse(builder,
+		       "<%s> is in the foreign namespace %.*s; give it the same prefix or xmlns as its <template>, or remove it",
+		       tag, tag - name > 80 ? 80 : (int)(tag - name - 1), name);
+}
+
 static void on_start(void *context, const char *name, const char **attributes)
 {
 	struct builder *builder = context;
@@ -155,7 +182,7 @@ static void on_start(void *context, const char *name, const char **attributes)
 		refuse(builder, "elements are nested too deeply; the limit is %u levels of fields",
 		       TW_FAST_MAX_DEPTH);
 	else if (builder->foreign_depth || !is_ours(builder, name))
-		builder->foreign_depth++;
+		pass_over(builder, name);
 	else
 		add_node(builder, local_part(name), attributes);
 }
@@ -225,6 +252,11 @@ static int run(struct builder *builder)
 		return builder->status;
 	if (XML_GetErrorCode(parser) == XML_ERROR_NO_MEMORY)
 		return -ENOMEM;
+	if (XML_GetErrorCode(parser) == XML_ERROR_UNBOUND_PREFIX)
+		return tw_fast_blame(
+			builder->error, -EINVAL, line_of(builder),
+			"unbound prefix; declare it on the root element, as in "
+			"xmlns:scp=\"http://www.fixprotocol.org/ns/fast/scp/1.1\" for scp:reset");
 	if (XML_GetErrorCode(parser) == XML_ERROR_NO_ELEMENTS && builder->current)
 		return tw_fast_blame(builder->error, -EINVAL, line_of(builder),
 				     "the file ends inside the <%.60s> of line %u",
@@ -244,7 +276,7 @@ int tw_fast_xml_parse(const struct document *document, struct block **blocks, st
 	struct builder builder = { .document = document, .blocks = blocks, .error = error };
 	int status;
 
-	builder.parser = XML_ParserCreateNS(document->encoding, SEPARATOR);
+	builder.parser = XML_ParserCreateNS("UTF-8", SEPARATOR);
 	if (!builder.parser)
 		return -ENOMEM;
 	status = run(&builder);

@@ -31,11 +31,10 @@ struct node {
 	struct tw_fast_value initial;
 };
 
-/* A document in an encoding that expat knows. */
+/* A document in UTF-8. */
 struct document {
 	const char *text;
 	size_t bytes;
-	const char *encoding;
 	uint32_t skipped_lines;
 	char *owned;
 };

@@ -21,11 +21,34 @@ static void skip(struct document *document, size_t bytes)
 	document->bytes -= bytes;
 }
 
-/* XML allows nothing before the declaration, but pasted files often have a blank line there. */
-static void skip_blanks(struct document *document)
+static void skip_through(struct document *document, const char *last)
 {
-	for (; document->bytes && is_blank(*document->text); skip(document, 1))
+	for (; document->text <= last; skip(document, 1))
 		document->skipped_lines += *document->text == '\n';
+}
+
+/* XML allows nothing before the declaration, but files often have a blank line or a licence there.
+ */
+static void skip_preamble(struct document *document)
+{
+	while (document->bytes) {
+		const char *end =
+			begins(document, "<!--", 4)
+				? memmem(document->text + 4, document->bytes - 4, "-->", 3)
+				: NULL;
+
+		if (!end && !is_blank(*document->text))
+			return;
+		skip_through(document, end ? end + 2 : document->text);
+	}
+}
+
+static bool is_ascii(const struct document *document)
+{
+	for (size_t at = 0; at < document->bytes; at++)
+		if (document->text[at] & 0x80)
+			return false;
+	return true;
 }
 
 static void read_declaration(const struct document *document, char name[NAME_BYTES])
@@ -107,27 +130,29 @@ static int choose_encoding(struct document *document, struct tw_fast_error *erro
 					       "UTF-16BE", "UTF-32", "unicode", NULL };
 	static const char *const chinese[] = { "GBK", "GB2312", "CP936", NULL };
 	char name[NAME_BYTES] = "UTF-8";
+	uint64_t unused;
+	int status;
 
 	if (begins(document, "\xff\xfe\0\0", 4) || begins(document, "\0\0\xfe\xff", 4))
 		return convert_either(document, "UTF-32", NULL, error);
-	if (begins(document, "\xff\xfe", 2) || begins(document, "\xfe\xff", 2)) {
-		document->encoding = "UTF-16";
-		return 0;
-	}
-	if (document->bytes >= 2 && !document->text[0] != !document->text[1]) {
-		document->encoding = document->text[0] ? "UTF-16LE" : "UTF-16BE";
-		return 0;
-	}
+	if (begins(document, "\xff\xfe", 2) || begins(document, "\xfe\xff", 2))
+		return convert_either(document, "UTF-16", NULL, error);
+	if (document->bytes >= 2 && !document->text[0] != !document->text[1])
+		return convert_either(document, document->text[0] ? "UTF-16LE" : "UTF-16BE", NULL,
+				      error);
 	if (begins(document, "\xef\xbb\xbf", 3)) {
 		skip(document, 3);
-		skip_blanks(document);
 		return 0;
 	}
-	skip_blanks(document);
+	skip_preamble(document);
 	read_declaration(document, name);
-	/* GB18030 includes the other two, and files that claim GB2312 often go beyond it. */
 	if (is_one_of(name, unicode))
 		return convert_either(document, "UTF-8", "GB18030", error);
+	/* UTF-8 often passes for another encoding, but another seldom passes for UTF-8. */
+	status = is_ascii(document) ? -EILSEQ : convert(document, "UTF-8", &unused);
+	if (!status || status == -ENOMEM)
+		return status;
+	/* GB18030 includes the other two, and files that claim GB2312 often go beyond it. */
 	return convert_either(document, is_one_of(name, chinese) ? "GB18030" : name, "UTF-8",
 			      error);
 }
@@ -137,10 +162,8 @@ static void skip_declaration(struct document *document)
 {
 	const char *end = memchr(document->text, '>', document->bytes);
 
-	if (!begins(document, "<?xml ", 6) || !end || end[-1] != '?')
-		return;
-	for (; document->text <= end; skip(document, 1))
-		document->skipped_lines += *document->text == '\n';
+	if (begins(document, "<?xml ", 6) && end && end[-1] == '?')
+		skip_through(document, end);
 }
 
 int tw_fast_document_open(const char *xml, size_t bytes, struct document *document,
@@ -148,9 +171,11 @@ int tw_fast_document_open(const char *xml, size_t bytes, struct document *docume
 {
 	int status;
 
-	*document = (struct document){ .text = xml, .bytes = bytes, .encoding = "UTF-8" };
+	*document = (struct document){ .text = xml, .bytes = bytes };
 	status = choose_encoding(document, error);
-	if (!status)
-		skip_declaration(document);
-	return status;
+	if (status)
+		return status;
+	skip_preamble(document);
+	skip_declaration(document);
+	return 0;
 }

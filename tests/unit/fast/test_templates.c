@@ -42,6 +42,11 @@ static void mistakes_get_their_line_and_cause(void **state)
 		{ FIELDS("<uInt32 name='a'>"), 4, "<uInt32> of line 3 is still open" },
 		{ FIELDS("<uInt32 name=a/>"), 3, "not well-formed" },
 		{ FIELDS("<x:uInt32 name='a'/>"), 3, "unbound prefix" },
+		{ FIELDS("</template><template name='R' scp:reset='yes'>"), 3, "xmlns:scp=\"http" },
+		{ FIELDS("<uInt32 xmlns='urn:y' name='a'/>"), 3, "namespace urn:y; give it the same" },
+		{ FIELDS("<uInt32 name='a'><copy xmlns='urn:y'/></uInt32>"), 3, "<copy> is in the foreign" },
+		{ "<!-- a\nb -->\n<?xml version='1.0'?>\n<html/>", 4, "root element is <html>" },
+		{ "<!-->", 1, "bad XML" },
 		{ FIELDS("<float name='a'/>"), 3, "no element <float> inside <template>" },
 		{ FIELDS("<length name='a'/>"), 3, "no element <length>" },
 		{ FIELDS("<uInt32/>"), 3, "needs a name" },
@@ -126,6 +131,9 @@ static void spellings_mean_the_same(void **state)
 		FIELDS("<templateRef name='H'/></template><template name='H' templateNs='one'>" A),
 		"<!DOCTYPE templates [<!ENTITY a \"" A "\">]>" FIELDS("&a;"),
 		"<?xml version=' 1.0 '?>" FIELDS(A),
+		"<!-- licence -->\n<!---->\n<?xml version='1.0'?>" FIELDS(A),
+		"<templates xmlns:scp='http://www.fixprotocol.org/ns/fast/scp/1.1'>"
+		"<template id='1' scp:reset='yes'>" A "</template></templates>",
 		"<!DOCTYPE templates SYSTEM 'absent.dtd'>" FIELDS(A),
 	};
 	/* clang-format on */
@@ -159,11 +167,12 @@ static void encodings_mean_the_same(void **state)
 	char text[400], saved[1600];
 
 	(void)state;
-	for (size_t at = 0; at < 2 * RIG_COUNT(encodings); at++) {
-		const char *real = encodings[at / 2].real, *declared = at % 2 ? real : "UTF-8";
+	for (size_t at = 0; at < 3 * RIG_COUNT(encodings); at++) {
+		const char *real = encodings[at / 3].real, *declared[] = { real, "UTF-8", "GBK" };
 
-		snprintf(text, sizeof(text), "%s<?xml version='1.0' encoding=\"%s\"?>\r\n%s",
-			 encodings[at / 2].mark, declared,
+		snprintf(text, sizeof(text),
+			 "%s\r\n<!-- c --><?xml version=' 1.0 ' encoding=\"%s\"?>%s",
+			 encodings[at / 3].mark, declared[at % 3],
 			 FIELDS("<int32 name='" PRICE "'><copy value='5'/></int32>"));
 		assert_means(saved, save_as(real, text, saved, sizeof(saved)), PRICE "=5");
 		strstr(text, "copy")[0] = 'k';

@@ -27,7 +27,7 @@ def test_a_kernel_directory_is_complete(series):
 
 def test_each_checkout_gets_the_qemu_of_its_own_sources(tmp_path):
     ours = fetch(CHECKOUT, "qemu").stdout
-    for part in "emu", "include":
+    for part in "emu", "include", "lib":
         shutil.copytree(CHECKOUT / part, tmp_path / part)
     same = fetch(tmp_path, "qemu")
     assert (same.stdout, same.stderr) == (ours, "")

@@ -23,7 +23,7 @@ static void skip(struct document *document, size_t bytes)
 
 static void skip_through(struct document *document, const char *last)
 {
-	for (; document->text <= last; skip(document, 1))
+	for (; document->bytes && document->text <= last; skip(document, 1))
 		document->skipped_lines += *document->text == '\n';
 }
 

@@ -114,6 +114,8 @@ FORMATS = {
     "pcapng": pcapng(FRAMES),
     "pcapng, big-endian, three interfaces": pcapng(FRAMES, (1, 1, 1), ">"),
     "pcapng, two sections": pcapng(FRAMES[:2]) + pcapng(FRAMES[2:]),
+    "pcapng, two snap lengths": pcapng(FRAMES, (1, 1), snaps=(96, 262144)),
+    "pcapng, an unused link type": pcapng(FRAMES, order=">", unused=(captures.COOKED_V2,)),
     "three tags": linked(captures.ETHERNET, 3),
     "cooked": linked(captures.COOKED),
     "cooked, tagged": linked(captures.COOKED, 1),
@@ -138,6 +140,13 @@ def test_each_format_gives_the_same_files(name, save, tmp_path):
 def test_timers_go_by_the_captures_times(save, nano, hole_ms, gaps):
     capture = pcap(FRAMES, nano=nano, step_ns=200_000_000)
     assert gaps_in(save(capture, "--hole-ms", hole_ms)[1]) == gaps
+
+
+def test_a_packet_of_another_link_type_ends_the_reading(save):
+    first = pcapng([FRAMES[1]], (1, 113))
+    files, errors = save(pcapng(FRAMES[1:], (1, 113)), status=1)
+    assert files == {FLOW.file: b"cd"}
+    assert f"offset {len(first)}: this packet's link type" in errors
 
 
 def test_a_filter_chooses_streams(save):
@@ -185,10 +194,10 @@ def test_limits_are_settings(options, report):
 
 def test_a_reordered_join_is_reported_or_awaited(save):
     capture = ethernet([FLOW.tcp(2, b"cd"), FLOW.tcp(0, b"ab")])
-    files, errors = save(capture)
+    files, errors = save(capture, "--join-ms", 0)
     assert files == {FLOW.file: b"cd"}
     assert "before the start of a joined stream: 2" in errors
-    assert save(capture, "--overwrite", "--join-ms", 1)[0] == {FLOW.file: b"abcd"}
+    assert save(capture, "--overwrite")[0] == {FLOW.file: b"abcd"}
 
 
 def test_reused_ports_get_files_of_their_own(save):
@@ -257,7 +266,7 @@ def test_damage_gives_what_came_before_and_its_offset(save, write, damage):
         ("--pcap -", b"plain text, and no capture", 1, "offset 0: cannot read it as pcap"),
         ("--pcap -", gzip.compress(pcap(FRAMES)), 1, "zcat"),
         ("--pcap -", pcap([], 105), 1, "link type 802.11"),
-        ("--pcap -", pcapng([], (1, 113)), 1, "interfaces that are alike"),
+        ("--pcap -", pcapng(FRAMES, (1, 113)), 1, "interfaces that are alike"),
         ("--pcap - port and", pcap([]), 1, "cannot use the filter 'port and'"),
         ("--pcap - --out /dev/null/x", pcap([]), 1, "Not a directory"),
         ("--pcap /", b"", 1, "Is a directory"),
@@ -282,7 +291,7 @@ def test_mistakes_are_explained(arguments, data, status, message):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_a_pipe_is_followed_until_a_signal(out, ending):
-    command = [*COMMAND, "--pcap", "-", "--out", out]
+    command = [*COMMAND, "--pcap", "-", "--out", out, "--join-ms", "0"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(pcap(FRAMES[:4]))
         process.stdin.flush()
@@ -300,8 +309,8 @@ def decode(tmp_path):
     path.write_text(
         '<templates><template name="T" id="1"><uInt32 name="N"/></template></templates>'
     )
-    return lambda packets, *options, status=0: run(
-        "--pcap", "-", "--templates", path, *options, data=ethernet(packets), status=status
+    return lambda packets, *options, status=0, **more: run(
+        "--pcap", "-", "--templates", path, *options, data=ethernet(packets, **more), status=status
     )
 
 
@@ -317,7 +326,7 @@ def step_frame(payload, kind=b"UA1"):
 
 def test_streams_and_datagrams_are_decoded_and_saved(decode, out):
     data = message(1) + message(3)
-    packets = [FLOW.tcp(0, data[:4]), SIX.udp(message(2)), FLOW.tcp(4, data[4:])]
+    packets = [FLOW.tcp(-1, data[:4], SYN), SIX.udp(message(2)), FLOW.tcp(4, data[4:])]
     assert decode(packets, "--out", out) == ("T=<N=1>\nT=<N=2>\nT=<N=3>\n", "")
     assert files_in(out) == {FLOW.file: data}
     lines = decode(packets, "--label")[0].splitlines()
@@ -332,6 +341,39 @@ def test_step_frames_are_found_after_a_join_and_a_gap(decode):
     output, errors = decode(packets, "--step", status=1)
     assert output == "T=<N=1>\nT=<N=3>\n"
     assert gaps_in(errors) == [[hole - 5, 7]]
+
+
+def test_decoding_names_the_first_streams_that_are_joined_or_forgotten(decode):
+    packets = [FLOW.tcp(3 * number, message(number)) for number in range(30)]
+    output, errors = decode(packets, "--idle-ms", 50, step_ns=captures.SECOND)
+    assert len(output.splitlines()) == 30
+    assert errors.count("): joined without a SYN") == errors.count("): forgotten as idle") == 20
+    assert "streams joined without a SYN: 30" in errors
+    assert "streams forgotten as idle: 29" in errors
+
+
+WHOLE = step_frame(message(1))
+DATAGRAM = FLOW.udp(WHOLE)
+LOSSES = {
+    "gap at offset": FLOW.tcp(2 * len(WHOLE), WHOLE),
+    f"length {len(WHOLE) - 1}: the input ended": FLOW.tcp(2 * len(WHOLE)),
+    "IP fragments: 1": DATAGRAM[:6] + b"\x20" + DATAGRAM[7:],
+    "packets cut short: 1": DATAGRAM[:-1],
+    "before the start of a joined stream": FLOW.tcp(-len(WHOLE), WHOLE),
+}
+
+
+@pytest.mark.parametrize("report", LOSSES)
+def test_a_loss_fails_decoding_but_not_listing(decode, report):
+    packets = [FLOW.tcp(0, WHOLE), LOSSES[report]]
+    output, errors = decode(packets, "--step", status=1, step_ns=captures.SECOND)
+    assert output.startswith("T=<N=1>\n")
+    assert report in errors
+    assert report in run("--pcap", "-", data=ethernet(packets, step_ns=captures.SECOND))[1]
+
+
+def test_decoding_nothing_is_a_failure(decode):
+    assert "no message was decoded" in decode([DATAGRAM], "--step", "port 1", status=1)[1]
 
 
 def test_the_wrong_templates_are_noticed(decode):

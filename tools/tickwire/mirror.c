@@ -75,6 +75,10 @@ static void report_losses(const struct mirror_job *job)
 	       job->plan->settings.limits.keep_bad ? " (kept; --bad-checksums drop leaves them out)"
 						   : " (dropped; --bad-checksums keep uses them)");
 	remark("STEP frames of a type that has no template", job->passed, " (passed over)");
+	if (job->joined > MOST_NOTICES)
+		remark("streams joined without a SYN", job->joined, " (only the first are named)");
+	if (job->forgotten > MOST_NOTICES)
+		remark("streams forgotten as idle", job->forgotten, " (only the first are named)");
 	remark("malformed frames", counters->malformed, " (dropped)");
 	remark("IP fragments", counters->fragments, " (dropped)");
 	remark("packets cut short", counters->cut_short, " (capture with a larger snap length)");
@@ -101,7 +105,12 @@ static void report(const struct mirror_job *job)
 /* A signal may itself cut a message in two, and is the only way in which a port ends. */
 static bool decoded_well(const struct mirror_job *job)
 {
-	return mirror_stopping || (!job->troubles && (job->messages || !job->passed));
+	const struct tw_mirror_counters *counters = &job->counters;
+
+	if (mirror_stopping || !job->plan->decoding.asked)
+		return true;
+	return job->messages && !job->troubles && !counters->gaps && !counters->before_start &&
+	       !counters->fragments && !counters->cut_short;
 }
 
 static bool run(const struct mirror_plan *plan)

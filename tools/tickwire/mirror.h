@@ -10,6 +10,7 @@
 #include "decoding.h"
 
 #define MIRROR_COMMAND "tickwire mirror"
+#define MOST_NOTICES   20 /* of each kind; the rest are only counted */
 #define NS_PER_MS      1000000ull
 #define NS_PER_SECOND  1000000000ull
 
@@ -31,8 +32,9 @@ struct mirror_job {
 	struct stream_files *files; /* if there is --out */
 	struct mirror_streams *streams;
 	uint64_t messages, troubles;
-	bool failed;	 /* results are being lost, so there is no use in going on */
-	uint64_t passed; /* STEP frames of a type that has no template */
+	uint64_t joined, forgotten; /* decoded streams with no SYN, and those closed as idle */
+	bool failed;		    /* results are being lost, so there is no use in going on */
+	uint64_t passed;	    /* STEP frames of a type that has no template */
 	struct tw_mirror_counters counters; /* once the input has ended */
 };
 

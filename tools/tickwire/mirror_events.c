@@ -183,10 +183,23 @@ static void report_trouble(struct mirror_job *job, const struct tw_feed_event *e
 	say_of(job, event, what);
 }
 
+/* Messages may be missing here, though no gap can be given for them. */
+static void report_blind_spot(struct mirror_job *job, const struct tw_feed_event *event)
+{
+	if (event->kind == TW_FEED_OPEN && event->joined && job->joined++ < MOST_NOTICES)
+		say_of(job, event, "joined without a SYN: whatever came before is missing");
+	if (event->kind == TW_FEED_CLOSE && event->cause == TW_MIRROR_TIMER &&
+	    job->forgotten++ < MOST_NOTICES)
+		say_of(job, event,
+		       "forgotten as idle: if it goes on, a loss in between is not seen (raise --idle-ms)");
+}
+
 void mirror_event(void *context, const struct tw_feed_event *event)
 {
 	struct mirror_job *job = context;
 
+	if (job->output)
+		report_blind_spot(job, event);
 	if (event->kind == TW_FEED_MESSAGE) {
 		job->messages++;
 		output_message(job->output, &event->message,

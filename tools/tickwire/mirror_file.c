@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "mirror.h"
+#include "mirror_pcapng.h"
 #include "text.h"
 
 #define IDLE_MS	  20
@@ -22,6 +23,7 @@ struct source {
 	off64_t offset;
 	unsigned char magic[2];
 	bool ended;
+	struct pcapng_editor editor;
 };
 
 static bool is_ready(int fd, int milliseconds)
@@ -40,6 +42,8 @@ static ssize_t read_source(void *cookie, char *buffer, size_t size)
 	struct mirror_job *job = source->job;
 	ssize_t bytes;
 
+	if (source->editor.mixed)
+		return 0;
 	if (job->output)
 		job->failed |= !output_flush(job->output);
 	for (int wait = IDLE_MS; !is_stopped(source) && !is_ready(source->fd, wait);
@@ -51,8 +55,10 @@ static ssize_t read_source(void *cookie, char *buffer, size_t size)
 	bytes = read(source->fd, buffer, size);
 	if (!source->offset && bytes >= (ssize_t)sizeof(source->magic))
 		memcpy(source->magic, buffer, sizeof(source->magic));
-	if (bytes > 0)
+	if (bytes > 0) {
+		bytes = pcapng_edit(&source->editor, (uint8_t *)buffer, bytes);
 		source->offset += bytes;
+	}
 	source->ended = !bytes;
 	return bytes;
 }
@@ -139,8 +145,14 @@ static bool explain_stop(const struct source *source, off_t offset)
 
 static bool explain_damage(const struct source *source, off_t offset, const char *error)
 {
-	bool mixed = strstr(error, "different from the");
+	/* The editor may be ahead of libpcap, so it is the cause only if all its bytes were used.
+	 */
+	bool edited_out = source->editor.mixed &&
+			  offset + (off_t)sizeof(source->editor.head) == source->offset;
+	bool mixed = edited_out || strstr(error, "different from the");
 
+	if (edited_out)
+		error = "this packet's link type is not that of the first interface";
 	return mirror_say(
 		"%s: offset %jd: %s%s", TEXT(source->name), (intmax_t)offset, TEXT(error),
 		mixed ? ". libpcap needs interfaces that are alike: split the file, as with "

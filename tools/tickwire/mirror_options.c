@@ -14,6 +14,8 @@
 #define DEFAULT_BUFFER_BYTES (64 << 20)
 /* Nobody is kept waiting by a file, so a hole may last for TCP's longest retransmission timeout. */
 #define FILE_HOLE_NS (125 * NS_PER_SECOND)
+/* Enough for the segments that a capture has merely put in the wrong order. */
+#define FILE_JOIN_NS (10 * NS_PER_MS)
 #define MOST_MS	     (UINT64_MAX / NS_PER_MS)
 
 static const char usage[] =
@@ -41,7 +43,8 @@ static const char usage[] =
 	"  --total-bytes BYTES   memory for all that waits (256M)\n"
 	"  --hole-ms MS          how long a hole may last (from a file 125000, on a port 5000)\n"
 	"  --idle-ms MS          how long a silent connection is remembered (3 hours)\n"
-	"  --join-ms MS          how long a stream without a SYN waits for earlier bytes (0)\n"
+	"  --join-ms MS          how long a stream without a SYN waits for earlier bytes\n"
+	"                        (from a file 10, on a port 0)\n"
 	"  --preset paper        64 connections, 32K and 5 slots, where no option says otherwise\n";
 
 enum {
@@ -113,7 +116,7 @@ enum choice {
 /* What can be settled only when all the options are known. */
 struct choices {
 	enum choice keep_bad, accept_unfinished;
-	bool paper, rule;
+	bool paper, rule, join;
 };
 
 static const char *name_of(int option)
@@ -229,6 +232,7 @@ static int take_option(struct mirror_plan *plan, struct choices *choices, int op
 	case 'o':
 		return take_once(&plan->directory, option, text);
 	case BUFFER ... JOIN_MS:
+		choices->join |= option == JOIN_MS;
 		return take_number(plan, option, text);
 	case FROM ... BOTH_WAYS:
 		choices->rule = true;
@@ -292,6 +296,8 @@ static void fill_in_defaults(struct mirror_plan *plan, const struct choices *cho
 	}
 	if (plan->path && !limits->hole_ns)
 		limits->hole_ns = FILE_HOLE_NS;
+	if (plan->path && !choices->join)
+		limits->join_ns = FILE_JOIN_NS;
 	limits->keep_bad = chosen(choices->keep_bad, plan->path);
 	/* The card sees the wire, where every checksum is finished. */
 	limits->accept_unfinished = chosen(choices->accept_unfinished, plan->port && !plan->card);

@@ -5,6 +5,7 @@ import ipaddress
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from .packets import ACK, vlan_tag
 
@@ -86,9 +87,14 @@ def pcap(
 
 
 def pcapng(
-    frames: Iterable[bytes], links: tuple[int, ...] = (ETHERNET,), order: str = "<"
+    frames: Iterable[bytes],
+    links: tuple[int, ...] = (ETHERNET,),
+    order: str = "<",
+    *,
+    snaps: tuple[int, ...] = (),
+    unused: tuple[int, ...] = (),
 ) -> bytes:
-    """The frames come from each interface in turn, with times in nanoseconds."""
+    """The frames come from each interface of `links` in turn, with times in nanoseconds."""
 
     def block(kind: int, layout: str, *fields: int, data: bytes = b"") -> bytes:
         body = struct.pack(order + layout, *fields) + data + bytes(-len(data) % 4)
@@ -96,7 +102,8 @@ def pcapng(
         return struct.pack(order + "I", kind) + length + body + length
 
     parts = [block(0x0A0D0D0A, "IHHq", 0x1A2B3C4D, 1, 0, -1)]
-    parts += [block(1, "H2xIHHB7x", link, 65535, 9, 1, 9) for link in links]
+    for link, snap in zip_longest(links + unused, snaps, fillvalue=65535):
+        parts.append(block(1, "H2xIHHB7x", link, snap, 9, 1, 9))
     parts.append(block(4, "I", 0))  # an empty table of names
     for index, frame in enumerate(frames):
         time = divmod(START * SECOND + index, 2**32)

@@ -3,6 +3,11 @@
  * Runs a template's instructions. Each combination of type, operator and presence is a case of one
  * switch. A step returns false if it fails, and leaves the cursor on the last instruction it used.
  */
+#ifndef __clang__
+/* To follow variables through that switch for a debugger doubles the time that gcc takes. */
+#pragma GCC optimize("no-var-tracking-assignments")
+#endif
+
 #include "decode_operators.h"
 
 INLINE struct tw_fast_value *yield(struct cursor *cursor)

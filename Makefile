@@ -5,7 +5,8 @@
 
 include mk/common.mk mk/deps.mk
 include $(wildcard emu/build.mk kernel/build.mk kernel/nvme-tcp/build.mk)
-include $(wildcard lib/build.mk lib/raw/build.mk lib/feed/build.mk tools/build.mk examples/build.mk)
+include $(wildcard lib/build.mk lib/raw/build.mk lib/feed/build.mk lib/native/build.mk)
+include $(wildcard tools/build.mk examples/build.mk)
 include $(wildcard tests/build.mk tests/fuzz/build.mk bench/build.mk mk/lint.mk mk/coverage.mk)
 include mk/install.mk
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files of the raw-frame library share. Nothing here is part of its interface. */
+/* What the raw-frame library's files share, also with lib/native. None of it is public. */
 #ifndef TW_RAW_INTERNAL_H
 #define TW_RAW_INTERNAL_H
 
 #include <errno.h>
 
 #include "card/registers.h"
-#include "port/compiler.h"
+#include "port/tx.h"
 #include "tickwire/raw.h"
 #include "uapi/raw.h"
 
@@ -29,6 +29,19 @@ struct tw_raw_rx {
 	uint16_t flag_for_tag; /* TW_RAW_REFLECTION on a ring that has them */
 	unsigned int port;
 	int ring;
+	struct tw_raw_card *card;
+};
+
+struct tw_raw_tx {
+	struct tw_tx records;
+	uint8_t *base;
+	const uint32_t *port_epoch;
+	uint32_t epoch; /* in which the outstanding records were sent */
+	uint32_t longest_frame;
+	uint32_t longest_payload;
+	uint32_t begun_bytes;
+	uint8_t begun_kind; /* 0 for none */
+	unsigned int port;
 	struct tw_raw_card *card;
 };
 

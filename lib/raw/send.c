@@ -17,19 +17,6 @@
 /* No completion for this long means that the card has dropped the records. */
 #define PATIENCE_NS TW_NS_PER_SECOND
 
-struct tw_raw_tx {
-	struct tw_tx records;
-	uint8_t *base;
-	const uint32_t *port_epoch;
-	uint32_t epoch; /* in which the outstanding records were sent */
-	uint32_t longest_frame;
-	uint32_t longest_payload;
-	uint32_t begun_bytes;
-	uint8_t begun_kind; /* 0 for none */
-	unsigned int port;
-	struct tw_raw_card *card;
-};
-
 static int fail_to_borrow(const struct tw_raw_card *card, const struct tw_raw_port_facts *facts,
 			  size_t bytes, int error)
 {

@@ -161,7 +161,7 @@ static int tw_raw_open_feed(struct tw_port *port, struct tw_raw_feed_request *re
 static int tw_raw_add_rule(struct tw_raw *raw, struct tw_port *port,
 			   const struct tw_raw_rule_request *request)
 {
-	struct tw_match match;
+	struct tw_match match = {};
 
 	memcpy(match.key, request->key, sizeof(match.key));
 	memcpy(match.mask, request->mask, sizeof(match.mask));

@@ -19,12 +19,40 @@ static const unsigned int tw_key_bytes[TW_RULE_CLASSES] = {
 	[TW_RULE_IP] = sizeof(struct tw_ip_key),
 };
 
+/* For TW_RULE_IP. What is 0 in `tuple` matches anything. `share` goes by the remote port. */
+struct tw_match tw_match_of_tuple(u8 protocol, const struct tw_tuple *tuple, u32 share)
+{
+	struct tw_match match = {
+		.share_at = offsetof(struct tw_ip_key, src_port) + 1,
+		.share = share,
+	};
+	struct tw_ip_key key = { tuple->local_port, tuple->remote_port, tuple->local.v4,
+				 tuple->remote.v4, protocol };
+	struct tw_ip_key mask = {
+		.dst_port = htons(key.dst_port ? U16_MAX : 0),
+		.src_port = htons(key.src_port ? U16_MAX : 0),
+		.dst_addr = htonl(key.dst_addr ? U32_MAX : 0),
+		.src_addr = htonl(key.src_addr ? U32_MAX : 0),
+		.protocol = U8_MAX,
+	};
+
+	memcpy(match.key, &key, sizeof(key));
+	memcpy(match.mask, &mask, sizeof(mask));
+	return match;
+}
+
+static bool tw_match_takes(const struct tw_match *match, unsigned int at, u8 value)
+{
+	return !((value ^ match->key[at]) & match->mask[at]) &&
+	       (at != match->share_at || tw_share_takes_byte(match->share, value));
+}
+
 static u32 tw_match_word(const struct tw_rule *bank, unsigned int at, u8 value)
 {
 	u32 word = 0;
 
 	for (unsigned int i = 0; i < TW_RULES_PER_BANK; i++)
-		if (bank[i].owner && !((value ^ bank[i].match.key[at]) & bank[i].match.mask[at]))
+		if (bank[i].owner && tw_match_takes(&bank[i].match, at, value))
 			word |= BIT(i);
 	return word;
 }

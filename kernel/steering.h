@@ -7,6 +7,7 @@
 #define TW_STEERING_H
 
 #include "card.h"
+#include "uapi/raw.h"
 
 #define TW_ANY_RING	U32_MAX
 #define TW_RULE_CLASSES 2
@@ -18,11 +19,31 @@ struct tw_extra_ring {
 	unsigned int users; /* 0 if it has no memory */
 };
 
-/* A frame matches if its key and `key` agree in the bits of `mask`. */
+/*
+ * A frame matches if its key and `key` agree in the bits of `mask`, and `share` takes byte
+ * `share_at` of its key. A share of 0 takes every value.
+ */
 struct tw_match {
 	u8 key[TW_KEY_BYTES];
 	u8 mask[TW_KEY_BYTES];
+	u8 share_at;
+	u32 share;
 };
+
+/* Why frames come on the main ring although a ring of their own was wanted. */
+static inline enum tw_fallback tw_fallback_of(int err, enum tw_fallback if_used_up)
+{
+	switch (err) {
+	case -EOPNOTSUPP:
+		return TW_FALLBACK_NO_STEERING;
+	case -EBUSY:
+		return TW_FALLBACK_HASHING;
+	case -ENOSPC:
+		return if_used_up;
+	default:
+		return TW_FALLBACK_NO_MEMORY;
+	}
+}
 
 struct tw_rule {
 	const void *owner; /* NULL if the rule is free */
@@ -43,6 +64,8 @@ struct tw_steering {
 	struct tw_rule rules[TW_RULE_CLASSES][TW_MAX_RULES];
 	struct tw_extra_ring rings[TW_HASHING_MASK + 1];
 };
+
+struct tw_match tw_match_of_tuple(u8 protocol, const struct tw_tuple *tuple, u32 share);
 
 int tw_steering_create(struct tw_port *port);
 void tw_steering_silence(struct tw_port *port);

@@ -67,17 +67,19 @@ static inline struct tw_tuple tw_tuple_reversed(const struct tw_tuple *tuple)
 /* The share of listener `place` in a group of `last` + 1. That of a lone listener is 0. */
 #define TW_SHARE(place, last) ((__u32)(last) << 16 | (place))
 
+/*
+ * A share goes by the low byte of the remote port alone, so that one steering rule can express it.
+ * An odd factor shuffles the byte's values, and this one also spreads short runs of consecutive or
+ * of even ports. Programs link this formula and give their shares to the module: never change it.
+ */
+static inline int tw_share_takes_byte(__u32 share, __u8 low)
+{
+	return (__u8)(low * 49) * ((share >> 16) + 1) >> 8 == (share & 0xffff);
+}
+
 static inline int tw_share_takes(__u32 share, const struct tw_tuple *tuple)
 {
-	__u32 addr;
-	__u16 port;
-	__u64 hash;
-
-	__builtin_memcpy(&addr, &tuple->remote, sizeof(addr));
-	__builtin_memcpy(&port, &tuple->remote_port, sizeof(port));
-	hash = ((__u64)addr << 16 | port) * 0x9e3779b97f4a7c15ULL;
-	hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL >> 32;
-	return hash * ((share >> 16) + 1) >> 32 == (share & 0xffff);
+	return tw_share_takes_byte(share, ((const __u8 *)&tuple->remote_port)[1]);
 }
 
 #define TW_LINK_BYTES 14

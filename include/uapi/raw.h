@@ -146,4 +146,15 @@ struct tw_raw_feed_request {
 #define TW_RAW_IOC_FEED_FLUSH	  _IO(0xB7, 0xFB) /* not 0: and take no more frames */
 #define TW_RAW_IOC_FEED_COUNTERS  _IOR(0xB7, 0xFC, __u8[TW_RAW_FEED_COUNTER_BYTES])
 
+/* Why frames come on a port's main ring, and not on a ring of their reader's own. */
+enum tw_fallback {
+	TW_FALLBACK_NONE,
+	TW_FALLBACK_ASKED_FOR,
+	TW_FALLBACK_NO_STEERING,
+	TW_FALLBACK_NO_RING,
+	TW_FALLBACK_NO_RULE,
+	TW_FALLBACK_HASHING,
+	TW_FALLBACK_NO_MEMORY,
+};
+
 #endif

@@ -73,7 +73,7 @@ struct tw_rx {
 	u64 packets, bytes, multicast;
 	u64 claimed, backlogged, backlog_full, reflections;
 	u64 aborted, bad_fcs, overflows, bad_length, lapped, no_memory, withheld, bad_checksum;
-	u64 partial;
+	u64 partial, leased;
 };
 
 /* Guarded by the transmit queue's lock. */
@@ -108,6 +108,10 @@ struct tw_port {
 	struct tw_steering *steering;
 	struct tw_ulp_counts __percpu *ulp_counts;
 	struct delayed_work link_work;
+
+	/* Written under the leases' lock. */
+	struct hlist_head leases; /* RCU */
+	unsigned int claims_on_main;
 
 	/* Guarded by the card's lock. */
 	DECLARE_BITMAP(lent_pages, TW_PORT_TX_MAX / PAGE_SIZE);

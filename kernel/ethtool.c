@@ -20,6 +20,7 @@ static const struct tw_counter tw_card_counters[] = {
 static const struct tw_counter tw_driver_counters[] = {
 	{ "rx_to_linux", offsetof(struct tw_port, rx.packets) },
 	{ "rx_claimed", offsetof(struct tw_port, rx.claimed) },
+	{ "rx_leased", offsetof(struct tw_port, rx.leased) },
 	{ "rx_backlogged", offsetof(struct tw_port, rx.backlogged) },
 	{ "rx_backlog_full", offsetof(struct tw_port, rx.backlog_full) },
 	{ "rx_reflections", offsetof(struct tw_port, rx.reflections) },

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The generic netlink family, through which tools find the stacks. */
+/* The generic netlink family, through which tools find the stacks and the leases. */
 #include <net/genetlink.h>
 #include <net/sock.h>
 
+#include "lease.h"
 #include "stack.h"
 #include "uapi/netlink.h"
 
@@ -54,8 +55,83 @@ static int tw_netlink_dump_stacks(struct sk_buff *skb, struct netlink_callback *
 	return skb->len;
 }
 
+static int tw_netlink_put_lease(struct sk_buff *skb, const struct tw_lease *lease)
+{
+	char interface[IFNAMSIZ] = "";
+
+	rcu_read_lock();
+	if (tw_board_port(lease->port->index) == lease->port)
+		memcpy(interface, lease->port->board->name, sizeof(interface) - 1);
+	rcu_read_unlock();
+	return nla_put_u32(skb, TW_ATTR_UID, from_kuid_munged(current_user_ns(), lease->uid)) ||
+	       nla_put_u32(skb, TW_ATTR_PID, tw_netlink_pid(lease->creator)) ||
+	       nla_put_string(skb, TW_ATTR_PROGRAM, lease->program) ||
+	       nla_put_string(skb, TW_ATTR_INTERFACE, interface) ||
+	       nla_put_u32(skb, TW_ATTR_RING, lease->ring ? lease->ring->number + 1 : 0) ||
+	       nla_put_u32(skb, TW_ATTR_FALLBACK, lease->fallback) ||
+	       nla_put(skb, TW_ATTR_FIGURES, sizeof(struct tw_raw_figures),
+		       lease->shared + TW_RAW_FIGURES_AT);
+}
+
+/* The lease's own message, or else that of `claim`. */
+static int tw_netlink_put_part(struct sk_buff *skb, struct netlink_callback *dump,
+			       const struct tw_lease *lease, const struct tw_lease_claim *claim)
+{
+	void *header = genlmsg_put(skb, NETLINK_CB(dump->skb).portid, dump->nlh->nlmsg_seq,
+				   &tw_netlink_family, NLM_F_MULTI, TW_CMD_GET_LEASE);
+
+	if (!header)
+		return -EMSGSIZE;
+	if (nla_put_u64_64bit(skb, TW_ATTR_LEASE_ID, lease->id, TW_ATTR_PAD) ||
+	    (claim ? nla_put(skb, TW_ATTR_CLAIM, sizeof(claim->what), &claim->what)
+		   : tw_netlink_put_lease(skb, lease))) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+/* Goes on from where the dump's last buffer ended, if that was within this lease. */
+static int tw_netlink_put_parts(struct sk_buff *skb, struct netlink_callback *dump,
+				struct tw_lease *lease)
+{
+	long *last_id = &dump->args[0], *next_claim = &dump->args[1];
+	struct tw_lease_claim *claim;
+	unsigned long number;
+
+	if (lease->id != *last_id) {
+		if (tw_netlink_put_part(skb, dump, lease, NULL))
+			return -EMSGSIZE;
+		*last_id = lease->id;
+		*next_claim = 0;
+	}
+	xa_for_each_start(&lease->claims, number, claim, *next_claim)
+	{
+		if (tw_netlink_put_part(skb, dump, lease, claim))
+			return -EMSGSIZE;
+		*next_claim = number + 1;
+	}
+	return 0;
+}
+
+static int tw_netlink_dump_leases(struct sk_buff *skb, struct netlink_callback *dump)
+{
+	struct tw_lease *lease;
+
+	mutex_lock(&tw_leases_lock);
+	list_for_each_entry(lease, &tw_leases, link)
+		if (lease->id >= dump->args[0] && net_eq(lease->net, sock_net(skb->sk)) &&
+		    (uid_eq(lease->uid, current_euid()) || capable(CAP_SYS_ADMIN)) &&
+		    tw_netlink_put_parts(skb, dump, lease))
+			break;
+	mutex_unlock(&tw_leases_lock);
+	return skb->len;
+}
+
 static const struct genl_ops tw_commands[] = {
 	{ .cmd = TW_CMD_GET_STACK, .dumpit = tw_netlink_dump_stacks },
+	{ .cmd = TW_CMD_GET_LEASE, .dumpit = tw_netlink_dump_leases },
 };
 
 static struct genl_family tw_netlink_family = {

@@ -7,6 +7,7 @@
 #include <linux/nsproxy.h>
 #include <linux/rtnetlink.h>
 
+#include "lease.h"
 #include "stack.h"
 #include "steering.h"
 #include "uapi/raw.h"
@@ -33,6 +34,7 @@ union tw_raw_request {
 	struct tw_raw_rule_request rule;
 	struct tw_raw_hash_request hash;
 	struct tw_raw_feed_request feed;
+	struct tw_raw_lease_request lease;
 };
 
 static const struct file_operations tw_raw_ops;
@@ -219,6 +221,8 @@ static int tw_raw_port_ioctl(struct tw_raw *raw, unsigned int command, void __us
 		return facts.up ? tw_raw_open_loan(port, &request.loan, argument) : -ENETDOWN;
 	case TW_RAW_IOC_FEED:
 		return facts.up ? tw_raw_open_feed(port, &request.feed, argument) : -ENETDOWN;
+	case TW_RAW_IOC_LEASE:
+		return facts.up ? tw_lease_create(port, &request.lease, argument) : -ENETDOWN;
 	case TW_RAW_IOC_ADD_RULE:
 		return tw_raw_add_rule(raw, port, &request.rule);
 	case TW_RAW_IOC_REMOVE_RULE:
@@ -267,6 +271,7 @@ static long tw_raw_ioctl(struct file *file, unsigned int command, unsigned long 
 	case TW_RAW_IOC_RING:
 	case TW_RAW_IOC_LOAN:
 	case TW_RAW_IOC_FEED:
+	case TW_RAW_IOC_LEASE:
 	case TW_RAW_IOC_ADD_RULE:
 	case TW_RAW_IOC_REMOVE_RULE:
 	case TW_RAW_IOC_START_HASHING:

@@ -7,6 +7,7 @@
 #include <linux/etherdevice.h>
 #include <linux/ip.h>
 
+#include "lease.h"
 #include "stack.h"
 #include "ulp/ulp.h"
 
@@ -216,6 +217,8 @@ static bool tw_rx_frame(struct tw_port *port, const struct tw_frame *frame)
 	verdict = record ? TW_FOR_LINUX : tw_flows_offer(port, frame, reflected);
 	if (verdict != TW_FOR_LINUX || reflected)
 		return verdict != TW_OVERWRITTEN;
+	if (unlikely(tw_port_is_leased(port)) && !record && tw_leases_offer(port, frame))
+		return tw_rx_intact(port, frame);
 	if (unlikely(tw_rx_withheld(port, head))) {
 		port->rx.withheld++;
 		return true;

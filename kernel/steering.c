@@ -43,7 +43,9 @@ struct tw_match tw_match_of_tuple(u8 protocol, const struct tw_tuple *tuple, u32
 
 static bool tw_match_takes(const struct tw_match *match, unsigned int at, u8 value)
 {
-	return !((value ^ match->key[at]) & match->mask[at]) &&
+	bool differs = (value ^ match->key[at]) & match->mask[at];
+
+	return differs == !!(match->unlike & BIT(at)) &&
 	       (at != match->share_at || tw_share_takes_byte(match->share, value));
 }
 

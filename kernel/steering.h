@@ -21,12 +21,14 @@ struct tw_extra_ring {
 
 /*
  * A frame matches if its key and `key` agree in the bits of `mask`, and `share` takes byte
- * `share_at` of its key. A share of 0 takes every value.
+ * `share_at` of its key. A share of 0 takes every value. A byte whose bit is set in `unlike` must
+ * differ instead.
  */
 struct tw_match {
 	u8 key[TW_KEY_BYTES];
 	u8 mask[TW_KEY_BYTES];
 	u8 share_at;
+	u16 unlike;
 	u32 share;
 };
 

@@ -3,8 +3,8 @@
  * What the module offers the raw-frame library. That library is linked into programs, so unlike
  * the rest of this directory this file outlives a build: add to it, and change nothing.
  *
- * A card, a ring, a loan and a channel are each a close-on-exec descriptor. Mappings hold their
- * descriptor's file, and what it stands for is given up when the last of both has gone.
+ * A card, a ring, a loan, a channel and a lease are each a close-on-exec descriptor. Mappings hold
+ * their descriptor's file, and what it stands for is given up when the last of both has gone.
  */
 #ifndef TW_UAPI_RAW_H
 #define TW_UAPI_RAW_H
@@ -155,6 +155,82 @@ enum tw_fallback {
 	TW_FALLBACK_NO_RULE,
 	TW_FALLBACK_HASHING,
 	TW_FALLBACK_NO_MEMORY,
+};
+
+/*
+ * A lease is a native context's hold on a port: an extra ring if there is one, claims, and mail.
+ * Through its claims, TW_SHARE() and tw_share_takes_byte() of uapi/flow.h are part of this
+ * contract.
+ */
+struct tw_raw_lease_request {
+	__u32 port;
+	__u32 main_only; /* 0 or 1 */
+	/* The rest is out. */
+	__u64 clock_scale; /* microseconds for each TSC tick, times 2^64 */
+	__u32 ring;	   /* as in struct tw_raw_ring_request; 0 if it has none of its own */
+	__u32 ifindex;
+	__u32 mtu;
+	__u32 tx_free; /* bytes that are not on loan */
+	__be32 address;
+	__u8 prefix;
+	__u8 unused[3];
+};
+
+/* On a card's descriptor; returns the lease's. ENETDOWN. EADDRNOTAVAIL: no IPv4 address. */
+#define TW_RAW_IOC_LEASE _IOWR(0xB7, 0xD0, struct tw_raw_lease_request)
+
+#define TW_RAW_BLOCK_PORTS 1024
+#define TW_RAW_MAX_CLAIMS  4096 /* of one lease */
+
+enum tw_raw_claim_kind {
+	TW_RAW_CLAIM_PORT,	/* to an address of the port's; a `port` of 0 becomes a free one */
+	TW_RAW_CLAIM_BLOCK,	/* the same, for an aligned block: `port` becomes its first */
+	TW_RAW_CLAIM_TO_HOST,	/* to another host */
+	TW_RAW_CLAIM_FROM_HOST, /* from another host, and not to the lease's address */
+};
+
+struct tw_raw_claim {
+	__be32 address;
+	__be16 port;
+	__u8 kind;
+	__u8 protocol;
+	__u32 share;	/* goes by the port that is not `port`; 0 for a block */
+	__u32 fallback; /* out: enum tw_fallback */
+};
+
+/*
+ * On a lease's descriptor: returns the claim's number. EADDRINUSE. EACCES: a privileged port.
+ * EADDRNOTAVAIL: the address is not the port's, or another host's is this one's. ENOSPC: too many.
+ */
+#define TW_RAW_IOC_CLAIM _IOWR(0xB7, 0xD1, struct tw_raw_claim)
+/* The argument is the number. Returns how many of the lease's claims are left on the main ring. */
+#define TW_RAW_IOC_UNCLAIM _IO(0xB7, 0xD2)
+
+/* What the holder writes for `tickwire stat`, at this offset of the lease's descriptor. */
+#define TW_RAW_FIGURES_AT 0
+
+struct tw_raw_figures {
+	__u64 streams;
+	__u64 connections_opened;
+	__u64 frames_own_ring;
+	__u64 frames_main_ring;
+	__u64 frames_foreign;
+	__u64 frames_out;
+	__u64 ring_laps;
+};
+
+/* Read-only. The port's untagged ARP frames, and ICMP errors about the lease's TCP claims. */
+#define TW_RAW_MAILBOX_AT   4096
+#define TW_RAW_LETTERS	    64
+#define TW_RAW_LETTER_BYTES 1536
+
+/* Letter n is at n % TW_RAW_LETTERS, and is whole while `posted` - n is below TW_RAW_LETTERS. */
+struct tw_raw_mailbox {
+	__u64 posted;
+	struct tw_raw_letter {
+		__u32 bytes; /* without the FCS, or what was cut off */
+		__u8 frame[TW_RAW_LETTER_BYTES];
+	} letters[TW_RAW_LETTERS];
 };
 
 #endif

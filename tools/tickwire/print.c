@@ -8,6 +8,7 @@
 #define LINE_COLUMNS 100
 #define ROW	     "  %-5s %-12s %7s %7s  %-21s %s\n"
 #define FD_ROW	     "  %4s %-5s %-21s %-21s "
+#define CLAIM_ROW    "  %-5s %-9s %-15s %-11s %-7s "
 
 static const char *field(json_object *object, const char *name)
 {
@@ -91,9 +92,52 @@ static void print_process(json_object *process)
 		print_descriptor(json_object_array_get_idx(sockets, i));
 }
 
-void print_reports(json_object *stacks, json_object *processes, json_object *ports)
+static void print_lease_ring(json_object *holder)
 {
-	if (!json_object_array_length(stacks) && !json_object_array_length(processes))
+	if (is_zero(holder, "ring"))
+		printf("main ring (%s)\n", field(holder, "fallback"));
+	else
+		printf("ring %s\n", field(holder, "ring"));
+}
+
+static void print_claim(json_object *claim)
+{
+	char ports[sizeof("65535-65535")], share[sizeof("65535/65536")];
+
+	snprintf(ports, sizeof(ports), "%s", field(claim, "port"));
+	if (strcmp(ports, field(claim, "last_port")) != 0)
+		snprintf(ports, sizeof(ports), "%s-%s", field(claim, "port"),
+			 field(claim, "last_port"));
+	snprintf(share, sizeof(share), "%s/%s", field(claim, "share"), field(claim, "shares"));
+	printf(CLAIM_ROW, field(claim, "protocol"), field(claim, "kind"), field(claim, "address"),
+	       ports, share);
+	print_lease_ring(claim);
+}
+
+static void print_lease(json_object *lease)
+{
+	json_object *claims = json_object_object_get(lease, "claims");
+
+	printf("native context: %s (pid %s), uid %s, on %s, ", field(lease, "program"),
+	       is_zero(lease, "pid") ? "gone" : field(lease, "pid"), field(lease, "uid"),
+	       field(lease, "interface") ?: "a card that has gone");
+	print_lease_ring(lease);
+	if (json_object_array_length(claims))
+		printf(CLAIM_ROW "Comes on\n", "Proto", "Claim", "Address", "Ports", "Share");
+	for (size_t i = 0; i < json_object_array_length(claims); i++)
+		print_claim(json_object_array_get_idx(claims, i));
+	print_counters(json_object_object_get(lease, "counters"));
+}
+
+void print_reports(json_object *all)
+{
+	json_object *stacks = json_object_object_get(all, "stacks");
+	json_object *processes = json_object_object_get(all, "processes");
+	json_object *leases = json_object_object_get(all, "leases");
+	json_object *ports = json_object_object_get(all, "ports");
+	size_t preloaded = json_object_array_length(stacks) + json_object_array_length(processes);
+
+	if (!preloaded && !json_object_array_length(leases))
 		puts("No program is using tickwire.");
 	for (size_t i = 0; i < json_object_array_length(stacks); i++) {
 		if (i)
@@ -104,6 +148,11 @@ void print_reports(json_object *stacks, json_object *processes, json_object *por
 		if (i || json_object_array_length(stacks))
 			putchar('\n');
 		print_process(json_object_array_get_idx(processes, i));
+	}
+	for (size_t i = 0; i < json_object_array_length(leases); i++) {
+		if (i || preloaded)
+			putchar('\n');
+		print_lease(json_object_array_get_idx(leases, i));
 	}
 	for (size_t i = 0; i < json_object_array_length(ports); i++) {
 		json_object *port = json_object_array_get_idx(ports, i);

@@ -17,6 +17,9 @@ json_object *report_stack(const struct stack_entry *entry, const struct tw_stack
 json_object *report_processes(const struct process *list, const struct table *table,
 			      json_object *stacks);
 
+/* Adds an object to the array for each port that a native context holds. Returns 0 or -errno. */
+int report_leases(json_object *leases);
+
 /* An array, with an object for each of the driver's interfaces in this namespace. */
 json_object *report_ports(void);
 /* Whether the interface is one of those, or a VLAN directly on one. */
@@ -25,7 +28,7 @@ bool is_on_card(const char *interface);
 /* Adds a name. Whoever gave it chose the bytes, so all but plain ASCII is written as \xNN. */
 void report_name(json_object *object, const char *name, const char *bytes, size_t most);
 
-/* Prints arrays of such reports for people. */
-void print_reports(json_object *stacks, json_object *processes, json_object *ports);
+/* Prints the object of all such arrays for people. */
+void print_reports(json_object *all);
 
 #endif

@@ -45,7 +45,7 @@ static int take_answer(struct nl_msg *message, void *argument)
 	return NL_OK;
 }
 
-static int dump(struct nl_sock *netlink, struct visitor *visitor)
+static int dump(struct nl_sock *netlink, int command, nl_recvmsg_msg_cb_t take, void *argument)
 {
 	int family, result = genl_connect(netlink);
 
@@ -54,23 +54,30 @@ static int dump(struct nl_sock *netlink, struct visitor *visitor)
 	family = genl_ctrl_resolve(netlink, TW_GENL_NAME);
 	if (family < 0)
 		return family;
-	nl_socket_modify_cb(netlink, NL_CB_VALID, NL_CB_CUSTOM, take_answer, visitor);
-	result = genl_send_simple(netlink, family, TW_CMD_GET_STACK, TW_GENL_VERSION, NLM_F_DUMP);
+	nl_socket_modify_cb(netlink, NL_CB_VALID, NL_CB_CUSTOM, take, argument);
+	result = genl_send_simple(netlink, family, command, TW_GENL_VERSION, NLM_F_DUMP);
 	return result < 0 ? result : nl_recvmsgs_default(netlink);
 }
 
-int visit_stacks(void (*visit)(const struct stack_entry *entry, void *context), void *context)
+int ask_module(int command, int (*take)(struct nl_msg *message, void *argument), void *argument)
 {
 	struct nl_sock *netlink = nl_socket_alloc();
 	int result;
 
 	if (!netlink)
 		return -ENOMEM;
-	result = dump(netlink, &(struct visitor){ visit, context });
+	result = dump(netlink, command, take, argument);
 	nl_socket_free(netlink);
 	if (result == -NLE_OBJ_NOTFOUND)
 		return -ENOENT;
 	if (result == -NLE_PERM || result == -NLE_NOACCESS)
 		return -EACCES;
+	if (result == -NLE_OPNOTSUPP)
+		return -EPROTO;
 	return result < 0 ? -EIO : 0;
+}
+
+int visit_stacks(void (*visit)(const struct stack_entry *entry, void *context), void *context)
+{
+	return ask_module(TW_CMD_GET_STACK, take_answer, &(struct visitor){ visit, context });
 }

@@ -15,7 +15,8 @@ static const char usage[] =
 	"\n"
 	"Shows each stack with its sockets and ATE connections, and the counters of stacks and\n"
 	"ports that are not zero. For each socket of a process that runs under tickwire, it says\n"
-	"whether it is accelerated and, if not, why.\n"
+	"whether it is accelerated and, if not, why. For each native context on the card, it shows\n"
+	"its ring and the ports that it has claimed.\n"
 	"\n"
 	"  --json  print everything, as one JSON object\n";
 
@@ -55,7 +56,7 @@ static int explain(int error)
 static int show(bool as_json)
 {
 	struct survey survey = { json_object_new_array(), 0 };
-	json_object *all = json_object_new_object();
+	json_object *all = json_object_new_object(), *leases = json_object_new_array();
 	/* In the order of a socket's life, so that a new one is not taken for Linux's. */
 	struct process *processes = find_processes();
 	struct table table = processes ? read_tables() : (struct table){ 0 };
@@ -63,8 +64,9 @@ static int show(bool as_json)
 			    ? -errno
 			    : visit_stacks(add_stack, &survey);
 
-	error = error ?: survey.error;
+	error = error ?: survey.error ?: report_leases(leases);
 	json_object_object_add(all, "stacks", survey.stacks);
+	json_object_object_add(all, "leases", leases);
 	json_object_object_add(all, "processes",
 			       report_processes(processes, &table, survey.stacks));
 	free_processes(processes);
@@ -75,8 +77,7 @@ static int show(bool as_json)
 								 JSON_C_TO_STRING_SPACED |
 								 JSON_C_TO_STRING_NOSLASHESCAPE));
 	else if (!error)
-		print_reports(survey.stacks, json_object_object_get(all, "processes"),
-			      json_object_object_get(all, "ports"));
+		print_reports(all);
 	json_object_put(all);
 	if (error)
 		return explain(error);

@@ -18,7 +18,6 @@ static const uint32_t constants[WORD(TW_REG_PORT(0))] = {
 	[WORD(TW_REG_CARD_OUI)] = 0x5f3f64,
 	[WORD(TW_REG_IMAGE_KIND)] = TW_IMAGE_USER_LOGIC,
 	[WORD(TW_REG_TICK_RATE)] = CARD_TICK_RATE,
-	[WORD(TW_REG_EXTRA_RINGS)] = CARD_EXTRA_RINGS,
 	[WORD(TW_REG_USER_REG_OFF)] = CARD_USER_REG_OFF,
 	[WORD(TW_REG_USER_MEM_OFF)] = CARD_USER_MEM_OFF,
 	[WORD(TW_REG_DIE_TEMP)] = 2580, /* 40.6 C */
@@ -46,6 +45,8 @@ uint32_t card_board_read(const struct card *card, uint32_t offset)
 		return card->clock.fine;
 	case TW_REG_ABILITIES:
 		return ABILITIES | (card->config.ate_ports ? TW_ABILITY_ATE : 0);
+	case TW_REG_EXTRA_RINGS:
+		return card->switches.no_steering ? 0 : CARD_EXTRA_RINGS;
 	case TW_REG_ATE_PORTS:
 		return card->config.ate_ports;
 	case TW_REG_MIRROR_MAP:

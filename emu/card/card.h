@@ -58,6 +58,7 @@ struct card_switches {
 	uint32_t logic_burst; /* frames gathered for the logic, to reach it back to back */
 	uint32_t link_down;   /* a bit a port */
 	bool nvme_stall;      /* the NVMe/TCP engine lets go of no buffer */
+	bool no_steering;     /* the card reports no extra rings */
 };
 
 /* What the emulator counts for tests. The guest can neither see nor clear these. */

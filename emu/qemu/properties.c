@@ -220,6 +220,7 @@ void tickwire_add_controls(Object *object)
 	add_number(object, "logic-burst", &switches->logic_burst);
 	add_number(object, "link-down", &switches->link_down);
 	add_flag(object, "nvme-stall", &switches->nvme_stall);
+	add_flag(object, "no-steering", &switches->no_steering);
 
 	add_rate(object, "loss", &rig->rates.loss);
 	add_rate(object, "reorder", &rig->rates.reorder);

@@ -228,6 +228,14 @@ def test_facts_are_linuxs(guest, network):
     ]
 
 
+def test_of_too_many_routes_the_widest_are_kept(guest, network):
+    routes = [*(f"10.1.0.{n}/32" for n in range(200)), *(f"10.2.{n}.0/24" for n in range(63))]
+    guest.run("ip -batch -", "".join(f"route add {r} dev tw1 proto 99\n" for r in routes))
+    network.change(guest, "true", "ip route flush proto 99")
+    kept = {route.split(">")[0] for route in Holder(guest).ask("routes")}
+    assert kept == {"10.10.1.0/24", *routes[200:]}
+
+
 def test_transmit_memory_goes_round(guest, network):
     network.change(guest, "ip link set tw1 mtu 9000", "ip link set tw1 mtu 1500")
     holder = Holder(guest)

@@ -38,6 +38,7 @@ static void expect_even(unsigned int members, uint16_t first, unsigned int step,
 
 static void test_all_even_and_odd_ports_are_spread_evenly(void **state)
 {
+	(void)state;
 	for (unsigned int members = 1; members <= 256; members++) {
 		expect_even(members, 40000, 1, 256, 0);
 		expect_even(members, 40000, 2, 128, 0);
@@ -47,6 +48,7 @@ static void test_all_even_and_odd_ports_are_spread_evenly(void **state)
 
 static void test_short_runs_are_spread_too(void **state)
 {
+	(void)state;
 	for (unsigned int members = 2; members <= 8; members++)
 		for (uint16_t first = 0; first < 256; first++)
 			for (unsigned int step = 1; step <= 2; step++)
@@ -56,6 +58,7 @@ static void test_short_runs_are_spread_too(void **state)
 /* A program that was linked long ago must agree with today's module. */
 static void test_the_formula_never_changes(void **state)
 {
+	(void)state;
 	for (unsigned int low = 0; low < 256; low++)
 		assert_int_equal(taker(256, 0x9c00 | low), low * 49 % 256);
 }

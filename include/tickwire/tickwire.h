@@ -54,7 +54,7 @@ int tickwire_format_address(const struct tickwire_address *address,
 
 struct tickwire_config {
 	uint32_t flags;
-	uint32_t max_streams; /* 0 for 65,536; at most 16,777,216 */
+	uint32_t max_streams; /* 0 for 65,536; at most 16,777,215 */
 	/* Microseconds that never go back, for a simulation. NULL for the real time. */
 	uint64_t (*clock)(void *clock_data);
 	void *clock_data;

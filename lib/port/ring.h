@@ -128,18 +128,18 @@ TW_INLINE uint32_t tw_slot_status(const struct tw_slot *slot)
 	return tw_load_acquire(((const uint32_t __attribute__((may_alias)) *)&slot->trailer)[1]);
 }
 
-/*
- * The usual case of tw_ring_look(): a whole, good frame from the cable, all in the same lap as the
- * slot before it.
- */
-TW_INLINE bool tw_ring_look_plain(const struct tw_slot *ring, uint64_t position,
-				  struct tw_frame *frame)
+/* The bits of that which name a rule, on an extra ring. */
+#define TW_STATUS_RULE 0x00ff00f0U
+
+/* A whole, good frame, all in the same lap as the slot before it. `ignored` is a constant. */
+TW_INLINE bool tw_ring_look_whole(const struct tw_slot *ring, uint64_t position,
+				  struct tw_frame *frame, uint32_t ignored)
 {
 	uint32_t index = position % TW_RING_SLOTS, count = 0, odd;
 	uint32_t fresh = (uint32_t)tw_ring_lap(position) << 24;
 	const struct tw_slot *first = &ring[index];
 
-	while (!(odd = tw_slot_status(&first[count]) ^ fresh))
+	while (!(odd = (tw_slot_status(&first[count]) & ~ignored) ^ fresh))
 		if (tw_unlikely(++count == TW_SPILL_SLOTS))
 			return false;
 	if (tw_unlikely(index - 1 >= TW_RING_SLOTS - 1 - count))
@@ -154,6 +154,13 @@ TW_INLINE bool tw_ring_look_plain(const struct tw_slot *ring, uint64_t position,
 				    .witness_lap = tw_ring_lap(position),
 				    .port = frame->port };
 	return odd <= TW_SLOT_DATA;
+}
+
+/* The usual case of tw_ring_look(): such a frame from the cable. */
+TW_INLINE bool tw_ring_look_plain(const struct tw_slot *ring, uint64_t position,
+				  struct tw_frame *frame)
+{
+	return tw_ring_look_whole(ring, position, frame, 0);
 }
 
 TW_INLINE enum tw_ring_look tw_ring_look(const struct tw_slot *ring, uint64_t position,

@@ -49,8 +49,7 @@ static struct tw_tcp_config opening_config_of(const struct tw_sock *sock)
 
 	if (stack->plain_headers)
 		flags &= ~TW_OPTION_TIMESTAMPS;
-	config.isn = tw_tcp_isn(&stack->key, &sock->tuple, stack->now);
-	config.ts_offset = tw_tcp_ts_offset(&stack->key, &sock->tuple);
+	tw_tcp_choose_numbers(&config, &stack->key, &sock->tuple, stack->now);
 	config.timestamps = flags & TW_OPTION_TIMESTAMPS;
 	config.sack = flags & TW_OPTION_SACK;
 	config.unscaled = flags & TW_OPTION_UNSCALED;

@@ -1,14 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "stack/expected.h"
 
-/* A sender that the parser would refuse: loopback, a group, or beyond. */
-static bool is_odd(struct tw_addr source)
-{
-	uint8_t first = (uint8_t)source.v4;
-
-	return first == 127 || first >= 224;
-}
-
 bool tw_sock_expect(struct tw_sock *sock, const struct tw_frame *frame)
 {
 	const struct tw_plain_frame *plain = (const void *)frame->slots->data;
@@ -19,7 +11,7 @@ bool tw_sock_expect(struct tw_sock *sock, const struct tw_frame *frame)
 	if (!tw_frame_is_good(frame) || tw_frame_tagged(data) ||
 	    plain->ip.version_length != TW_IP_PLAIN ||
 	    (plain->ip.tos & TW_IP_ECN_MASK) == TW_IP_CE || plain->ip.protocol != sock->protocol ||
-	    sock->role == TW_ROLE_LISTENER || is_odd(plain->ip.source) ||
+	    sock->role == TW_ROLE_LISTENER || tw_is_odd_source(plain->ip.source) ||
 	    (sock->shared.options.stamps & TW_STAMP_RX) ||
 	    (tw_sock_notices(sock) & TW_NOTICE_UNCLAIMED))
 		return false;

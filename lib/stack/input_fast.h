@@ -9,25 +9,7 @@
 
 #include "stack/input.h"
 #include "wire/build.h"
-
-struct tw_plain_frame {
-	struct tw_eth_header eth;
-	struct tw_ip_header ip;
-	union {
-		struct tw_tcp_header tcp;
-		struct tw_udp_header udp;
-	};
-} __attribute__((packed, may_alias));
-
-#define TW_PLAIN_TRANSPORT ((uint32_t)offsetof(struct tw_plain_frame, tcp))
-
-#define TW_PLAIN_ADDRESSES ((uint32_t)offsetof(struct tw_plain_frame, ip.source))
-
-/* Adds a constant number of 32-bit words to a sum that is far from overflowing. */
-TW_INLINE uint64_t tw_sum_words(uint64_t sum, const uint8_t *data, uint8_t bytes)
-{
-	return tw_sum_short(sum + tw_sum_load(data, bytes % 8), data + bytes % 8, bytes & ~7);
-}
+#include "wire/plain.h"
 
 /* The pseudo-header and the transport header, which follows the addresses. */
 TW_INLINE uint64_t tw_plain_sum(const struct tw_frame *frame, uint8_t protocol, uint32_t length,

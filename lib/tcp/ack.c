@@ -32,7 +32,7 @@ INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack
 	tcp->tx.head += tw_seq_earlier(ack, tcp->snd_end) - tcp->snd_una; /* FIN is no byte */
 	tw_in_order();
 	if (tcp->tx.head - tcp->tx.freed >= TW_CHUNK_BYTES || tcp->tx.head == tcp->tx.tail)
-		tw_stream_trim(io->pool, &tcp->tx, false);
+		tw_stream_trim(io->pool, &tcp->tx, tcp->lending);
 	if (tcp->unknown_count)
 		tw_ranges_cut(tcp->unknown, &tcp->unknown_count, ack);
 	tcp->snd_una = tcp->noted_ack = ack;

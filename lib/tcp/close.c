@@ -26,7 +26,7 @@ void tw_tcp_finish(struct tw_tcp *tcp, const struct tw_tcp_io *io, int error)
 
 	/* The head stays, being the count of acknowledged bytes. */
 	tcp->tx.tail = tcp->tx.head;
-	tw_stream_trim(io->pool, &tcp->tx, false);
+	tw_stream_trim(io->pool, &tcp->tx, tcp->lending);
 	tw_stream_trim(io->pool, io->rx, false);
 }
 

@@ -9,15 +9,14 @@
 
 #define ECN_FLAGS (TW_TCP_ECE | TW_TCP_CWR)
 
-uint32_t tw_tcp_isn(const struct tw_siphash_key *key, const struct tw_tuple *tuple, uint64_t now)
+void tw_tcp_choose_numbers(struct tw_tcp_config *config, const struct tw_siphash_key *key,
+			   const struct tw_tuple *tuple, uint64_t now)
 {
-	/* Linux's rate, a step every 64 ns: a new connection starts beyond the last one's end. */
-	return tw_siphash(key, tuple, sizeof(*tuple)) + now * 125 / 8;
-}
+	uint64_t hash = tw_siphash(key, tuple, sizeof(*tuple));
 
-uint32_t tw_tcp_ts_offset(const struct tw_siphash_key *key, const struct tw_tuple *tuple)
-{
-	return tw_siphash(key, tuple, sizeof(*tuple)) >> 32; /* the half that the ISN leaves */
+	/* Linux's rate, a step every 64 ns: a new connection starts beyond the last one's end. */
+	config->isn = hash + now * 125 / 8;
+	config->ts_offset = hash >> 32;
 }
 
 /* RFC 3168 6.1.1. A SYN that goes again does not ask, in case asking got it dropped (6.1.1.1). */

@@ -26,10 +26,10 @@ static size_t append_some(struct tw_tcp *tcp, const struct tw_tcp_io *io, const 
 	return done;
 }
 
-ssize_t tw_tcp_write(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
-		     size_t length)
+/* How many of `length` bytes may be queued, or why none. */
+static ssize_t allowance(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length)
 {
-	size_t room, done;
+	size_t room;
 
 	tw_tcp_enter(tcp, io);
 	if (tcp->state == TW_TCP_CLOSED || tcp->fin_queued)
@@ -37,15 +37,57 @@ ssize_t tw_tcp_write(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void 
 	if (!length)
 		return 0;
 	room = tw_tcp_send_room(tcp);
-	if (!room)
-		return -EAGAIN;
-	done = append_some(tcp, io, data, length < room ? length : room);
-	if (!done)
-		return -ENOBUFS;
-	tcp->snd_end += done;
+	return room ? (ssize_t)(length < room ? length : room) : -EAGAIN;
+}
+
+static void queued(struct tw_tcp *tcp, size_t length)
+{
+	tcp->snd_end += length;
 	tcp->due |= TW_TCP_DUE_OUTPUT;
 	tw_tcp_refresh_sending(tcp);
+}
+
+ssize_t tw_tcp_write(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
+		     size_t length)
+{
+	ssize_t allowed = allowance(tcp, io, length);
+	size_t done;
+
+	if (allowed <= 0)
+		return allowed;
+	done = append_some(tcp, io, data, allowed);
+	if (!done)
+		return -ENOBUFS;
+	queued(tcp, done);
 	return (ssize_t)done;
+}
+
+ssize_t tw_tcp_reserve(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length, void **room)
+{
+	ssize_t allowed = allowance(tcp, io, length);
+
+	if (allowed <= 0)
+		return allowed;
+	if (tw_stream_reserve(io->pool, &tcp->tx, tcp->tx.tail + 1)) {
+		io->counters->writes_no_memory++;
+		return -ENOBUFS;
+	}
+	tcp->lending = true;
+	length = allowed;
+	*room = tw_stream_span(io->pool, &tcp->tx, tcp->tx.tail, &length);
+	return (ssize_t)length;
+}
+
+void tw_tcp_commit(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length)
+{
+	tw_tcp_enter(tcp, io);
+	tcp->lending = false;
+	if (length && tcp->state != TW_TCP_CLOSED) {
+		tw_stream_commit(&tcp->tx, length);
+		queued(tcp, length);
+	} else {
+		tw_stream_trim(io->pool, &tcp->tx, false);
+	}
 }
 
 void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t space)

@@ -7,8 +7,8 @@
  * the queries cannot, and answer as of the last such call. After any call with an io, look again
  * at the deadline, the state and the receive stream.
  *
- * Input, settle, sent, write, advertise and set_quickack leave their output for tw_tcp_flush(), so
- * that a batch costs one ACK. The other calls leave nothing to flush.
+ * Input, settle, sent, write, commit, advertise and set_quickack leave their output for
+ * tw_tcp_flush(), so that a batch costs one ACK. The other calls leave nothing to flush.
  */
 #ifndef TW_TCP_TCP_H
 #define TW_TCP_TCP_H
@@ -54,8 +54,8 @@ struct tw_tcp_config {
 	bool cubic; /* or else NewReno */
 
 	/* These count only at the opening. */
-	uint32_t isn;	    /* see tw_tcp_isn() */
-	uint32_t ts_offset; /* see tw_tcp_ts_offset() */
+	uint32_t isn; /* see tw_tcp_choose_numbers(), for this and the next */
+	uint32_t ts_offset;
 	bool delegated; /* somebody else, such as ATE, sends all new data: no timestamps or ECN */
 	bool timestamps;
 	bool sack;
@@ -65,11 +65,12 @@ struct tw_tcp_config {
 
 /* Opening. Connect and accept overwrite *tcp, which must be closed. */
 
-/* An initial sequence number that outsiders cannot guess (RFC 6528 3). */
-uint32_t tw_tcp_isn(const struct tw_siphash_key *key, const struct tw_tuple *tuple, uint64_t now);
-
-/* Hides our clock (RFC 7323 7.1), and keeps it rising from one use of a tuple to the next. */
-uint32_t tw_tcp_ts_offset(const struct tw_siphash_key *key, const struct tw_tuple *tuple);
+/*
+ * Sets an `isn` that outsiders cannot guess (RFC 6528 3), and a `ts_offset` that hides our clock
+ * (RFC 7323 7.1) and keeps it rising from one use of a tuple to the next.
+ */
+void tw_tcp_choose_numbers(struct tw_tcp_config *config, const struct tw_siphash_key *key,
+			   const struct tw_tuple *tuple, uint64_t now);
 
 /* Emits the SYN. */
 void tw_tcp_connect(struct tw_tcp *tcp, const struct tw_tcp_io *io,
@@ -177,6 +178,14 @@ static inline bool tw_tcp_writable(const struct tw_tcp *tcp)
  */
 ssize_t tw_tcp_write(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
 		     size_t length);
+
+/*
+ * The same with no copy: finds room for up to `length` bytes in one run, and fails likewise. The
+ * room stays the writer's, even if the connection closes, until tw_tcp_commit() queues its first
+ * `length` bytes. That must come before any other write or shutdown.
+ */
+ssize_t tw_tcp_reserve(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length, void **room);
+void tw_tcp_commit(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length);
 
 /* MSG_MORE, for the writes that follow: a short segment waits as it does for the cork. */
 static inline void tw_tcp_set_more(struct tw_tcp *tcp, bool more)
@@ -337,6 +346,11 @@ const char *tw_tcp_state_name(enum tw_tcp_state state);
 static inline bool tw_tcp_was_established(const struct tw_tcp *tcp)
 {
 	return tcp->was_established;
+}
+
+static inline bool tw_tcp_fin_received(const struct tw_tcp *tcp)
+{
+	return tcp->fin_received;
 }
 
 /* Nothing more will be added to the receive stream. */

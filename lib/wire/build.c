@@ -40,8 +40,8 @@ static uint8_t *put_padded(uint8_t *at, enum tw_tcp_option_kind kind, size_t len
 	return put_word(at, TW_TCP_KIND_NOP << 24 | TW_TCP_KIND_NOP << 16 | kind << 8 | length);
 }
 
-/* Each option is padded to whole words, and SACK blocks take what is left. Returns the bytes. */
-static size_t put_options(uint8_t *out, const struct tw_tcp_options *options)
+/* Each option is padded to whole words, and SACK blocks take what is left. */
+size_t tw_build_options(uint8_t *out, const struct tw_tcp_options *options)
 {
 	uint8_t *at = out;
 	size_t blocks;
@@ -73,7 +73,7 @@ size_t tw_tcp_headers_length(const struct tw_segment *segment)
 {
 	uint8_t options[MAX_OPTION_BYTES];
 
-	return TW_TCP_HEADERS_MIN + put_options(options, &segment->options);
+	return TW_TCP_HEADERS_MIN + tw_build_options(options, &segment->options);
 }
 
 uint64_t tw_segment_copy_sum(void *to, const struct tw_segment *segment)
@@ -91,7 +91,7 @@ size_t tw_build_tcp(void *out, const struct tw_segment *segment, const struct tw
 		    uint8_t ttl, uint8_t tos, uint64_t payload_sum)
 {
 	uint8_t options[MAX_OPTION_BYTES];
-	size_t option_bytes = put_options(options, &segment->options);
+	size_t option_bytes = tw_build_options(options, &segment->options);
 	size_t header_bytes = sizeof(struct tw_tcp_header) + option_bytes;
 	size_t bytes = header_bytes + segment->length;
 	struct tw_tcp_header tcp = {

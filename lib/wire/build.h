@@ -18,6 +18,9 @@
 /* What tw_build_tcp() will write, so that the payload can be copied and summed first. */
 size_t tw_tcp_headers_length(const struct tw_segment *segment);
 
+/* Writes only TCP's options, and returns their bytes. */
+size_t tw_build_options(uint8_t *out, const struct tw_tcp_options *options);
+
 /* Copies the segment's spans to `to`, and returns their sum. */
 uint64_t tw_segment_copy_sum(void *to, const struct tw_segment *segment);
 

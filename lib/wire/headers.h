@@ -107,7 +107,8 @@ struct tw_icmp_header {
 #define TW_ICMP_UNREACHABLE	  3
 #define TW_ICMP_TIME_EXCEEDED	  11
 #define TW_ICMP_PARAMETER_PROBLEM 12
-#define TW_ICMP_TOO_BIG		  4 /* a code of TW_ICMP_UNREACHABLE */
+#define TW_ICMP_NO_HOST		  1 /* codes of TW_ICMP_UNREACHABLE */
+#define TW_ICMP_TOO_BIG		  4
 
 /* RFC 768 */
 struct tw_udp_header {

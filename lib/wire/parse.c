@@ -49,6 +49,12 @@ static void parse_option(const uint8_t *option, size_t length, struct tw_tcp_opt
 /* RFC 9293 3.1 */
 static void parse_options(const uint8_t *at, size_t left, struct tw_tcp_options *options)
 {
+	const struct tw_tcp_stamps *stamps = (const void *)at;
+
+	if (left == sizeof(*stamps) && stamps->prefix == TW_TCP_STAMPS_PREFIX) {
+		parse_option(at + 2, sizeof(*stamps) - 2, options);
+		return;
+	}
 	while (left >= 2 && at[0] != TW_TCP_KIND_END) {
 		size_t length = 1;
 
@@ -80,7 +86,8 @@ static bool sums_up(const struct tw_packet *packet, const uint8_t *start, size_t
 					tw_sum_pseudo(&packet->tuple, packet->protocol, bytes)));
 }
 
-static enum tw_refusal parse_tcp(const uint8_t *start, size_t bytes, struct tw_packet *packet)
+enum tw_refusal tw_parse_tcp(const uint8_t *start, size_t bytes, bool checked,
+			     struct tw_packet *packet)
 {
 	const struct tw_tcp_header *tcp = (const void *)start;
 	size_t header_bytes;
@@ -90,7 +97,7 @@ static enum tw_refusal parse_tcp(const uint8_t *start, size_t bytes, struct tw_p
 	header_bytes = (size_t)(ONCE(tcp->offset) >> 4) * 4;
 	if (header_bytes < sizeof(*tcp) || header_bytes > bytes)
 		return TW_REFUSED_TCP_HEADER_LENGTH;
-	if (!sums_up(packet, start, bytes))
+	if (!checked && !sums_up(packet, start, bytes))
 		return TW_REFUSED_TCP_CHECKSUM;
 	/* A segment from the wire that bears our own address would have us talk to ourselves. */
 	if (is_group(packet->tuple.local) || tw_addr_is_any(packet->tuple.remote) ||
@@ -112,7 +119,8 @@ static enum tw_refusal parse_tcp(const uint8_t *start, size_t bytes, struct tw_p
 	return TW_PARSED;
 }
 
-static enum tw_refusal parse_udp(const uint8_t *start, size_t bytes, struct tw_packet *packet)
+static enum tw_refusal parse_udp(const uint8_t *start, size_t bytes, bool checked,
+				 struct tw_packet *packet)
 {
 	const struct tw_udp_header *udp = (const void *)start;
 	size_t length;
@@ -123,7 +131,7 @@ static enum tw_refusal parse_udp(const uint8_t *start, size_t bytes, struct tw_p
 	if (length < sizeof(*udp) || length > bytes)
 		return TW_REFUSED_UDP_LENGTH;
 	/* Zero means that the sender made no checksum (RFC 768). */
-	if (udp->checksum && !sums_up(packet, start, length))
+	if (udp->checksum && !checked && !sums_up(packet, start, length))
 		return TW_REFUSED_UDP_CHECKSUM;
 
 	packet->tuple.remote_port = udp->source_port;
@@ -172,7 +180,8 @@ static enum tw_refusal parse_icmp(const uint8_t *start, size_t bytes, struct tw_
 	return parse_quote(start + sizeof(*icmp), bytes - sizeof(*icmp), packet);
 }
 
-enum tw_refusal tw_parse(const void *ip, size_t bytes, struct tw_packet *packet)
+enum tw_refusal tw_parse_checked(const void *ip, size_t bytes, bool checked,
+				 struct tw_packet *packet)
 {
 	const struct tw_ip_header *header = ip;
 	const uint8_t *start = ip;
@@ -202,12 +211,17 @@ enum tw_refusal tw_parse(const void *ip, size_t bytes, struct tw_packet *packet)
 	    is_loopback(packet->tuple.local))
 		return TW_REFUSED_IP_ADDRESS; /* RFC 1122 3.2.1.3 */
 	if (packet->protocol == TW_PROTO_TCP)
-		return parse_tcp(start + header_bytes, total - header_bytes, packet);
+		return tw_parse_tcp(start + header_bytes, total - header_bytes, checked, packet);
 	if (packet->protocol == TW_PROTO_UDP)
-		return parse_udp(start + header_bytes, total - header_bytes, packet);
+		return parse_udp(start + header_bytes, total - header_bytes, checked, packet);
 	if (packet->protocol == TW_PROTO_ICMP)
 		return parse_icmp(start + header_bytes, total - header_bytes, packet);
 	return TW_REFUSED_IP_PROTOCOL;
+}
+
+enum tw_refusal tw_parse(const void *ip, size_t bytes, struct tw_packet *packet)
+{
+	return tw_parse_checked(ip, bytes, false, packet);
 }
 
 #define NAME(constant, name) [TW_REFUSED_##constant] = #name,

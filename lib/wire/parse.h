@@ -3,6 +3,7 @@
 #ifndef TW_WIRE_PARSE_H
 #define TW_WIRE_PARSE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "wire/segment.h"
@@ -51,6 +52,13 @@ struct tw_packet {
  * It stays within `bytes` even if the card overwrites them meanwhile.
  */
 enum tw_refusal tw_parse(const void *ip, size_t bytes, struct tw_packet *packet);
+
+/* The same. If `checked`, a device has verified the TCP or UDP checksum, or has left it out. */
+enum tw_refusal tw_parse_checked(const void *ip, size_t bytes, bool checked,
+				 struct tw_packet *packet);
+/* The rest of that for TCP, once `packet` has all that a sound IP header gives. */
+enum tw_refusal tw_parse_tcp(const uint8_t *start, size_t bytes, bool checked,
+			     struct tw_packet *packet);
 
 /* The second column of TW_REFUSALS, or "parsed". */
 const char *tw_refusal_name(enum tw_refusal refusal);

@@ -124,7 +124,14 @@ TW_SUM_INLINE uint64_t tw_copy_sum_short(uint64_t sum, void *to, const void *fro
 	return tw_sum_walk((struct tw_sum_walk){ to, from, sum, true }, length);
 }
 
-/* For any length. */
+/* These are for any length. */
+TW_SUM_INLINE uint64_t tw_sum_inline(uint64_t sum, const void *data, size_t length)
+{
+	if (__builtin_expect(length < TW_SUM_LONG, 1))
+		return tw_sum_short(sum, data, length);
+	return tw_sum_add(sum, tw_sum_best->sum(data, length));
+}
+
 TW_SUM_INLINE uint64_t tw_copy_sum_inline(uint64_t sum, void *to, const void *from, size_t length)
 {
 	if (__builtin_expect(length < TW_SUM_LONG, 1))

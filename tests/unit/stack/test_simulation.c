@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "../tcp/numbers.h"
 #include "audit.h"
 #include "pair.h"
 #include "sim.h"
@@ -99,8 +100,8 @@ static void aim_at_wrap(void)
 	if (server)
 		tuple = tw_tuple_reversed(&tuple);
 	target -= sim_below(program->to_send + 2);
-	per_second = tw_tcp_isn(key, &tuple, at + 1000000) - tw_tcp_isn(key, &tuple, at);
-	wait = (uint64_t)(target - tw_tcp_isn(key, &tuple, at)) * 1000000 / per_second;
+	per_second = numbers_for(key, &tuple, at + 1000000).isn - numbers_for(key, &tuple, at).isn;
+	wait = (uint64_t)(target - numbers_for(key, &tuple, at).isn) * 1000000 / per_second;
 	for (size_t i = 0; i < link_count; i++)
 		links[i].connect_at += wait;
 }

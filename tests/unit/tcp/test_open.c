@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The handshake. A bare section number is one of RFC 9293. */
+#include "numbers.h"
 #include "script.h"
 
 static void send_syn(void)
@@ -206,11 +207,11 @@ TEST(isn_follows_clock_key_and_tuple) /* RFC 6528 3 */
 {
 	struct tw_siphash_key key = { { 1, 2 } }, other_key = { { 1, 3 } };
 	struct tw_tuple tuple = { { 1 }, { 2 }, 3, 4 }, other_tuple = { { 1 }, { 2 }, 3, 5 };
-	uint32_t isn = tw_tcp_isn(&key, &tuple, 0);
+	uint32_t isn = numbers_for(&key, &tuple, 0).isn;
 
-	assert_int_equal(tw_tcp_isn(&key, &tuple, 64) - isn, 1000);
-	assert_int_not_equal(tw_tcp_isn(&other_key, &tuple, 0), isn);
-	assert_int_not_equal(tw_tcp_isn(&key, &other_tuple, 0), isn);
+	assert_int_equal(numbers_for(&key, &tuple, 64).isn - isn, 1000);
+	assert_int_not_equal(numbers_for(&other_key, &tuple, 0).isn, isn);
+	assert_int_not_equal(numbers_for(&key, &other_tuple, 0).isn, isn);
 }
 
 int main(void)

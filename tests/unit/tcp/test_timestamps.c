@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Timestamps and PAWS. A bare section number is one of RFC 7323. */
+#include "numbers.h"
 #include "script.h"
 
 #define DAYS(n) (SECONDS(24 * 3600) * (n))
@@ -147,11 +148,11 @@ TEST(the_offset_follows_key_and_tuple) /* 7.1 */
 {
 	struct tw_siphash_key key = { { 1, 2 } }, other_key = { { 1, 3 } };
 	struct tw_tuple tuple = { .local_port = 1 }, other_tuple = { .local_port = 2 };
-	uint32_t offset = tw_tcp_ts_offset(&key, &tuple);
+	uint32_t offset = numbers_for(&key, &tuple, 0).ts_offset;
 
-	assert_int_not_equal(offset, tw_tcp_ts_offset(&other_key, &tuple));
-	assert_int_not_equal(offset, tw_tcp_ts_offset(&key, &other_tuple));
-	assert_int_not_equal(offset, tw_tcp_isn(&key, &tuple, 0));
+	assert_int_not_equal(offset, numbers_for(&other_key, &tuple, 0).ts_offset);
+	assert_int_not_equal(offset, numbers_for(&key, &other_tuple, 0).ts_offset);
+	assert_int_not_equal(offset, numbers_for(&key, &tuple, 0).isn);
 }
 
 static bool take(uint32_t seq, __be32 prefix, uint32_t ts)

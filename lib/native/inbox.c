@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: MIT
+#include "native/inbox.h"
+
+#include <stdlib.h>
+
+#include "native/address.h"
+#include "native/claim.h"
+#include "native/open.h"
+#include "native/plain.h"
+
+#define USUAL_LIMIT TW_KIB(256)
+
+/* In the queue, before each payload. No record spans two chunks, so each can be lent. */
+struct record {
+	uint32_t length; /* REST_OF_CHUNK if it is only padding */
+	uint16_t port;
+	uint32_t ip;
+} __attribute__((aligned(16)));
+
+#define REST_OF_CHUNK UINT32_MAX
+
+TW_PUBLIC int tickwire_open_udp(struct tickwire_context *context,
+				const struct tickwire_address *local,
+				const struct tickwire_options *options, tickwire_stream *stream)
+{
+	int error = stream ? tw_enter(context) : tw_fail_null("place for the stream");
+	struct tw_endpoint *endpoint;
+	struct tw_inbox *inbox;
+
+	if (error)
+		return error;
+	options = options ?: &tw_usual_options;
+	inbox = calloc(1, sizeof(*inbox));
+	error = inbox ? tw_bind(context, TW_ENDPOINT_UDP, local, options, &endpoint)
+		      : tw_raw_fail(ENOMEM, "there is no memory for a stream. Free some");
+	if (error) {
+		free(inbox);
+		return tw_leave(context, error);
+	}
+	inbox->first = inbox->end = inbox->fresh;
+	inbox->limit = options->receive_buffer ?: USUAL_LIMIT;
+	endpoint->inbox = inbox;
+	*stream = tw_endpoint_hand_over(context, endpoint);
+	return tw_leave(context, 0);
+}
+
+void tw_inbox_free(struct tickwire_context *context, struct tw_inbox *inbox)
+{
+	tw_stream_clear(&context->pool, &inbox->queue);
+	free(inbox);
+}
+
+static size_t record_bytes(uint32_t length)
+{
+	return (2 * sizeof(struct record) + length - 1) & ~(sizeof(struct record) - 1);
+}
+
+static size_t rest_of_chunk(uint64_t position)
+{
+	return TW_CHUNK_BYTES - position % TW_CHUNK_BYTES;
+}
+
+static struct record *record_at(const struct tickwire_context *context,
+				const struct tw_inbox *inbox, uint64_t position)
+{
+	size_t bytes = sizeof(struct record);
+
+	return (void *)tw_stream_span(&context->pool, &inbox->queue, position, &bytes);
+}
+
+/* As on Linux, the datagram that crosses the limit is still taken. */
+static void enqueue(struct tickwire_context *context, struct tw_inbox *inbox,
+		    const struct tickwire_datagram *datagram)
+{
+	struct tw_stream *queue = &inbox->queue;
+	size_t bytes = record_bytes(datagram->length);
+	uint64_t at =
+		queue->tail + (bytes > rest_of_chunk(queue->tail) ? rest_of_chunk(queue->tail) : 0);
+	struct record *record;
+
+	if (queue->tail - inbox->read >= inbox->limit || bytes > TW_CHUNK_BYTES ||
+	    tw_stream_reserve(&context->pool, queue, at + bytes)) {
+		context->counters.drop_datagram_no_room++;
+		return;
+	}
+	if (at != queue->tail)
+		record_at(context, inbox, queue->tail)->length = REST_OF_CHUNK;
+	record = record_at(context, inbox, at);
+	*record = (struct record){ datagram->length, datagram->peer.port, datagram->peer.ip };
+	memmove(record + 1, datagram->data, datagram->length);
+	queue->tail = at + bytes;
+	context->counters.datagrams_queued++;
+}
+
+void tw_inbox_keep(struct tickwire_context *context, struct tw_inbox *inbox)
+{
+	for (; inbox->first < inbox->end; inbox->first++)
+		enqueue(context, inbox, inbox->first);
+	inbox->first = inbox->end = inbox->fresh;
+}
+
+/* In a shared context, another thread's poll could take the frames from under the reader. */
+static void added(struct tickwire_context *context, struct tw_endpoint *endpoint, uint32_t count)
+{
+	struct tw_inbox *inbox = endpoint->inbox;
+
+	inbox->end += count;
+	context->counters.datagrams_in += count;
+	if (context->shared)
+		tw_inbox_keep(context, inbox);
+	tw_endpoint_defer(context, endpoint);
+	tw_endpoint_announce(context, endpoint, TICKWIRE_READABLE);
+}
+
+/* How many more can be lent: at least one. */
+static uint32_t make_room(struct tickwire_context *context, struct tw_inbox *inbox)
+{
+	if (inbox->end == inbox->fresh + TICKWIRE_BURST)
+		tw_inbox_keep(context, inbox);
+	return inbox->fresh + TICKWIRE_BURST - inbox->end;
+}
+
+void tw_inbox_add(struct tickwire_context *context, struct tw_endpoint *endpoint,
+		  const struct tw_packet *packet)
+{
+	make_room(context, endpoint->inbox);
+	*endpoint->inbox->end =
+		(struct tickwire_datagram){ (void *)packet->udp.data, packet->udp.length,
+					    tw_remote_address(&packet->tuple) };
+	added(context, endpoint, 1);
+}
+
+/* `first` is a frame that is for the stream. */
+TW_INLINE bool take(const struct tw_device *device, const struct tw_plain_frame *first,
+		    const struct tickwire_incoming *frame, struct tickwire_datagram *datagram)
+{
+	const struct tw_plain_frame *plain = frame->data;
+	const uint8_t *data = frame->data;
+	uint32_t length;
+
+	if (frame->length < TW_PLAIN_LEAST || !data)
+		return false;
+	length = tw_plain_transport_bytes(device, data, frame->length, TW_PROTO_UDP);
+	if (length < sizeof(plain->udp) || tw_be16(plain->udp.length) != length ||
+	    !tw_addr_equal(plain->ip.destination, first->ip.destination) ||
+	    plain->udp.destination_port != first->udp.destination_port ||
+	    tw_is_odd_source(plain->ip.source))
+		return false;
+	/* Zero means that the sender made no checksum (RFC 768). */
+	if (!(frame->flags & TICKWIRE_CHECKED) && plain->udp.checksum &&
+	    !tw_sum_intact(tw_sum_inline((TW_PROTO_UDP + length) << 8, data + TW_PLAIN_ADDRESSES,
+					 length + TW_PLAIN_TRANSPORT - TW_PLAIN_ADDRESSES)))
+		return false;
+	datagram->data = (void *)(data + TW_PLAIN_LEAST);
+	datagram->length = length - sizeof(plain->udp);
+	datagram->peer.port = plain->udp.source_port;
+	datagram->peer.ip = plain->ip.source.v4;
+	return true;
+}
+
+uint32_t tw_inbox_take_run(struct tickwire_context *context, const struct tw_device *device,
+			   const struct tickwire_incoming *frames, uint32_t count)
+{
+	const struct tw_plain_frame *first = frames->data;
+	struct tw_endpoint *endpoint =
+		tw_find_hearer(context, device, TW_ENDPOINT_UDP, first->ip.destination,
+			       first->udp.destination_port);
+	uint32_t taken = 0;
+
+	/* On the main ring, each datagram's share must be looked at. */
+	if (!endpoint || (device->card && !tw_claim_is_whole(endpoint->claim, device)))
+		return 0;
+	count = tw_min(count, make_room(context, endpoint->inbox));
+	while (taken < count && take(device, first, &frames[taken], endpoint->inbox->end + taken))
+		taken++;
+	if (taken)
+		added(context, endpoint, taken);
+	return taken;
+}
+
+/* Looks at the oldest that has not been read. Returns the position after it if it is queued. */
+static uint64_t oldest(const struct tickwire_context *context, const struct tw_inbox *inbox,
+		       struct tickwire_datagram *datagram)
+{
+	uint64_t at = inbox->read;
+	struct record *record;
+
+	if (at == inbox->queue.tail) {
+		*datagram = *inbox->first;
+		return 0;
+	}
+	if (record_at(context, inbox, at)->length == REST_OF_CHUNK)
+		at += rest_of_chunk(at);
+	record = record_at(context, inbox, at);
+	*datagram = (struct tickwire_datagram){ record + 1,
+						record->length,
+						{ .port = record->port, .ip = record->ip } };
+	return at + record_bytes(record->length);
+}
+
+static bool has_more(const struct tw_inbox *inbox)
+{
+	return inbox->read != inbox->queue.tail || inbox->first != inbox->end;
+}
+
+static int read_one(const struct tickwire_context *context, struct tw_inbox *inbox,
+		    struct tickwire_datagram *to, bool copy)
+{
+	struct tickwire_datagram datagram;
+	uint64_t next = oldest(context, inbox, &datagram);
+
+	if (copy) {
+		if (!to->data || datagram.length > to->length)
+			return to->data ? -EMSGSIZE : -EINVAL;
+		datagram.data = memmove(to->data, datagram.data, datagram.length);
+	}
+	*to = datagram;
+	if (next)
+		inbox->read = next;
+	else
+		inbox->first++;
+	return 0;
+}
+
+static int read_some(struct tickwire_context *context, struct tw_inbox *inbox,
+		     struct tickwire_datagram *datagrams, uint32_t room, bool copy)
+{
+	uint32_t count = 0;
+	int error = 0;
+
+	if (inbox->queue.head != inbox->read) {
+		inbox->queue.head = inbox->read;
+		tw_stream_trim(&context->pool, &inbox->queue, false);
+	}
+	if (!copy && room && inbox->read == inbox->queue.tail) {
+		count = tw_min(room, (uint32_t)(inbox->end - inbox->first));
+		memmove(datagrams, inbox->first, count * sizeof(*datagrams));
+		inbox->first += count;
+	}
+	while (count < room && has_more(inbox) &&
+	       !(error = read_one(context, inbox, &datagrams[count], copy)))
+		count++;
+	return count ? (int)count : error;
+}
+
+TW_PUBLIC int tickwire_receive_datagrams(struct tickwire_context *context, tickwire_stream stream,
+					 struct tickwire_datagram *datagrams, unsigned int room,
+					 unsigned int flags)
+{
+	int result = flags & ~TICKWIRE_COPY ? -EINVAL : tw_enter_with(context, datagrams, room);
+	struct tw_endpoint *endpoint;
+
+	if (result)
+		return result;
+	endpoint = tw_endpoint_of(context, stream);
+	if (!endpoint || endpoint->kind != TW_ENDPOINT_UDP)
+		return tw_leave(context, endpoint ? -EINVAL : -EBADF);
+	result = read_some(context, endpoint->inbox, datagrams, room, flags & TICKWIRE_COPY);
+	/* So that one call for each event is enough. */
+	if (has_more(endpoint->inbox))
+		tw_endpoint_announce(context, endpoint, TICKWIRE_READABLE);
+	return tw_leave(context, result);
+}

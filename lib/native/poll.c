@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+/*
+ * One turn of a context: timers, what the last turn left, new frames, and then the news. Frames
+ * that wait in a batch point into chunks, so they leave before any ACK can give those back.
+ */
+#include "native/card_receive.h"
+#include "native/connection.h"
+#include "native/inbox.h"
+#include "native/input.h"
+#include "native/neighbour.h"
+#include "native/wheel.h"
+
+#define TICK_US		(1U << TW_TICK_SHIFT)
+#define LONGEST_IDLE_US 1000000UL
+
+static TW_APART void do_chores(struct tickwire_context *context)
+{
+	struct tw_endpoint *due;
+
+	context->chores_at = (context->io.now | (TICK_US - 1)) + 1;
+	if (context->tsc_scale)
+		context->chores_at_tsc = __builtin_ia32_rdtsc() + TICK_US * context->tsc_per_us;
+	tw_cards_tend(context);
+	tw_neighbours_run(context);
+	while ((due = tw_wheel_next(context)))
+		tw_connection_expire(context, due);
+}
+
+/* In the order in which they came, so that ACKs and data leave in the order of their causes. */
+static struct tw_endpoint *take_pending(struct tickwire_context *context)
+{
+	struct tw_endpoint *oldest = NULL;
+
+	while (context->pending) {
+		struct tw_endpoint *endpoint = context->pending;
+
+		context->pending = endpoint->next_pending;
+		endpoint->next_pending = oldest;
+		oldest = endpoint;
+	}
+	return oldest;
+}
+
+static void flush_pending(struct tickwire_context *context)
+{
+	struct tw_endpoint *next = take_pending(context);
+
+	while (next) {
+		struct tw_endpoint *endpoint = next;
+
+		next = endpoint->next_pending;
+		endpoint->is_pending = false;
+		if (endpoint->kind == TW_ENDPOINT_CONNECTION)
+			tw_connection_flush(context, endpoint);
+		else if (endpoint->kind == TW_ENDPOINT_UDP)
+			tw_inbox_keep(context, endpoint->inbox);
+	}
+}
+
+static void poll_device(struct tickwire_context *context, struct tw_device *device)
+{
+	struct tickwire_incoming frames[TICKWIRE_BURST];
+	int count;
+
+	tw_callback_begin(context);
+	count = device->ops.receive(device->self, frames, TICKWIRE_BURST);
+	tw_callback_end(context);
+	if (count < 0 || count > TICKWIRE_BURST) {
+		context->counters.device_errors++;
+	} else if (count) {
+		device->frames_in += count;
+		tw_input(context, device, frames, count);
+	}
+}
+
+TW_INLINE void write_event(const struct tickwire_context *context, struct tickwire_event *event,
+			   const struct tw_endpoint *endpoint, uint16_t news)
+{
+	void *data = NULL;
+
+	event->stream = endpoint->handle;
+	event->user = endpoint->user;
+	event->length = endpoint->body ? tw_body_unread(context, endpoint->body, &data) : 0;
+	event->data = data;
+	event->flags = news;
+	event->error = 0;
+}
+
+static int collect(struct tickwire_context *context, struct tickwire_event *events,
+		   unsigned int room)
+{
+	struct tw_endpoint *endpoint = context->ready;
+	unsigned int count = 0;
+
+	for (; endpoint && count < room; endpoint = endpoint->next_ready) {
+		endpoint->is_ready = false;
+		if (!endpoint->news || !endpoint->handle)
+			continue;
+		write_event(context, &events[count], endpoint, endpoint->news);
+		if (endpoint->news & TICKWIRE_FAILED)
+			events[count].error = -endpoint->error;
+		endpoint->news = 0;
+		count++;
+	}
+	context->ready = endpoint;
+	if (!endpoint)
+		context->last_ready = &context->ready;
+	return (int)count;
+}
+
+static TW_APART int poll_fully(struct tickwire_context *context, struct tickwire_event *events,
+			       unsigned int room)
+{
+	int error = tw_enter_with(context, events, room);
+
+	if (error)
+		return error;
+	tw_read_clock(context);
+	flush_pending(context);
+	if (context->io.now >= context->chores_at)
+		do_chores(context);
+	tw_transmit_all(context);
+	for (uint32_t number = 0; number < context->device_count; number++) {
+		struct tw_device *device = context->devices[number];
+
+		if (device->card)
+			tw_card_poll(context, device);
+		else
+			poll_device(context, device);
+	}
+	return tw_leave(context, collect(context, events, room));
+}
+
+TW_INLINE bool is_stirring(const struct tw_followed_ring *ring)
+{
+	return tw_ring_stirring(ring->rx->slots, ring->rx->position);
+}
+
+/* A lone segment of data is reported at once. Its books wait for the next poll, as always. */
+static TW_APART int poll_stirring(struct tickwire_context *context, struct tickwire_event *events,
+				  unsigned int room, struct tw_followed_ring *ring)
+{
+	struct tw_endpoint *endpoint = tw_card_take(context, ring);
+
+	if (tw_likely(endpoint) && tw_likely(endpoint->handle) && tw_likely(!is_stirring(ring))) {
+		write_event(context, events, endpoint, TICKWIRE_READABLE);
+		return 1;
+	}
+	if (endpoint)
+		tw_endpoint_announce(context, endpoint, TICKWIRE_READABLE);
+	return poll_fully(context, events, room);
+}
+
+/* A program that spins is mostly here, so half of this function lies on every frame's path. */
+TW_PUBLIC int tickwire_poll(struct tickwire_context *context, struct tickwire_event *events,
+			    unsigned int room)
+{
+	if (tw_unlikely(!context) || !tw_is_direct(context) ||
+	    tw_unlikely(!events || (int)room <= 0) ||
+	    ((uintptr_t)context->pending | (uintptr_t)context->ready) ||
+	    tw_unlikely(__builtin_ia32_rdtsc() >= context->chores_at_tsc))
+		return poll_fully(context, events, room);
+	for (struct tw_followed_ring *ring = context->rings; ring->rx; ring++)
+		if (is_stirring(ring))
+			return poll_stirring(context, events, room, ring);
+	return 0;
+}
+
+TW_PUBLIC int tickwire_idle_time(struct tickwire_context *context)
+{
+	int error = tw_enter(context);
+	uint64_t deadline;
+
+	if (error)
+		return error;
+	if (context->pending || context->ready)
+		return tw_leave(context, 0);
+	tw_read_clock(context);
+	deadline = tw_min(tw_wheel_deadline(context), tw_neighbours_deadline(context));
+	deadline = tw_max(deadline, context->chores_at);
+	return tw_leave(context,
+			(int)tw_min(deadline - tw_min(deadline, context->io.now), LONGEST_IDLE_US));
+}

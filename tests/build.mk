@@ -41,6 +41,7 @@ $(B)/tests/guest/sealed-echo: LINK_FLAGS := -Wl,--wrap=send,--wrap=sendto
 $(B)/tests/guest/sealed-echo: $(B)/obj/examples/echo-server.o
 $(B)/tests/guest/raw-echo: $(RAW_ARCHIVE)
 $(B)/tests/guest/lease-actor: $(call objects,$(wildcard lib/native/lease*.c)) $(RAW_ARCHIVE)
+$(B)/tests/guest/native-card: $(NATIVE_ARCHIVE)
 $(B)/tests/guest/feed-cases: LINK_LIBS := -lexpat
 $(B)/tests/guest/feed-cases: $(FEED_ARCHIVE) $(RAW_ARCHIVE)
 

@@ -6,7 +6,7 @@ RUN_PYTHON := PYTHONPATH=emu:bench /usr/bin/python3
 # bench/cycle is one harness, linked with each subject in turn.
 CYCLES := $(addprefix $(B)/bench/cycle-,floor lwip tickwire)
 $(CYCLES): $(B)/bench/cycle-%: $(B)/obj/bench/cycle/%.o \
-		$(call objects,bench/cycle/harness.c emu/probe/frames.c emu/card/packet.c)
+		$(call objects,bench/cycle/harness.c bench/steps.c emu/probe/frames.c emu/card/packet.c)
 	$(link)
 
 $(B)/bench/cycle-floor: $(call objects,$(WIRE_SOURCES))
@@ -17,6 +17,18 @@ $(B)/bench/cycle-tickwire: LINK_FLAGS := $(LTO)
 $(call objects,bench/cycle/tickwire.c bench/cycle/memory_port.c): EXTRA_CFLAGS := $(LTO)
 $(B)/bench/cycle-tickwire: $(call objects,bench/cycle/memory_port.c $(wildcard lib/preload/*.c) \
 	$(filter-out lib/stack/call.c,$(STACK_SOURCES)))
+
+# So is bench/bulk, where each subject has a directory.
+BULKS := $(addprefix $(B)/bench/bulk-,linux lwip tickwire)
+$(BULKS): private LINK_LIBS += -pthread
+$(BULKS): $(call objects,$(wildcard bench/bulk/*.c) bench/steps.c emu/probe/frames.c emu/card/packet.c)
+	$(link)
+
+$(B)/bench/bulk-linux: $(call objects,$(wildcard bench/bulk/linux/*.c))
+$(B)/bench/bulk-lwip: $(call objects,$(wildcard bench/bulk/lwip/*.c))
+$(B)/obj/bench/bulk/lwip/%.o $(B)/tidy/bench/bulk/lwip/%.ok: CPPFLAGS += -isystem /usr/include/lwip
+$(B)/bench/bulk-lwip: private LINK_LIBS += -llwip
+$(B)/bench/bulk-tickwire: $(call objects,$(wildcard bench/bulk/tickwire/*.c)) $(NATIVE_ARCHIVE)
 
 $(B)/bench/sums: $(call objects,bench/sums.c $(WIRE_SOURCES))
 	$(link)
@@ -34,7 +46,7 @@ $(B)/bench/uring-pong: $(call objects,bench/uring-pong.c)
 	$(link)
 
 .PHONY: bench bench-programs demo demo-nvme demo-feed
-bench-programs: $(CYCLES) $(B)/bench/streams $(B)/bench/sums $(B)/bench/uring-pong
+bench-programs: $(CYCLES) $(BULKS) $(B)/bench/streams $(B)/bench/sums $(B)/bench/uring-pong
 
 # `make bench BENCH=turnaround` runs the named benchmarks only.
 bench: deps-packages

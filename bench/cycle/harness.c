@@ -6,14 +6,11 @@
  *	cycle-SUBJECT time|count BYTES      prints the nanoseconds or instructions for one echo
  */
 #include <err.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
+#include "../steps.h"
 #include "../timing.h"
 #include "cable/random.h"
 #include "subject.h"
@@ -132,45 +129,20 @@ static double time_batches(size_t count)
 	return timing_median(times, count) / BATCH;
 }
 
-static _Noreturn void run_traced(void)
+static void run_traced(void *unused)
 {
-	if (ptrace(PTRACE_TRACEME, 0, NULL, NULL))
-		err(1, "counting instructions needs ptrace");
+	(void)unused;
 	time_batches(1);
 	prepare();
-	kill(getpid(), SIGSTOP);
+	steps_mark();
 	run();
-	kill(getpid(), SIGSTOP);
+	steps_mark();
 	check();
-	_exit(0);
 }
 
-/* Returns 0 once it has ended well. */
-static int next_stop(pid_t child)
-{
-	int status;
-
-	if (waitpid(child, &status, 0) != child || (status && !WIFSTOPPED(status)))
-		errx(1, "the traced run failed");
-	return status ? WSTOPSIG(status) : 0;
-}
-
-/* By single steps, since virtual machines seldom have the processor's counters. */
 static double count_batch(void)
 {
-	pid_t child = fork();
-	long steps = 0;
-
-	if (child < 0)
-		err(1, "fork");
-	if (!child)
-		run_traced();
-	next_stop(child);
-	while (!ptrace(PTRACE_SINGLESTEP, child, NULL, NULL) && next_stop(child) == SIGTRAP)
-		steps++;
-	if (ptrace(PTRACE_CONT, child, NULL, NULL) || next_stop(child))
-		errx(1, "the traced run stopped in the wrong place");
-	return (double)steps / BATCH;
+	return (double)steps_count(run_traced, NULL) / BATCH;
 }
 
 int main(int argc, char **argv)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from tickwire_vm.host import BUILD, CHECKOUT, VmError
 
 from . import (
+    bulk,
     calibration,
     cycle,
     fast,
@@ -23,7 +24,7 @@ from . import (
     turnaround,
     variations,
 )
-from .report import Report
+from .report import Report, markdown_table
 
 RESULTS = BUILD / "bench"
 BENCHMARKS: dict[str, Callable[[], Report]] = {
@@ -31,6 +32,10 @@ BENCHMARKS: dict[str, Callable[[], Report]] = {
     "turnaround": turnaround.run,
     "variations": variations.run,
     "cycle": cycle.run,
+    "bulk-tcp": bulk.connections,
+    "bulk-udp": bulk.datagrams,
+    "bulk-cores": bulk.cores,
+    "bulk-idle": bulk.idle,
     "sums": sums.run,
     "fast": fast.run,
     "throughput": iperf.throughput,
@@ -41,12 +46,15 @@ BENCHMARKS: dict[str, Callable[[], Report]] = {
     "nvme": nvme.run,
     "mirror": mirror.run,
 }
+GROUPS = {"bulk": [name for name in BENCHMARKS if name.startswith("bulk-")]}
 
 
 def run(name: str) -> bool:
     path = RESULTS / f"{name}.json"
+    table = path.with_suffix(".md")
     # A run that fails must not leave an older result looking like its own.
     path.unlink(missing_ok=True)
+    table.unlink(missing_ok=True)
     try:
         report = BENCHMARKS[name]()
     except VmError as error:
@@ -55,19 +63,22 @@ def run(name: str) -> bool:
     RESULTS.mkdir(parents=True, exist_ok=True)
     fields = dataclasses.asdict(report) | {"plots": list(report.plots)}
     path.write_text(json.dumps(fields, indent=2) + "\n")
+    table.write_text(markdown_table(report.table))
     for plot, svg in report.plots.items():
         (RESULTS / plot).write_text(svg)
-    saved = ", ".join([path.name, *report.plots])
+    saved = ", ".join([path.name, table.name, *report.plots])
     print(f"\n{report}\nSaved in {RESULTS.relative_to(CHECKOUT)}: {saved}\n", flush=True)
     return all(target.met for target in report.targets)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=" or ".join(BENCHMARKS))
-    names = parser.parse_args().names or list(BENCHMARKS)
+    known = [*BENCHMARKS, *GROUPS]
+    parser.add_argument("names", nargs="*", metavar="NAME", help=" or ".join(known))
+    asked = parser.parse_args().names or list(BENCHMARKS)
+    names = [name for group in asked for name in GROUPS.get(group, [group])]
     if unknown := set(names) - set(BENCHMARKS):
-        parser.error(f"there is no benchmark {min(unknown)}: choose from {', '.join(BENCHMARKS)}")
+        parser.error(f"there is no benchmark {min(unknown)}: choose from {', '.join(known)}")
     failed = [name for name in names if not run(name)]
     if failed:
         print(f"make bench: failed or missed a target: {', '.join(failed)}", file=sys.stderr)

@@ -49,3 +49,10 @@ def format_table(rows: Sequence[Sequence[str]]) -> str:
     ]
     lines.insert(1, "-" * len(lines[0]))
     return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    """The same, as docs/performance.md has its tables."""
+    lines = [f"| {' | '.join(row)} |\n" for row in rows]
+    lines.insert(1, f"|---|{'--:|' * (len(rows[0]) - 1)}\n")
+    return "".join(lines)

@@ -28,6 +28,7 @@ def test_connections_carry_their_messages(subject, level):
     found = small(subject, "connections", open=level).run()
     assert found["per_second"] > 0
     assert subject == "linux" or found["frames"] > 5
+    assert subject != "tickwire" or found["time_waits"] > 700
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)

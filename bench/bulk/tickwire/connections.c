@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Client and server are a context each, at the ends of a cable, and one thread drives both. */
+#include <errno.h>
+
 #include "../exchange.h"
 #include "subject.h"
 
 /* The server keeps a TIME-WAIT for each of the client's ports, until that port comes again. */
-#define MAX_STREAMS (65536 + 4 * MAX_OPEN)
+#define MAX_STREAMS  (65536 + 4 * MAX_OPEN)
+#define MAX_COUNTERS 256
 
 struct call {
 	uint8_t kind;
@@ -16,11 +19,12 @@ struct pair {
 	struct tickwire_context *client, *server;
 	tickwire_stream listener;
 	uint8_t first_kind;
+	unsigned int taken; /* requests, in this turn of the server */
 	struct call calls[MAX_OPEN];
 	struct tickwire_dial dials[MAX_OPEN];
 	struct tickwire_arrival arrivals[MAX_OPEN];
 	struct tickwire_event events[MAX_OPEN];
-	struct tickwire_io reads[MAX_OPEN], writes[MAX_OPEN];
+	struct tickwire_io peeks[MAX_OPEN], reads[MAX_OPEN], writes[MAX_OPEN];
 	tickwire_stream closing[MAX_OPEN];
 };
 
@@ -53,29 +57,47 @@ static void dial(struct pair *pair)
 	send_all(pair->client, pair->writes, settings.open);
 }
 
+static void take_request(struct pair *pair, tickwire_stream stream, const void *data, size_t bytes)
+{
+	pair->reads[pair->taken] = io_of(stream, NULL, 0);
+	pair->writes[pair->taken] = io_of(stream, exchange_answer(data, bytes), TICKWIRE_END);
+	pair->closing[pair->taken++] = stream;
+}
+
+/* A request that came with the handshake is answered at once, which saves it an ACK of its own. */
+static void accept_all(struct pair *pair)
+{
+	int count = must(tickwire_accept(pair->server, pair->listener, pair->arrivals, MAX_OPEN),
+			 "tickwire_accept");
+
+	for (int i = 0; i < count; i++)
+		pair->peeks[i] = io_of(pair->arrivals[i].stream, NULL, 0);
+	if (tickwire_peek(pair->server, pair->peeks, count) <= 0)
+		return;
+	for (const struct tickwire_io *peek = pair->peeks; count--; peek++)
+		if (peek->result != -EAGAIN)
+			take_request(pair, peek->stream, peek->data,
+				     must(peek->result, "tickwire_peek"));
+}
+
 static void serve(struct pair *pair)
 {
 	int count = must(tickwire_poll(pair->server, pair->events, MAX_OPEN), "tickwire_poll");
-	unsigned int ready = 0;
 
+	pair->taken = 0;
 	for (const struct tickwire_event *event = pair->events; count--; event++) {
 		must(event->error, "the server's connection");
 		if (event->flags & TICKWIRE_ACCEPTABLE)
-			must(tickwire_accept(pair->server, pair->listener, pair->arrivals,
-					     MAX_OPEN),
-			     "tickwire_accept");
-		if (!(event->flags & TICKWIRE_READABLE))
-			continue;
-		pair->reads[ready] = io_of(event->stream, NULL, 0);
-		pair->writes[ready] = io_of(
-			event->stream, exchange_answer(event->data, event->length), TICKWIRE_END);
-		pair->closing[ready++] = event->stream;
+			accept_all(pair);
+		if (event->flags & TICKWIRE_READABLE)
+			take_request(pair, event->stream, event->data, event->length);
 	}
-	if (!ready)
+	if (!pair->taken)
 		return;
-	must_all(tickwire_consume(pair->server, pair->reads, ready), ready, "tickwire_consume");
-	send_all(pair->server, pair->writes, ready);
-	must(tickwire_close(pair->server, pair->closing, ready), "tickwire_close");
+	must_all(tickwire_consume(pair->server, pair->reads, pair->taken), pair->taken,
+		 "tickwire_consume");
+	send_all(pair->server, pair->writes, pair->taken);
+	must(tickwire_close(pair->server, pair->closing, pair->taken), "tickwire_close");
 }
 
 /* Returns how many connections have ended. */
@@ -137,12 +159,27 @@ static unsigned int run(void *state)
 	return exchange_round(wave, state);
 }
 
+static uint64_t counter_of(struct tickwire_context *context, const char *name)
+{
+	struct tickwire_counter counters[MAX_COUNTERS];
+	int count = must(tickwire_counters(context, counters, MAX_COUNTERS), "tickwire_counters");
+
+	for (int i = 0; i < count && i < MAX_COUNTERS; i++)
+		if (!strcmp(counters[i].name, name))
+			return counters[i].value;
+	errx(1, "there is no counter %s", name);
+}
+
 static void report(void *state, uint64_t units)
 {
 	const struct pair *pair = state;
 	uint64_t frames = pair->client_device.in.carried + pair->server_device.in.carried;
 
+	if (counter_of(pair->client, "tcp_resets_out") ||
+	    counter_of(pair->server, "tcp_resets_out"))
+		errx(1, "a connection was reset");
 	harness_figure("frames", (double)frames / (double)units);
+	harness_figure("time_waits", (double)counter_of(pair->server, "streams_in_time_wait"));
 }
 
 const struct work connections_work = { "connections", start, .run = run, .report = report };

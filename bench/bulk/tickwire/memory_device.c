@@ -20,27 +20,51 @@ static int receive(void *state, struct tickwire_incoming *frames, unsigned int r
 	return count;
 }
 
-/* Copies of a fixed size need no call. What they write past the header is then overwritten. */
-static void gather(uint8_t *to, const struct tickwire_outgoing *frame)
-{
-	const struct iovec *piece = frame->pieces;
-	const size_t half = sizeof(frame->header) / 2;
-	size_t header = frame->header_length;
+#define FOR_EACH_PROCESSOR __attribute__((target_clones("avx2", "default")))
+#define INLINE		   static inline __attribute__((always_inline))
 
-	memcpy(to, frame->header, half);
-	if (header > half)
-		memcpy(to + half, frame->header + half, half);
-	to += header;
-	if (frame->piece_count == 1) {
-		memcpy(to, piece->iov_base, piece->iov_len);
+typedef uint8_t block __attribute__((vector_size(32), aligned(1), may_alias));
+
+INLINE void copy_block(uint8_t *to, const void *from, size_t at)
+{
+	*(block *)(to + at) = *(const block *)((const uint8_t *)from + at);
+}
+
+/* For a short piece, a call would cost more than the copy. */
+INLINE void copy_piece(uint8_t *to, const struct iovec *piece)
+{
+	const void *from = piece->iov_base;
+	size_t last = piece->iov_len - sizeof(block);
+
+	if (last > sizeof(block)) {
+		memcpy(to, from, piece->iov_len);
 		return;
 	}
-	for (; piece < frame->pieces + frame->piece_count; piece++)
-		to = mempcpy(to, piece->iov_base, piece->iov_len);
+	copy_block(to, from, 0);
+	copy_block(to, from, last);
+}
+
+/* The header goes in whole blocks, and the payload overwrites what they bring after it. */
+INLINE void gather(uint8_t *to, const struct tickwire_outgoing *frame)
+{
+	size_t header = frame->header_length;
+
+	copy_block(to, frame->header, 0);
+	copy_block(to, frame->header, sizeof(block));
+	if (header > 2 * sizeof(block))
+		copy_block(to, frame->header, 2 * sizeof(block));
+	to += header;
+	if (__builtin_expect(frame->piece_count == 1, true)) {
+		copy_piece(to, frame->pieces);
+		return;
+	}
+	for (size_t i = 0; i < frame->piece_count; i++)
+		to = mempcpy(to, frame->pieces[i].iov_base, frame->pieces[i].iov_len);
 }
 
 /* The MTU keeps a frame within its slot. */
-static int transmit(void *state, const struct tickwire_outgoing *frames, unsigned int count)
+FOR_EACH_PROCESSOR static int transmit(void *state, const struct tickwire_outgoing *frames,
+				       unsigned int count)
 {
 	struct cable_batch *batch = ((struct memory_device *)state)->out->filling;
 	struct tickwire_incoming *next = batch->frames + batch->count;

@@ -8,9 +8,11 @@ from contextlib import ExitStack, closing
 import pytest
 
 from harness import Guest, nvme
+from harness.namespace import Namespace
 from harness.network import Network
 from harness.nvme import Storage
 from harness.traffic import TWO_MACHINES
+from tickwire_vm.host import VmError
 from tickwire_vm.kernel import SERIES
 from tickwire_vm.options import Options
 
@@ -154,6 +156,19 @@ def network(guest: Guest, request: pytest.FixtureRequest) -> Iterator[Network]:
         yield changes
         if not request.node.stash.get(FAILED, False):
             changes.restore()
+
+
+@pytest.fixture
+def namespace(request: pytest.FixtureRequest) -> Iterator[Namespace]:
+    """The host's Linux in a network namespace for this test alone, in which it can make taps."""
+    try:
+        made = Namespace()
+    except VmError as error:
+        pytest.skip(str(error))
+    with closing(made):
+        yield made
+        if request.node.stash.get(FAILED, False):
+            print("\n".join(f"$ {process}" for process in made.processes[-20:]))
 
 
 @pytest.fixture

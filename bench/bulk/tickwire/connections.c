@@ -5,8 +5,11 @@
 #include "../exchange.h"
 #include "subject.h"
 
-/* The server keeps a TIME-WAIT for each of the client's ports, until that port comes again. */
-#define MAX_STREAMS  (65536 + 4 * MAX_OPEN)
+/*
+ * The server keeps a TIME-WAIT for each of the client's ports, until that port comes again. Only
+ * half of a context's streams can be in that state.
+ */
+#define MAX_STREAMS  (2 * 65536)
 #define MAX_COUNTERS 256
 
 struct call {
@@ -170,14 +173,22 @@ static uint64_t counter_of(struct tickwire_context *context, const char *name)
 	errx(1, "there is no counter %s", name);
 }
 
+static uint64_t total_of(const struct pair *pair, const char *name)
+{
+	return counter_of(pair->client, name) + counter_of(pair->server, name);
+}
+
 static void report(void *state, uint64_t units)
 {
 	const struct pair *pair = state;
 	uint64_t frames = pair->client_device.in.carried + pair->server_device.in.carried;
 
-	if (counter_of(pair->client, "tcp_resets_out") ||
-	    counter_of(pair->server, "tcp_resets_out"))
+	/* After a long wait for its core, one end resends, and the other may have closed by then.
+	 */
+	if (total_of(pair, "tcp_resets_out") > total_of(pair, "tcp_retransmits"))
 		errx(1, "a connection was reset");
+	if (total_of(pair, "time_waits_cut_short"))
+		errx(1, "TIME-WAIT was cut short for want of streams");
 	harness_figure("frames", (double)frames / (double)units);
 	harness_figure("time_waits", (double)counter_of(pair->server, "streams_in_time_wait"));
 }

@@ -31,6 +31,21 @@ $(UNIT_TESTS): $(B)/tests/unit/%: $(B)/san/tests/unit/%.o \
 		$$(call unit_objects,$$*,$$(call unit_helpers,$$*) $$(call unit_sources,$$*))
 	$(link)
 
+# The threaded tests again, under ThreadSanitizer, which knows no fences. Only the card's code has any.
+TSAN := -O1 -g -fsanitize=thread -Wno-tsan
+TSAN_TESTS := $(B)/tests/unit/native/test_threads-tsan
+
+$(B)/san/thread/%.o: %.c
+	$(call say,CC,$< (threads))
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(TW_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(TSAN) -MMD -MP -c -o $@ $<
+
+$(TSAN_TESTS): LINK_FLAGS := $(TSAN)
+$(TSAN_TESTS): LINK_LIBS := -lcmocka
+$(TSAN_TESTS): $(patsubst %.c,$(B)/san/thread/%.o,tests/unit/native/test_threads.c \
+		$(call unit_helpers,native/) $(UNIT_SOURCES_native))
+	$(link)
+
 # tests/guest/NAME.c is a program that system tests run in the guest.
 GUEST_PROGRAMS := $(patsubst %.c,$(B)/%,$(wildcard tests/guest/*.c))
 $(GUEST_PROGRAMS): LINK_LIBS := -pthread
@@ -55,5 +70,13 @@ $(B)/tests/guest/raw-cases: $(call objects,$(wildcard tests/guest/raw/*.c)) $(EX
 .PHONY: test-unit guest-programs
 guest-programs: $(GUEST_PROGRAMS) $(B)/tests/guest/socket-cases $(B)/tests/guest/raw-cases
 
-test-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do echo "== $$test"; $$test; done
+# Each program is a target of its own, so that they run side by side.
+.PHONY: $(UNIT_TESTS:=.run) $(TSAN_TESTS:=.run)
+test-unit: $(UNIT_TESTS:=.run) $(TSAN_TESTS:=.run)
+
+$(UNIT_TESTS:=.run): %.run: %
+	@echo "== $<"; $<
+
+# GCC 12's runtime cannot start where Linux randomises addresses widely, so that is turned off if it can be.
+$(TSAN_TESTS:=.run): %.run: %
+	@echo "== $<"; $$(setarch -R true 2>/dev/null && echo setarch -R) $<

@@ -10,7 +10,7 @@ NATIVE_CFLAGS := -fPIC -fno-semantic-interposition -fvisibility=hidden -fno-plt 
 	$(TUNING) -flto=auto
 
 PRODUCTS += $(NATIVE_ARCHIVE) $(NATIVE_SHARED) $(NATIVE_PC)
-UNIT_SOURCES_native := $(NATIVE_SOURCES)
+UNIT_SOURCES_native := $(NATIVE_SOURCES) tests/unit/tcp/pattern.c
 
 $(B)/obj/native/%.o: %.c lib/native/build.mk
 	$(call say,CC,$< (native))

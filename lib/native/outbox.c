@@ -198,5 +198,6 @@ TW_PUBLIC int tickwire_send_datagrams(struct tickwire_context *context, tickwire
 	endpoint = tw_endpoint_of(context, stream);
 	if (!endpoint || endpoint->kind != TW_ENDPOINT_UDP)
 		return tw_leave(context, endpoint ? -EINVAL : -EBADF);
+	tw_read_clock(context);
 	return tw_leave(context, send_all(context, endpoint, datagrams, count));
 }

@@ -38,6 +38,10 @@ $(B)/bench/fast-tickwire: LINK_LIBS := -lexpat
 $(B)/bench/fast-tickwire: $(call objects,bench/fast/tickwire.c) $(FEED_ARCHIVE)
 	$(link)
 
+bench-programs: $(B)/bench/native-spin
+$(B)/bench/native-spin: $(call objects,bench/native-spin.c) $(NATIVE_ARCHIVE)
+	$(link)
+
 $(B)/bench/streams: $(call objects,bench/streams.c emu/card/packet.c)
 	$(link)
 

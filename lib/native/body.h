@@ -44,6 +44,19 @@ static inline void tw_body_rewind(struct tw_body *body)
 	body->rx.head = body->rx.tail = (uintptr_t)body % TW_PAGE_BYTES;
 }
 
+/* As tw_stream_room(), at the tail. A stream that has been rewound needs no arithmetic. */
+TW_INLINE uint8_t *tw_body_room(const struct tickwire_context *context, struct tw_body *body,
+				uint32_t bytes)
+{
+	struct tw_stream *rx = &body->rx;
+
+	if (tw_unlikely(rx->held || bytes > TW_CHUNK_BYTES - TW_PAGE_BYTES))
+		return tw_stream_room(&context->pool, rx, rx->tail, bytes);
+	rx->chunks[0] = tw_pool_take(&context->pool);
+	rx->held = TW_CHUNK_BYTES;
+	return tw_likely(rx->chunks[0]) ? tw_pool_bytes(&context->pool, rx->chunks[0]) + rx->tail : NULL;
+}
+
 /* Returns the length of the first run of unread bytes, and if there are any, where it is. */
 TW_INLINE uint32_t tw_body_unread(const struct tickwire_context *context,
 				  const struct tw_body *body, void **data)

@@ -58,11 +58,18 @@ void tw_cards_follow(struct tickwire_context *context)
 		struct tw_device *device = context->devices[number];
 
 		if (device->card && device->card->lease.own)
-			*ring++ = (struct tw_followed_ring){ device->card->lease.own, device, 0 };
+			*ring++ = (struct tw_followed_ring){ .rx = device->card->lease.own, .device = device };
 		if (device->card && device->card->lease.on_main)
-			*ring++ = (struct tw_followed_ring){ device->card->lease.main, device, 0 };
+			*ring++ = (struct tw_followed_ring){ .rx = device->card->lease.main, .device = device };
 	}
-	ring->rx = NULL;
+	*ring = (struct tw_followed_ring){ 0 };
+	tw_cards_watch(context);
+}
+
+void tw_cards_watch(struct tickwire_context *context)
+{
+	for (struct tw_followed_ring *ring = context->rings; ring->rx; ring++)
+		ring->lookout = tw_ring_lookout(ring->rx->slots, ring->rx->position, 0);
 }
 
 void tw_cards_count(struct tickwire_context *context)
@@ -107,11 +114,11 @@ static void poll_ring(struct tickwire_context *context, struct tw_followed_ring 
 
 	ring.frames = 0;
 	for (int count = 0; count < TICKWIRE_BURST; count++) {
-		struct tw_endpoint *endpoint = tw_card_take(context, &ring);
 		struct tickwire_incoming frame;
+		struct tw_taken taken;
 
-		if (endpoint)
-			tw_endpoint_announce(context, endpoint, TICKWIRE_READABLE);
+		if (tw_card_take(context, &ring, &taken))
+			tw_endpoint_announce(context, taken.endpoint, TICKWIRE_READABLE);
 		else if (!copy_next(context, &ring, &frame))
 			break;
 		else if (frame.length)
@@ -129,9 +136,9 @@ void tw_card_poll(struct tickwire_context *context, struct tw_device *device)
 
 	device->card->buffers_used = 0;
 	if (lease->own)
-		poll_ring(context, (struct tw_followed_ring){ lease->own, device, 0 });
+		poll_ring(context, (struct tw_followed_ring){ .rx = lease->own, .device = device });
 	if (lease->on_main)
-		poll_ring(context, (struct tw_followed_ring){ lease->main, device, 0 });
+		poll_ring(context, (struct tw_followed_ring){ .rx = lease->main, .device = device });
 }
 
 static void tend(struct tickwire_context *context, struct tw_device *device)

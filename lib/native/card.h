@@ -19,6 +19,8 @@ struct tw_card {
 
 /* Brings the context's `rings` up to date, after a change of claims. */
 void tw_cards_follow(struct tickwire_context *context);
+/* Points their lookouts at the next slots. */
+void tw_cards_watch(struct tickwire_context *context);
 /* Adds what those have counted to their devices' figures. */
 void tw_cards_count(struct tickwire_context *context);
 /* Takes a burst from each of a card's rings. */

@@ -53,7 +53,7 @@ TW_INLINE uint8_t *tw_plain_room(struct tickwire_context *context, struct tw_bod
 	    !tw_tcp_predicted(&body->tcp, (const void *)(frame + TW_PLAIN_TRANSPORT), bytes,
 			      stamped))
 		return NULL;
-	return tw_stream_room(&context->pool, &body->rx, body->rx.tail, bytes);
+	return tw_body_room(context, body, bytes);
 }
 
 /* The payload there has proved sound. */

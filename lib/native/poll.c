@@ -18,7 +18,7 @@ static TW_APART void do_chores(struct tickwire_context *context)
 	struct tw_endpoint *due;
 
 	context->chores_at = (context->io.now | (TICK_US - 1)) + 1;
-	if (context->tsc_scale)
+	if (context->only_cards)
 		context->chores_at_tsc = __builtin_ia32_rdtsc() + TICK_US * context->tsc_per_us;
 	tw_cards_tend(context);
 	tw_neighbours_run(context);
@@ -73,17 +73,16 @@ static void poll_device(struct tickwire_context *context, struct tw_device *devi
 	}
 }
 
-TW_INLINE void write_event(const struct tickwire_context *context, struct tickwire_event *event,
-			   const struct tw_endpoint *endpoint, uint16_t news)
+static void write_event(const struct tickwire_context *context, struct tickwire_event *event,
+			const struct tw_endpoint *endpoint)
 {
 	void *data = NULL;
+	uint32_t length = endpoint->body ? tw_body_unread(context, endpoint->body, &data) : 0;
 
-	event->stream = endpoint->handle;
-	event->user = endpoint->user;
-	event->length = endpoint->body ? tw_body_unread(context, endpoint->body, &data) : 0;
-	event->data = data;
-	event->flags = news;
-	event->error = 0;
+	*event = (struct tickwire_event){
+		endpoint->handle, endpoint->user, data, length, endpoint->news,
+		endpoint->news & TICKWIRE_FAILED ? -endpoint->error : 0
+	};
 }
 
 static int collect(struct tickwire_context *context, struct tickwire_event *events,
@@ -96,11 +95,8 @@ static int collect(struct tickwire_context *context, struct tickwire_event *even
 		endpoint->is_ready = false;
 		if (!endpoint->news || !endpoint->handle)
 			continue;
-		write_event(context, &events[count], endpoint, endpoint->news);
-		if (endpoint->news & TICKWIRE_FAILED)
-			events[count].error = -endpoint->error;
+		write_event(context, &events[count++], endpoint);
 		endpoint->news = 0;
-		count++;
 	}
 	context->ready = endpoint;
 	if (!endpoint)
@@ -128,41 +124,45 @@ static TW_APART int poll_fully(struct tickwire_context *context, struct tickwire
 		else
 			poll_device(context, device);
 	}
+	tw_cards_watch(context);
 	return tw_leave(context, collect(context, events, room));
-}
-
-TW_INLINE bool is_stirring(const struct tw_followed_ring *ring)
-{
-	return tw_ring_stirring(ring->rx->slots, ring->rx->position);
 }
 
 /* A lone segment of data is reported at once. Its books wait for the next poll, as always. */
 static TW_APART int poll_stirring(struct tickwire_context *context, struct tickwire_event *events,
 				  unsigned int room, struct tw_followed_ring *ring)
 {
-	struct tw_endpoint *endpoint = tw_card_take(context, ring);
+	const struct tw_stream *rx;
+	struct tw_taken taken;
 
-	if (tw_likely(endpoint) && tw_likely(endpoint->handle) && tw_likely(!is_stirring(ring))) {
-		write_event(context, events, endpoint, TICKWIRE_READABLE);
-		return 1;
+	if (tw_unlikely(!tw_card_take(context, ring, &taken)))
+		return poll_fully(context, events, room);
+	rx = &taken.endpoint->body->rx;
+	if (tw_unlikely(taken.more || !taken.endpoint->handle || rx->tail - rx->head != taken.bytes)) {
+		tw_endpoint_announce(context, taken.endpoint, TICKWIRE_READABLE);
+		return poll_fully(context, events, room);
 	}
-	if (endpoint)
-		tw_endpoint_announce(context, endpoint, TICKWIRE_READABLE);
-	return poll_fully(context, events, room);
+	*events = (struct tickwire_event){ taken.endpoint->handle, taken.endpoint->user, taken.data,
+					   taken.bytes, TICKWIRE_READABLE, 0 };
+	return 1;
 }
 
 /* A program that spins is mostly here, so half of this function lies on every frame's path. */
 TW_PUBLIC int tickwire_poll(struct tickwire_context *context, struct tickwire_event *events,
 			    unsigned int room)
 {
-	if (tw_unlikely(!context) || !tw_is_direct(context) ||
-	    tw_unlikely(!events || (int)room <= 0) ||
+	struct tw_followed_ring *ring;
+
+	if (tw_unlikely(!context) || !tw_is_direct(context) || tw_unlikely(!events || (int)room <= 0) ||
 	    ((uintptr_t)context->pending | (uintptr_t)context->ready) ||
 	    tw_unlikely(__builtin_ia32_rdtsc() >= context->chores_at_tsc))
 		return poll_fully(context, events, room);
-	for (struct tw_followed_ring *ring = context->rings; ring->rx; ring++)
-		if (is_stirring(ring))
+	/* A card always has a ring that is followed. */
+	ring = context->rings;
+	do
+		if (tw_lookout_stirring(&ring->lookout))
 			return poll_stirring(context, events, room, ring);
+	while ((++ring)->rx);
 	return 0;
 }
 

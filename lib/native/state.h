@@ -11,6 +11,7 @@
 
 #include "native/counters.h"
 #include "native/public.h"
+#include "port/ring.h"
 #include "tcp/tcp.h"
 #include "wire/parse.h"
 #include "wire/plain.h"
@@ -160,6 +161,7 @@ struct tw_wheel {
 
 /* A ring of the card that is being followed. */
 struct tw_followed_ring {
+	struct tw_lookout lookout; /* as of the last whole poll */
 	struct tw_raw_rx *rx;
 	struct tw_device *device;
 	uint64_t frames; /* not yet added to the device's count */

@@ -54,7 +54,8 @@ TW_INLINE uint8_t *tw_body_room(const struct tickwire_context *context, struct t
 		return tw_stream_room(&context->pool, rx, rx->tail, bytes);
 	rx->chunks[0] = tw_pool_take(&context->pool);
 	rx->held = TW_CHUNK_BYTES;
-	return tw_likely(rx->chunks[0]) ? tw_pool_bytes(&context->pool, rx->chunks[0]) + rx->tail : NULL;
+	return tw_likely(rx->chunks[0]) ? tw_pool_bytes(&context->pool, rx->chunks[0]) + rx->tail
+					: NULL;
 }
 
 /* Returns the length of the first run of unread bytes, and if there are any, where it is. */

@@ -7,7 +7,7 @@ NATIVE_ARCHIVE := $(B)/lib/libtickwire.a
 NATIVE_SHARED := $(B)/lib/libtickwire.so
 NATIVE_PC := $(B)/lib/pkgconfig/tickwire.pc
 NATIVE_CFLAGS := -fPIC -fno-semantic-interposition -fvisibility=hidden -fno-plt -U_FORTIFY_SOURCE \
-	$(TUNING) -flto=auto
+	$(TUNING) -mmemset-strategy=libcall:-1:noalign -flto=auto
 
 PRODUCTS += $(NATIVE_ARCHIVE) $(NATIVE_SHARED) $(NATIVE_PC)
 UNIT_SOURCES_native := $(NATIVE_SOURCES) tests/unit/tcp/pattern.c

@@ -58,9 +58,11 @@ void tw_cards_follow(struct tickwire_context *context)
 		struct tw_device *device = context->devices[number];
 
 		if (device->card && device->card->lease.own)
-			*ring++ = (struct tw_followed_ring){ .rx = device->card->lease.own, .device = device };
+			*ring++ = (struct tw_followed_ring){ .rx = device->card->lease.own,
+							     .device = device };
 		if (device->card && device->card->lease.on_main)
-			*ring++ = (struct tw_followed_ring){ .rx = device->card->lease.main, .device = device };
+			*ring++ = (struct tw_followed_ring){ .rx = device->card->lease.main,
+							     .device = device };
 	}
 	*ring = (struct tw_followed_ring){ 0 };
 	tw_cards_watch(context);
@@ -138,7 +140,8 @@ void tw_card_poll(struct tickwire_context *context, struct tw_device *device)
 	if (lease->own)
 		poll_ring(context, (struct tw_followed_ring){ .rx = lease->own, .device = device });
 	if (lease->on_main)
-		poll_ring(context, (struct tw_followed_ring){ .rx = lease->main, .device = device });
+		poll_ring(context,
+			  (struct tw_followed_ring){ .rx = lease->main, .device = device });
 }
 
 static void tend(struct tickwire_context *context, struct tw_device *device)

@@ -31,7 +31,7 @@ TW_INLINE bool tw_card_take_segment(struct tickwire_context *context, struct tw_
 	sum = tw_frame_copy_sum(tw_plain_tcp_sum(data, length, stamped), frame,
 				TW_PLAIN_TRANSPORT + header_bytes, taken->data, taken->bytes);
 	note = tw_tcp_note_of((const void *)(data + TW_PLAIN_TRANSPORT), stamped);
-	if (tw_unlikely(!tw_sum_intact(sum) || !tw_frame_intact(frame))) {
+	if (tw_unlikely(!tw_sum_balances(sum) || !tw_frame_intact(frame))) {
 		tw_plain_forsake(context, taken->endpoint);
 		return false;
 	}

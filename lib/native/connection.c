@@ -116,7 +116,7 @@ static void bury(struct tickwire_context *context, struct tw_endpoint *endpoint)
 	tw_endpoint_free(context, endpoint);
 }
 
-static void plan(struct tickwire_context *context, struct tw_endpoint *endpoint)
+static TW_APART void plan(struct tickwire_context *context, struct tw_endpoint *endpoint)
 {
 	const struct tw_tcp *tcp = &endpoint->body->tcp;
 	uint64_t deadline = tw_tcp_deadline(tcp);
@@ -132,23 +132,43 @@ static void plan(struct tickwire_context *context, struct tw_endpoint *endpoint)
 	tw_body_park(context, endpoint);
 }
 
-void tw_connection_update(struct tickwire_context *context, struct tw_endpoint *endpoint)
+/* One that is pending has its timers planned when it has been flushed. */
+TW_INLINE void go_on(struct tickwire_context *context, struct tw_endpoint *endpoint)
+{
+	if (endpoint->is_pending)
+		return;
+	if (tw_tcp_wants_flush(&endpoint->body->tcp))
+		tw_endpoint_defer(context, endpoint);
+	else
+		plan(context, endpoint);
+}
+
+static TW_APART void follow_state(struct tickwire_context *context, struct tw_endpoint *endpoint)
 {
 	const struct tw_tcp *tcp = &endpoint->body->tcp;
 	uint8_t news = milestones(tcp) & ~endpoint->told;
 	tickwire_stream request = news ? reach(context, endpoint, news) : 0;
 	struct tw_outcome outcome;
 
+	endpoint->state = tw_tcp_state(tcp);
 	if (tw_unlikely(request))
 		outcome = tw_request_outcome(tcp);
-	if (tw_tcp_state(tcp) == TW_TCP_CLOSED)
+	if (endpoint->state == TW_TCP_CLOSED)
 		bury(context, endpoint);
-	else if (tw_tcp_wants_flush(tcp))
-		tw_endpoint_defer(context, endpoint);
 	else
-		plan(context, endpoint);
+		go_on(context, endpoint);
 	if (tw_unlikely(request))
 		tw_request_settle(context, request, &outcome);
+}
+
+void tw_connection_update(struct tickwire_context *context, struct tw_endpoint *endpoint)
+{
+	enum tw_tcp_state state = tw_tcp_state(&endpoint->body->tcp);
+
+	if (state != endpoint->state || state == TW_TCP_CLOSED)
+		follow_state(context, endpoint);
+	else
+		go_on(context, endpoint);
 }
 
 bool tw_connection_input(struct tickwire_context *context, struct tw_endpoint *endpoint,

@@ -15,8 +15,8 @@
 #define MAC_GROUP 0x01
 #define MAC_LOCAL 0x02
 
-static uint32_t offer(struct tickwire_context *context, struct tw_device *device,
-		      const struct tickwire_outgoing *frames, uint32_t count)
+uint32_t tw_device_offer(struct tickwire_context *context, struct tw_device *device,
+			 const struct tickwire_outgoing *frames, uint32_t count)
 {
 	uint32_t done = 0;
 
@@ -35,26 +35,14 @@ static uint32_t offer(struct tickwire_context *context, struct tw_device *device
 	return done;
 }
 
-void tw_device_send_apart(struct tickwire_context *context, struct tw_device *device,
-			  const struct tickwire_outgoing *frame)
-{
-	context->counters.drop_device_full += !offer(context, device, frame, 1);
-}
-
-uint32_t tw_device_offer(struct tickwire_context *context, struct tw_device *device)
+void tw_device_transmit(struct tickwire_context *context, struct tw_device *device)
 {
 	uint32_t count = device->count;
 
 	device->count = 0;
 	context->unsent &= ~(1U << device->number);
-	return offer(context, device, device->batch, count);
-}
-
-void tw_device_transmit(struct tickwire_context *context, struct tw_device *device)
-{
-	uint32_t count = device->count;
-
-	context->counters.drop_device_full += count - tw_device_offer(context, device);
+	context->counters.drop_device_full +=
+		count - tw_device_offer(context, device, device->batch, count);
 }
 
 void tw_transmit_all(struct tickwire_context *context)
@@ -111,6 +99,8 @@ static void set_up(struct tw_device *device, const struct tickwire_device_config
 		device->mac = ((random >> 16) & ~(uint64_t)MAC_GROUP) | MAC_LOCAL;
 	device->address = tw_addr_of(&config->address);
 	device->prefix = config->prefix ?: USUAL_PREFIX;
+	if (device->prefix < 31)
+		device->broadcast.v4 = device->address.v4 | tw_be32(~0U >> device->prefix);
 	device->mtu = config->mtu ?: USUAL_MTU;
 	device->offloads = config->offloads;
 	device->fd = -1;

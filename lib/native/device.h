@@ -16,14 +16,11 @@ void tw_devices_free(struct tickwire_context *context);
 /* The one that has this address, or NULL. */
 struct tw_device *tw_device_with(const struct tickwire_context *context, struct tw_addr address);
 
-/* Empties the batch, and returns how many frames the device took. */
-uint32_t tw_device_offer(struct tickwire_context *context, struct tw_device *device);
-/* The same, counting the rest as lost. */
+/* Gives the device frames at once, and returns how many it took. */
+uint32_t tw_device_offer(struct tickwire_context *context, struct tw_device *device,
+			 const struct tickwire_outgoing *frames, uint32_t count);
+/* Empties the batch. What the device does not take is counted as lost. */
 void tw_device_transmit(struct tickwire_context *context, struct tw_device *device);
-
-/* Sends one frame at once, and leaves the batch alone. */
-void tw_device_send_apart(struct tickwire_context *context, struct tw_device *device,
-			  const struct tickwire_outgoing *frame);
 
 /* Where to build a frame. It is sent only if tw_frame_add() follows, with no other frame between.
  */

@@ -34,8 +34,8 @@ struct tw_endpoint *tw_endpoint_alloc(struct tickwire_context *context, enum tw_
 	context->counters.streams++;
 	endpoint->kind = kind;
 	endpoint->user = NULL;
-	endpoint->told = endpoint->error = 0;
-	endpoint->consumed = endpoint->starved = false;
+	endpoint->told = endpoint->error = endpoint->state = 0;
+	endpoint->consumed = endpoint->starved = endpoint->in_grace = false;
 	endpoint->ending = TW_ENDING_NONE;
 	endpoint->parent = 0;
 	return endpoint;

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "native/address.h"
-#include "native/claim.h"
+#include "native/context.h"
+#include "native/endpoint.h"
 #include "native/open.h"
-#include "native/plain.h"
 
 #define USUAL_LIMIT TW_KIB(256)
 
@@ -100,7 +100,7 @@ void tw_inbox_keep(struct tickwire_context *context, struct tw_inbox *inbox)
 }
 
 /* In a shared context, another thread's poll could take the frames from under the reader. */
-static void added(struct tickwire_context *context, struct tw_endpoint *endpoint, uint32_t count)
+void tw_inbox_added(struct tickwire_context *context, struct tw_endpoint *endpoint, uint32_t count)
 {
 	struct tw_inbox *inbox = endpoint->inbox;
 
@@ -112,8 +112,7 @@ static void added(struct tickwire_context *context, struct tw_endpoint *endpoint
 	tw_endpoint_announce(context, endpoint, TICKWIRE_READABLE);
 }
 
-/* How many more can be lent: at least one. */
-static uint32_t make_room(struct tickwire_context *context, struct tw_inbox *inbox)
+uint32_t tw_inbox_room(struct tickwire_context *context, struct tw_inbox *inbox)
 {
 	if (inbox->end == inbox->fresh + TICKWIRE_BURST)
 		tw_inbox_keep(context, inbox);
@@ -123,59 +122,11 @@ static uint32_t make_room(struct tickwire_context *context, struct tw_inbox *inb
 void tw_inbox_add(struct tickwire_context *context, struct tw_endpoint *endpoint,
 		  const struct tw_packet *packet)
 {
-	make_room(context, endpoint->inbox);
+	tw_inbox_room(context, endpoint->inbox);
 	*endpoint->inbox->end =
 		(struct tickwire_datagram){ (void *)packet->udp.data, packet->udp.length,
 					    tw_remote_address(&packet->tuple) };
-	added(context, endpoint, 1);
-}
-
-/* `first` is a frame that is for the stream. */
-TW_INLINE bool take(const struct tw_device *device, const struct tw_plain_frame *first,
-		    const struct tickwire_incoming *frame, struct tickwire_datagram *datagram)
-{
-	const struct tw_plain_frame *plain = frame->data;
-	const uint8_t *data = frame->data;
-	uint32_t length;
-
-	if (frame->length < TW_PLAIN_LEAST || !data)
-		return false;
-	length = tw_plain_transport_bytes(device, data, frame->length, TW_PROTO_UDP);
-	if (length < sizeof(plain->udp) || tw_be16(plain->udp.length) != length ||
-	    !tw_addr_equal(plain->ip.destination, first->ip.destination) ||
-	    plain->udp.destination_port != first->udp.destination_port ||
-	    tw_is_odd_source(plain->ip.source))
-		return false;
-	/* Zero means that the sender made no checksum (RFC 768). */
-	if (!(frame->flags & TICKWIRE_CHECKED) && plain->udp.checksum &&
-	    !tw_sum_intact(tw_sum_inline((TW_PROTO_UDP + length) << 8, data + TW_PLAIN_ADDRESSES,
-					 length + TW_PLAIN_TRANSPORT - TW_PLAIN_ADDRESSES)))
-		return false;
-	datagram->data = (void *)(data + TW_PLAIN_LEAST);
-	datagram->length = length - sizeof(plain->udp);
-	datagram->peer.port = plain->udp.source_port;
-	datagram->peer.ip = plain->ip.source.v4;
-	return true;
-}
-
-uint32_t tw_inbox_take_run(struct tickwire_context *context, const struct tw_device *device,
-			   const struct tickwire_incoming *frames, uint32_t count)
-{
-	const struct tw_plain_frame *first = frames->data;
-	struct tw_endpoint *endpoint =
-		tw_find_hearer(context, device, TW_ENDPOINT_UDP, first->ip.destination,
-			       first->udp.destination_port);
-	uint32_t taken = 0;
-
-	/* On the main ring, each datagram's share must be looked at. */
-	if (!endpoint || (device->card && !tw_claim_is_whole(endpoint->claim, device)))
-		return 0;
-	count = tw_min(count, make_room(context, endpoint->inbox));
-	while (taken < count && take(device, first, &frames[taken], endpoint->inbox->end + taken))
-		taken++;
-	if (taken)
-		added(context, endpoint, taken);
-	return taken;
+	tw_inbox_added(context, endpoint, 1);
 }
 
 /* Looks at the oldest that has not been read. Returns the position after it if it is queued. */

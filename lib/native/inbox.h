@@ -23,12 +23,10 @@ void tw_inbox_free(struct tickwire_context *context, struct tw_inbox *inbox);
 
 void tw_inbox_add(struct tickwire_context *context, struct tw_endpoint *endpoint,
 		  const struct tw_packet *packet);
-/*
- * The fast path: takes frames for as long as they are plain datagrams for one stream, and returns
- * how many. The first has TW_PLAIN_LEAST bytes.
- */
-uint32_t tw_inbox_take_run(struct tickwire_context *context, const struct tw_device *device,
-			   const struct tickwire_incoming *frames, uint32_t count);
+/* The same in two steps: how many can be written at `end`, which is at least one; and how many
+ * were. */
+uint32_t tw_inbox_room(struct tickwire_context *context, struct tw_inbox *inbox);
+void tw_inbox_added(struct tickwire_context *context, struct tw_endpoint *endpoint, uint32_t count);
 /* The frames are about to go. */
 void tw_inbox_keep(struct tickwire_context *context, struct tw_inbox *inbox);
 

@@ -130,9 +130,9 @@ TW_INLINE bool take_predicted(struct tickwire_context *context, struct tw_endpoi
 		return false;
 	if (frame->flags & TICKWIRE_CHECKED) {
 		memmove(to, header + tw_tcp_header_length(stamped), bytes);
-	} else if (!tw_sum_intact(tw_copy_sum_inline(tw_plain_tcp_sum(data, length, stamped), to,
-						     header + tw_tcp_header_length(stamped),
-						     bytes))) {
+	} else if (!tw_sum_balances(tw_copy_sum_inline(tw_plain_tcp_sum(data, length, stamped), to,
+						       header + tw_tcp_header_length(stamped),
+						       bytes))) {
 		tw_plain_forsake(context, endpoint);
 		return false;
 	}
@@ -208,8 +208,7 @@ void tw_input(struct tickwire_context *context, struct tw_device *device,
 {
 	const struct tickwire_incoming *end = frames + count;
 
-	if (count > 1 &&
-	    context->counters.streams - context->counters.streams_in_time_wait > MANY_STREAMS)
+	if (count > 1 && context->counters.streams > MANY_STREAMS)
 		prefetch(context, frames, count);
 	while (frames < end) {
 		uint32_t length = 0, taken = 0;
@@ -218,7 +217,7 @@ void tw_input(struct tickwire_context *context, struct tw_device *device,
 			length = tw_plain_transport_bytes(device, frames->data, frames->length,
 							  TW_PROTO_TCP);
 			taken = length ? 0
-				       : tw_inbox_take_run(context, device, frames, end - frames);
+				       : tw_input_datagrams(context, device, frames, end - frames);
 		}
 		if (length)
 			input_plain_tcp(context, device, frames, length);

@@ -12,4 +12,11 @@ void tw_input(struct tickwire_context *context, struct tw_device *device,
 void tw_input_control(struct tickwire_context *context, struct tw_device *device,
 		      const uint8_t *frame, uint32_t length);
 
+/*
+ * input_udp.c: takes frames for as long as they are plain datagrams for one stream, and returns how
+ * many. The first has TW_PLAIN_LEAST bytes.
+ */
+uint32_t tw_input_datagrams(struct tickwire_context *context, const struct tw_device *device,
+			    const struct tickwire_incoming *frames, uint32_t count);
+
 #endif

@@ -196,6 +196,7 @@ TW_PUBLIC int tickwire_accept(struct tickwire_context *context, tickwire_stream 
 	for (; count < room && parent->listener.waiting; count++) {
 		struct tw_endpoint *child = dequeue(&parent->listener);
 
+		child->in_grace = child->is_pending && child->news;
 		arrivals[count] = (struct tickwire_arrival){ tw_endpoint_hand_over(context, child),
 							     tw_remote_address(&child->tuple),
 							     tw_local_address(&child->tuple) };

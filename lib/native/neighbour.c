@@ -139,7 +139,8 @@ static void send_arp(struct tickwire_context *context, struct tw_device *device,
 		memcpy(arp->target_mac, mac, sizeof(arp->target_mac));
 	}
 	tw_frame_shape(&frame, sizeof(*arp), NULL, 0);
-	tw_device_send_apart(context, device, &frame);
+	/* Not in the batch, which the caller may be filling. */
+	context->counters.drop_device_full += !tw_device_offer(context, device, &frame, 1);
 }
 
 static void ask(struct tickwire_context *context, struct neighbour *neighbour)

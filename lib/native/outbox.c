@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Sending datagrams. They are summed where they lie, and the device is given their addresses. */
+#include <emmintrin.h>
+
 #include "native/address.h"
 #include "native/endpoint.h"
 #include "native/neighbour.h"
@@ -11,10 +13,11 @@
 /* All that datagrams of one length to one peer have in common. */
 struct mould {
 	struct tickwire_outgoing frame;
-	uint64_t sum; /* of the headers */
+	uint64_t sum;		      /* of the pseudo-header and UDP's */
+	const struct tw_device *home; /* of the stream's address, which it prefers */
 	struct tw_device *device;
 	struct tw_addr next_hop;
-	struct tw_tuple tuple;
+	int hop; /* what tw_neighbour_find() said of that */
 };
 
 static uint64_t peer_of(const struct tickwire_datagram *datagram)
@@ -22,16 +25,30 @@ static uint64_t peer_of(const struct tickwire_datagram *datagram)
 	return tw_sum_load(&datagram->peer, offsetof(struct tickwire_address, reserved));
 }
 
-/* A stream that is bound to an address prefers that address's device. */
-static const struct tw_route *route_for(const struct tickwire_context *context,
-					const struct tw_endpoint *endpoint, struct tw_addr to)
+/* What does not depend on the peer or the length. */
+static void begin(struct mould *mould, const struct tw_endpoint *endpoint, struct tw_device *device)
 {
-	const struct tw_device *home = tw_device_with(context, endpoint->tuple.local);
+	struct tw_plain_frame *plain = (void *)mould->frame.header;
 
-	return tw_route_find(context, home, to) ?: tw_route_find(context, NULL, to);
+	mould->device = device;
+	*plain = (struct tw_plain_frame){
+		.eth = tw_link_header(device, TW_ETH_IPV4),
+		.ip = { .version_length = TW_IP_PLAIN,
+			.fragment = tw_be16(TW_IP_DONT_FRAGMENT),
+			.ttl = TW_NATIVE_TTL,
+			.protocol = TW_PROTO_UDP,
+			.source = mould->home ? endpoint->tuple.local : device->address },
+		.udp.source_port = endpoint->tuple.local_port,
+	};
+	tw_frame_shape(&mould->frame, HEADER_BYTES, NULL, 0);
+	mould->frame.reserved = 0;
+	if (device->offloads) {
+		mould->frame.sum_from = TW_PLAIN_TRANSPORT;
+		mould->frame.sum_at = offsetof(struct tw_plain_frame, udp.checksum);
+	}
 }
 
-/* Returns 0 or -EINPROGRESS, or else why nothing can be sent there. */
+/* Returns 0, or why nothing can be sent there. */
 static int aim(struct tickwire_context *context, const struct tw_endpoint *endpoint,
 	       const struct tickwire_address *peer, struct mould *mould)
 {
@@ -41,81 +58,99 @@ static int aim(struct tickwire_context *context, const struct tw_endpoint *endpo
 
 	if (peer->kind || !peer->port || !tw_is_other_host(context, to))
 		return -EINVAL;
-	route = route_for(context, endpoint, to);
+	route = tw_route_find(context, mould->home, to) ?: tw_route_find(context, NULL, to);
 	if (!route)
 		return -ENETUNREACH;
-	mould->device = route->device;
-	mould->next_hop = tw_route_next_hop(route, to);
-	mould->tuple = (struct tw_tuple){ to, endpoint->tuple.local, peer->port,
-					  endpoint->tuple.local_port };
-	if (tw_addr_is_any(mould->tuple.local))
-		mould->tuple.local = route->device->address;
-	plain->eth = tw_link_header(route->device, TW_ETH_IPV4);
-	return tw_neighbour_find(context, route->device, mould->next_hop, plain->eth.destination);
+	if (route->device != mould->device ||
+	    !tw_addr_equal(tw_route_next_hop(route, to), mould->next_hop)) {
+		if (route->device != mould->device)
+			begin(mould, endpoint, route->device);
+		mould->next_hop = tw_route_next_hop(route, to);
+		mould->hop = tw_neighbour_find(context, route->device, mould->next_hop,
+					       plain->eth.destination);
+	}
+	plain->ip.destination = to;
+	plain->udp.destination_port = peer->port;
+	return mould->hop == -EINPROGRESS ? 0 : mould->hop;
 }
 
 static int shape(struct mould *mould, uint32_t length)
 {
 	struct tw_plain_frame *plain = (void *)mould->frame.header;
-	uint16_t bytes = sizeof(plain->udp) + length;
-	uint64_t pseudo = tw_sum_pseudo(&mould->tuple, TW_PROTO_UDP, bytes);
+	uint64_t counted = (sizeof(plain->udp) + length)
+			   << 8; /* as a big-endian word counts in a sum */
+	uint64_t pseudo =
+		counted + plain->ip.source.v4 + plain->ip.destination.v4 + (TW_PROTO_UDP << 8);
 
 	if (length > mould->device->mtu - TW_UDP_HEADERS)
 		return -EMSGSIZE;
-	plain->ip = (struct tw_ip_header){ .version_length = TW_IP_PLAIN,
-					   .total_length = tw_be16(TW_UDP_HEADERS + length),
-					   .fragment = tw_be16(TW_IP_DONT_FRAGMENT),
-					   .ttl = TW_NATIVE_TTL,
-					   .protocol = TW_PROTO_UDP,
-					   .source = mould->tuple.local,
-					   .destination = mould->tuple.remote };
-	plain->ip.checksum =
-		tw_sum_finish(tw_sum_words(0, (uint8_t *)&plain->ip, sizeof(plain->ip)));
-	plain->udp = (struct tw_udp_header){ mould->tuple.local_port, mould->tuple.remote_port,
-					     tw_be16(bytes), tw_sum_fold(pseudo) };
-	mould->sum =
-		pseudo + plain->udp.source_port + plain->udp.destination_port + plain->udp.length;
-	tw_frame_shape(&mould->frame, HEADER_BYTES, NULL, length);
-	mould->frame.reserved = 0;
-	if (mould->device->offloads) {
-		mould->frame.sum_from = TW_PLAIN_TRANSPORT;
-		mould->frame.sum_at = offsetof(struct tw_plain_frame, udp.checksum);
-	}
+	plain->ip.total_length = tw_be16(TW_UDP_HEADERS + length);
+	plain->ip.checksum = tw_sum_finish(pseudo + TW_NATIVE_IP_SUM);
+	plain->udp.length = tw_be16(sizeof(plain->udp) + length);
+	if (mould->device->offloads)
+		plain->udp.checksum = tw_sum_fold(pseudo);
+	mould->sum = pseudo + counted + plain->udp.source_port + plain->udp.destination_port;
+	mould->frame.length = HEADER_BYTES + length;
+	mould->frame.piece_count = !!length;
 	return 0;
 }
 
-/* `summing` is a constant. */
-TW_INLINE void cast(struct tickwire_outgoing *frame, const struct mould *mould, void *data,
-		    size_t length, bool summing)
-{
-	const size_t rest = offsetof(struct tickwire_outgoing, header_length);
+enum summing {
+	NO_SUM,
+	SHORT_SUM,
+	ANY_SUM,
+};
 
-	tw_copy_fixed(frame->header, mould->frame.header, 48);
-	tw_copy_fixed((uint8_t *)frame + rest, (const uint8_t *)&mould->frame + rest, 16);
-	frame->pieces[0].iov_base = data;
-	frame->pieces[0].iov_len = length;
-	/* Zero would mean "none" (RFC 768). */
-	if (summing)
-		((struct tw_plain_frame *)frame->header)->udp.checksum =
-			tw_sum_finish(tw_sum_inline(mould->sum, data, length)) ?: 0xffff;
+#define SHAPE_AT offsetof(struct tickwire_outgoing, header_length)
+
+/* Fills frames for as long as the datagrams fit the mould, and returns how many. `summing` is a
+ * constant. */
+TW_INLINE uint32_t cast_alike(struct tickwire_outgoing *frame, const struct mould *mould,
+			      const struct tickwire_datagram *first, uint32_t count,
+			      enum summing summing)
+{
+	const __m128i *parts = (const void *)&mould->frame;
+	const __m128i header[3] = { _mm_loadu_si128(parts), _mm_loadu_si128(parts + 1),
+				    _mm_loadu_si128(parts + 2) };
+	const __m128i rest = _mm_loadu_si128(parts + SHAPE_AT / 16);
+	const struct tickwire_datagram *next = first, *end = first + count;
+	const uint64_t peer = peer_of(first), sum = mould->sum + 1;
+	const size_t length = first->length;
+	const struct tw_sum_jump jump = tw_sum_plan(0, length);
+	void *data = first->data;
+
+	do {
+		__m128i *to = (void *)frame;
+
+		_mm_storeu_si128(to, header[0]);
+		_mm_storeu_si128(to + 1, header[1]);
+		_mm_storeu_si128(to + 2, header[2]);
+		_mm_storeu_si128(to + SHAPE_AT / 16, rest);
+		frame->pieces[0] = (struct iovec){ data, length };
+		if (summing)
+			((struct tw_plain_frame *)frame->header)->udp.checksum = tw_sum_finish_udp(
+				summing == SHORT_SUM ? tw_sum_jump(sum, data, jump)
+						     : tw_sum_add(sum, tw_sum(data, length)));
+		frame++;
+	} while (++next < end && peer_of(next) == peer && next->length == (uint32_t)length &&
+		 (data = next->data));
+	return next - first;
 }
 
-/* Adds datagrams to the batch for as long as they fit the mould, and returns how many. */
-TW_INLINE uint32_t cast_run(const struct mould *mould, const struct tickwire_datagram *datagrams,
-			    uint32_t count, bool summing)
+static TW_AVX2 uint32_t cast_short(struct tickwire_outgoing *frames, const struct mould *mould,
+				   const struct tickwire_datagram *first, uint32_t count)
 {
-	struct tw_device *device = mould->device;
-	struct tickwire_outgoing *frame = &device->batch[device->count];
-	const struct tickwire_datagram *next = datagrams;
-	const struct tickwire_datagram *end = next + tw_min(count, TICKWIRE_BURST - device->count);
-	uint64_t peer = peer_of(next);
-	uint32_t length = next->length;
+	return cast_alike(frames, mould, first, count, SHORT_SUM);
+}
 
-	do
-		cast(frame++, mould, next->data, length, summing);
-	while (++next < end && peer_of(next) == peer && next->length == length && next->data);
-	device->count += next - datagrams;
-	return next - datagrams;
+static uint32_t cast(struct tickwire_outgoing *frames, const struct mould *mould,
+		     const struct tickwire_datagram *first, uint32_t count)
+{
+	if (mould->device->offloads)
+		return cast_alike(frames, mould, first, count, NO_SUM);
+	if (tw_sum_can_jump(first->length) && tw_has_avx2())
+		return cast_short(frames, mould, first, count);
+	return cast_alike(frames, mould, first, count, ANY_SUM);
 }
 
 struct progress {
@@ -128,42 +163,44 @@ struct progress {
 static bool offer(struct tickwire_context *context, struct progress *progress)
 {
 	uint32_t wanted = progress->batched;
-	uint32_t taken = wanted ? tw_device_offer(context, progress->device) : 0;
+	uint32_t taken =
+		wanted ? tw_device_offer(context, progress->device, progress->device->batch, wanted)
+		       : 0;
 
 	progress->sent += taken;
 	progress->batched = 0;
 	return taken == wanted;
 }
 
-static int hold(struct tickwire_context *context, const struct mould *mould,
-		const struct tickwire_datagram *datagram)
+static TW_COLD int hold(struct tickwire_context *context, const struct mould *mould,
+			const struct tickwire_datagram *datagram)
 {
 	struct tickwire_outgoing frame = { 0 };
 
-	cast(&frame, mould, datagram->data, datagram->length, !mould->device->offloads);
+	cast_alike(&frame, mould, datagram, 1, mould->device->offloads ? NO_SUM : ANY_SUM);
 	return tw_neighbour_hold(context, mould->device, mould->next_hop, &frame) ? 0 : -EAGAIN;
 }
 
 /* Sends at least the next one, or says why not. */
 static int send_some(struct tickwire_context *context, struct progress *progress,
-		     struct mould *mould, int hop, const struct tickwire_datagram *next,
-		     uint32_t left)
+		     struct mould *mould, const struct tickwire_datagram *next, uint32_t left)
 {
 	int error = !next->data && next->length ? -EINVAL : shape(mould, next->length);
 
 	if (error)
 		return error;
-	if ((hop || mould->device != progress->device || progress->batched == TICKWIRE_BURST) &&
+	if ((mould->hop || mould->device != progress->device ||
+	     progress->batched == TICKWIRE_BURST) &&
 	    !offer(context, progress))
 		return -EAGAIN;
-	if (hop) {
+	if (mould->hop) {
 		error = hold(context, mould, next);
 		progress->sent += !error;
 		return error;
 	}
 	progress->device = mould->device;
-	progress->batched += mould->device->offloads ? cast_run(mould, next, left, false)
-						     : cast_run(mould, next, left, true);
+	progress->batched += cast(&mould->device->batch[progress->batched], mould, next,
+				  tw_min(left, TICKWIRE_BURST - progress->batched));
 	return 0;
 }
 
@@ -172,14 +209,14 @@ static int send_all(struct tickwire_context *context, const struct tw_endpoint *
 {
 	struct progress progress = { 0 };
 	struct mould mould;
-	int error = 0, hop = 0;
+	int error = 0;
 
+	mould.home = tw_device_with(context, endpoint->tuple.local);
+	mould.device = NULL;
 	for (uint32_t at = 0; !error && at < count; at = progress.sent + progress.batched) {
 		if (!at || peer_of(&datagrams[at]) != peer_of(&datagrams[at - 1]))
-			hop = aim(context, endpoint, &datagrams[at].peer, &mould);
-		error = hop && hop != -EINPROGRESS ? hop
-						   : send_some(context, &progress, &mould, hop,
-							       &datagrams[at], count - at);
+			error = aim(context, endpoint, &datagrams[at].peer, &mould);
+		error = error ?: send_some(context, &progress, &mould, &datagrams[at], count - at);
 	}
 	if (!offer(context, &progress))
 		error = -EAGAIN;

@@ -29,7 +29,7 @@ TW_INLINE uint32_t tw_plain_transport_bytes(const struct tw_device *device, cons
 	    tw_unlikely((tw_sum_load(frame + 12, 4) & 0xffffff) != kind) ||
 	    tw_unlikely(!tw_device_is_addressed(device, frame)) ||
 	    tw_unlikely(total - sizeof(struct tw_ip_header) > length - TW_PLAIN_TRANSPORT) ||
-	    tw_unlikely(!tw_sum_intact(
+	    tw_unlikely(!tw_sum_balances(
 		    tw_sum_words(0, frame + TW_LINK_BYTES, sizeof(struct tw_ip_header)))))
 		return 0;
 	return total - sizeof(struct tw_ip_header);

@@ -50,10 +50,14 @@ static void flush_pending(struct tickwire_context *context)
 
 		next = endpoint->next_pending;
 		endpoint->is_pending = false;
-		if (endpoint->kind == TW_ENDPOINT_CONNECTION)
+		if (tw_unlikely(endpoint->in_grace)) {
+			endpoint->in_grace = false;
+			tw_endpoint_defer(context, endpoint);
+		} else if (endpoint->kind == TW_ENDPOINT_CONNECTION) {
 			tw_connection_flush(context, endpoint);
-		else if (endpoint->kind == TW_ENDPOINT_UDP)
+		} else if (endpoint->kind == TW_ENDPOINT_UDP) {
 			tw_inbox_keep(context, endpoint->inbox);
+		}
 	}
 }
 
@@ -79,10 +83,12 @@ static void write_event(const struct tickwire_context *context, struct tickwire_
 	void *data = NULL;
 	uint32_t length = endpoint->body ? tw_body_unread(context, endpoint->body, &data) : 0;
 
-	*event = (struct tickwire_event){
-		endpoint->handle, endpoint->user, data, length, endpoint->news,
-		endpoint->news & TICKWIRE_FAILED ? -endpoint->error : 0
-	};
+	*event = (struct tickwire_event){ endpoint->handle,
+					  endpoint->user,
+					  data,
+					  length,
+					  endpoint->news,
+					  endpoint->news & TICKWIRE_FAILED ? -endpoint->error : 0 };
 }
 
 static int collect(struct tickwire_context *context, struct tickwire_event *events,
@@ -138,12 +144,17 @@ static TW_APART int poll_stirring(struct tickwire_context *context, struct tickw
 	if (tw_unlikely(!tw_card_take(context, ring, &taken)))
 		return poll_fully(context, events, room);
 	rx = &taken.endpoint->body->rx;
-	if (tw_unlikely(taken.more || !taken.endpoint->handle || rx->tail - rx->head != taken.bytes)) {
+	if (tw_unlikely(taken.more || !taken.endpoint->handle ||
+			rx->tail - rx->head != taken.bytes)) {
 		tw_endpoint_announce(context, taken.endpoint, TICKWIRE_READABLE);
 		return poll_fully(context, events, room);
 	}
-	*events = (struct tickwire_event){ taken.endpoint->handle, taken.endpoint->user, taken.data,
-					   taken.bytes, TICKWIRE_READABLE, 0 };
+	*events = (struct tickwire_event){ taken.endpoint->handle,
+					   taken.endpoint->user,
+					   taken.data,
+					   taken.bytes,
+					   TICKWIRE_READABLE,
+					   0 };
 	return 1;
 }
 
@@ -153,7 +164,8 @@ TW_PUBLIC int tickwire_poll(struct tickwire_context *context, struct tickwire_ev
 {
 	struct tw_followed_ring *ring;
 
-	if (tw_unlikely(!context) || !tw_is_direct(context) || tw_unlikely(!events || (int)room <= 0) ||
+	if (tw_unlikely(!context) || !tw_is_direct(context) ||
+	    tw_unlikely(!events || (int)room <= 0) ||
 	    ((uintptr_t)context->pending | (uintptr_t)context->ready) ||
 	    tw_unlikely(__builtin_ia32_rdtsc() >= context->chores_at_tsc))
 		return poll_fully(context, events, room);

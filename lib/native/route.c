@@ -9,20 +9,6 @@ static __be32 mask_of(unsigned int prefix)
 	return prefix ? tw_be32(~0U << (32 - prefix)) : 0;
 }
 
-bool tw_is_other_host(const struct tickwire_context *context, struct tw_addr to)
-{
-	for (uint32_t number = 0; number < context->device_count; number++) {
-		const struct tw_device *device = context->devices[number];
-
-		/* RFC 3021: the two smallest subnets have no broadcast address. */
-		if (tw_addr_equal(to, device->address) ||
-		    (device->prefix < 31 &&
-		     to.v4 == (device->address.v4 | ~mask_of(device->prefix))))
-			return false;
-	}
-	return !tw_addr_is_any(to) && !tw_is_odd_source(to);
-}
-
 int tw_route_add(struct tickwire_context *context, struct tw_device *device, struct tw_addr network,
 		 unsigned int prefix, struct tw_addr gateway)
 {

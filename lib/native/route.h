@@ -44,7 +44,14 @@ static inline struct tw_addr tw_route_next_hop(const struct tw_route *route, str
 }
 
 /* Whether a packet may be sent there: to one host, which is not the context itself. */
-bool tw_is_other_host(const struct tickwire_context *context, struct tw_addr to);
+static inline bool tw_is_other_host(const struct tickwire_context *context, struct tw_addr to)
+{
+	for (uint32_t number = 0; number < context->device_count; number++)
+		if (tw_addr_equal(to, context->devices[number]->address) ||
+		    tw_addr_equal(to, context->devices[number]->broadcast))
+			return false;
+	return !tw_addr_is_any(to) && !tw_is_odd_source(to);
+}
 
 /* Makes every stream look up its next hop again. */
 static inline void tw_hops_changed(struct tickwire_context *context)

@@ -11,7 +11,7 @@
 void tw_segment_prepare(struct tw_endpoint *endpoint, struct tw_device *device,
 			const struct tw_tuple *tuple)
 {
-	uint64_t addresses = (uint64_t)tuple->local.v4 + tuple->remote.v4;
+	uint64_t pseudo = tw_sum_pseudo(tuple, TW_PROTO_TCP, 0);
 
 	endpoint->tuple = *tuple;
 	endpoint->device = device;
@@ -28,11 +28,8 @@ void tw_segment_prepare(struct tw_endpoint *endpoint, struct tw_device *device,
 		.source_port = tuple->local_port,
 		.destination_port = tuple->remote_port,
 	};
-	endpoint->ip_sum =
-		tw_sum_fold(addresses + TW_IP_PLAIN + tw_be16(sizeof(struct tw_ip_header)) +
-			    tw_be16(TW_IP_DONT_FRAGMENT) + TW_NATIVE_TTL + (TW_PROTO_TCP << 8));
-	endpoint->tcp_sum = tw_sum_fold(addresses + (TW_PROTO_TCP << 8) + tuple->local_port +
-					tuple->remote_port);
+	endpoint->ip_sum = tw_sum_fold(pseudo + TW_NATIVE_IP_SUM);
+	endpoint->tcp_sum = tw_sum_fold(pseudo + tuple->local_port + tuple->remote_port);
 }
 
 int tw_segment_route(struct tickwire_context *context, struct tw_endpoint *endpoint)

@@ -8,6 +8,10 @@
 #include "wire/build.h"
 
 #define TW_NATIVE_TTL 64
+/* What the sum of an IP header of ours has, beyond that of its pseudo-header. */
+#define TW_NATIVE_IP_SUM                                                                     \
+	(TW_IP_PLAIN + tw_be16(sizeof(struct tw_ip_header)) + tw_be16(TW_IP_DONT_FRAGMENT) + \
+	 TW_NATIVE_TTL)
 
 /* Ties the endpoint to a device and a tuple, and makes its headers. */
 void tw_segment_prepare(struct tw_endpoint *endpoint, struct tw_device *device,

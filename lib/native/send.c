@@ -42,8 +42,6 @@ static void sent_fast(struct tickwire_context *context, struct tw_endpoint *endp
 	/* The bytes may be those of the reserved room itself. */
 	tw_tcp_sent_fast(tcp, &context->io, item->data, item->length);
 	tw_connection_unreserve(context, endpoint->body);
-	if (endpoint->is_pending)
-		return;
 	tw_connection_update(context, endpoint);
 }
 

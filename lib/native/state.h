@@ -98,6 +98,8 @@ struct tw_endpoint {
 	struct tw_endpoint *next_waiting;
 	struct tw_claim *claim; /* NULL unless a card's port is kept for it */
 	uint32_t index;
+	uint8_t state; /* the core's, as last seen */
+	bool in_grace; /* pending, but not until the program has had its first event */
 	uint8_t error; /* a positive errno, with TICKWIRE_FAILED */
 	bool stamped;  /* while it lingers: it had timestamps */
 	bool in_table;
@@ -123,6 +125,8 @@ _Static_assert(sizeof(struct tw_endpoint) == 768, "docs/native.md gives its size
 struct tw_device {
 	uint64_t mac; /* as the first six bytes of a word */
 	struct tw_addr address;
+	struct tw_addr
+		broadcast; /* "any" in the two smallest subnets, which have none (RFC 3021) */
 	uint32_t mtu;
 	uint32_t offloads;
 	uint32_t count; /* in `batch` */

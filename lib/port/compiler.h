@@ -12,6 +12,9 @@
 #define TW_INLINE      static inline __attribute__((always_inline))
 #define TW_COLD	       __attribute__((cold, noinline))
 #define TW_APART       __attribute__((noinline))
+/* For a function that is called only where tw_has_avx2(). */
+#define TW_AVX2	      __attribute__((target("avx2,bmi2"), noinline))
+#define tw_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 /* Inlines all that it calls, however deeply, except what is TW_APART or TW_COLD. */
 #define TW_WHOLE __attribute__((flatten))
 /* Keeps a pointer in its register, where the compiler would work it out again for each use. */

@@ -35,16 +35,24 @@ static inline uint64_t tw_sum_shift(uint64_t sum, size_t offset)
 /* The 16-bit sum, not inverted. It is 0 only if every word was 0. */
 static inline uint16_t tw_sum_fold(uint64_t sum)
 {
-	/* Adding a word to its own rotation leaves the end-around sum of its halves on top. */
-	uint32_t half = (sum + (sum << 32 | sum >> 32)) >> 32;
+	/* The product adds all four words into each quarter, and its halves add up end-around. */
+	static const uint64_t quarters = 0x0001000100010001;
+	uint64_t high;
 
-	return (half + (half << 16 | half >> 16)) >> 16;
+	__asm__("mulq %2" : "+a"(sum), "=d"(high) : "m"(quarters) : "cc");
+	return (sum + high) >> 48;
 }
 
 /* The checksum field for a range that has this sum while the field is zero. */
 static inline uint16_t tw_sum_finish(uint64_t sum)
 {
 	return (uint16_t)~tw_sum_fold(sum);
+}
+
+/* UDP's, in which 0 would mean "none" (RFC 768), from one more than the sum. */
+static inline uint16_t tw_sum_finish_udp(uint64_t sum_and_one)
+{
+	return -tw_sum_fold(sum_and_one);
 }
 
 /*
@@ -54,6 +62,12 @@ static inline uint16_t tw_sum_finish(uint64_t sum)
 static inline bool tw_sum_intact(uint64_t sum)
 {
 	return sum * 0xfffefffefffeffffULL - 1 < UINT64_MAX / 0xffff;
+}
+
+/* The same, a step shorter, for a range that is known not to be all zero. */
+static inline bool tw_sum_balances(uint64_t sum)
+{
+	return sum * 0xfffefffefffeffffULL <= UINT64_MAX / 0xffff;
 }
 
 /* The pseudo-header (RFC 9293 3.1, RFC 768). `length` covers the TCP or UDP header and payload. */

@@ -2,7 +2,7 @@
 /* The card can overwrite a frame while it is parsed, so each length is read exactly once. */
 #include "wire/parse.h"
 
-#include "wire/checksum.h"
+#include "wire/sum_short.h"
 
 #define ONCE(field) (*(const volatile __typeof__(field) *)&(field))
 
@@ -15,7 +15,7 @@ static uint16_t length_at(const void *field)
 
 static uint32_t word_at(const uint8_t *at)
 {
-	return (uint32_t)at[0] << 24 | at[1] << 16 | at[2] << 8 | at[3];
+	return tw_be32(tw_sum_load(at, 4));
 }
 
 /* A header has room for TW_TCP_MAX_BLOCKS and no more. */
@@ -27,7 +27,8 @@ static void parse_blocks(const uint8_t *at, size_t count, struct tw_tcp_options 
 }
 
 /* An option of the wrong length for its kind is skipped, like one of unknown kind. */
-static void parse_option(const uint8_t *option, size_t length, struct tw_tcp_options *options)
+TW_SUM_INLINE void parse_option(const uint8_t *option, size_t length,
+				struct tw_tcp_options *options)
 {
 	if (option[0] == TW_TCP_KIND_MSS && length == 4) {
 		options->present |= TW_TCP_HAS_MSS;
@@ -80,16 +81,17 @@ static bool is_loopback(struct tw_addr addr)
 	return tw_be32(addr.v4) >> 24 == 127;
 }
 
-static bool sums_up(const struct tw_packet *packet, const uint8_t *start, size_t bytes)
+TW_SUM_INLINE bool sums_up(const struct tw_packet *packet, const uint8_t *start, size_t bytes)
 {
-	return tw_sum_intact(tw_sum_add(tw_sum(start, bytes),
-					tw_sum_pseudo(&packet->tuple, packet->protocol, bytes)));
+	return tw_sum_balances(tw_sum_inline(tw_sum_pseudo(&packet->tuple, packet->protocol, bytes),
+					     start, bytes));
 }
 
 enum tw_refusal tw_parse_tcp(const uint8_t *start, size_t bytes, bool checked,
 			     struct tw_packet *packet)
 {
 	const struct tw_tcp_header *tcp = (const void *)start;
+	struct tw_segment *segment = &packet->tcp;
 	size_t header_bytes;
 
 	if (bytes < sizeof(*tcp))
@@ -106,15 +108,17 @@ enum tw_refusal tw_parse_tcp(const uint8_t *start, size_t bytes, bool checked,
 
 	packet->tuple.remote_port = tcp->source_port;
 	packet->tuple.local_port = tcp->destination_port;
-	packet->tcp = (struct tw_segment){
-		.seq = tw_be32(tcp->seq),
-		.ack = tw_be32(tcp->ack),
-		.window = tw_be16(tcp->window),
-		.flags = tcp->flags,
-		.ecn = packet->tos & TW_IP_ECN_MASK,
-		.length = bytes - header_bytes,
-		.payload = { { start + header_bytes, bytes - header_bytes } },
-	};
+	/* Member by member, since clearing the room for SACK blocks would be a third of the work.
+	 */
+	segment->seq = tw_be32(tcp->seq);
+	segment->ack = tw_be32(tcp->ack);
+	segment->window = tw_be16(tcp->window);
+	segment->flags = tcp->flags;
+	segment->ecn = packet->tos & TW_IP_ECN_MASK;
+	memset(&segment->options, 0, offsetof(struct tw_tcp_options, blocks));
+	segment->length = bytes - header_bytes;
+	segment->payload[0] = (struct tw_span){ start + header_bytes, bytes - header_bytes };
+	segment->payload[1] = (struct tw_span){ 0 };
 	parse_options(start + sizeof(*tcp), header_bytes - sizeof(*tcp), &packet->tcp.options);
 	return TW_PARSED;
 }

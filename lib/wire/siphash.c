@@ -9,9 +9,10 @@ static uint64_t rotate(uint64_t word, int bits)
 	return word << bits | word >> (64 - bits);
 }
 
-static void mix(uint64_t v[4], int rounds)
+static inline __attribute__((always_inline)) void mix(uint64_t v[4], int rounds)
 {
-	while (rounds--) {
+#pragma GCC unroll 4
+	for (int round = 0; round < rounds; round++) {
 		v[0] += v[1];
 		v[2] += v[3];
 		v[1] = rotate(v[1], 13) ^ v[0];
@@ -25,7 +26,7 @@ static void mix(uint64_t v[4], int rounds)
 	}
 }
 
-static void absorb(uint64_t v[4], uint64_t word)
+static inline __attribute__((always_inline)) void absorb(uint64_t v[4], uint64_t word)
 {
 	v[3] ^= word;
 	mix(v, 2);
@@ -48,7 +49,9 @@ uint64_t tw_siphash(const struct tw_siphash_key *key, const void *data, size_t l
 		absorb(v, word);
 	}
 	word = (uint64_t)length << 56;
-	for (size_t byte = 0; byte < length % 8; byte++)
+	if (length & 4)
+		memcpy(&word, at, 4);
+	for (size_t byte = length & 4; byte < length % 8; byte++)
 		word |= (uint64_t)at[byte] << 8 * byte;
 	absorb(v, word);
 	v[2] ^= 0xff;

@@ -124,6 +124,55 @@ TW_SUM_INLINE uint64_t tw_copy_sum_short(uint64_t sum, void *to, const void *fro
 	return tw_sum_walk((struct tw_sum_walk){ to, from, sum, true }, length);
 }
 
+/* From 8 bytes up to TW_SUM_LONG. */
+static inline bool tw_sum_can_jump(size_t length)
+{
+	return length - 8 < TW_SUM_LONG - 8;
+}
+
+/* The same sum by one jump into a straight run, and so with no test, for many ranges of one length.
+ */
+struct tw_sum_jump {
+	ptrdiff_t base; /* from the start of the data, as is `last` */
+	size_t last;
+	size_t code_bytes;
+	uint8_t shift;
+};
+
+/* For `length` bytes from `offset`. Each addition is four bytes of code, as no displacement is 0.
+ */
+TW_SUM_INLINE struct tw_sum_jump tw_sum_plan(size_t offset, size_t length)
+{
+	size_t words = (length - 1) / 8;
+	struct tw_sum_jump jump = { (ptrdiff_t)(offset + 8 * words) - (31 * 8 - 127),
+				    offset + length - 8, 4 * words, -length * 8 & 63 };
+
+	__asm__("" : "+r"(jump.base)); /* or it is put together again for each use */
+	return jump;
+}
+
+TW_SUM_INLINE uint64_t tw_sum_jump(uint64_t sum, const void *data, struct tw_sum_jump jump)
+{
+	uint64_t last = tw_sum_load((const uint8_t *)data + jump.last, 8) >> jump.shift;
+	uintptr_t entry;
+
+	__asm__("leaq 1f(%%rip), %1\n"
+		"subq %3, %1\n" /* which clears the carry */
+		"notrack jmp *%1\n"
+		".set .Ltw_at, -127\n"
+		".rept 31\n"
+		"adcq .Ltw_at(%2), %0\n"
+		".set .Ltw_at, .Ltw_at + 8\n"
+		".endr\n"
+		"1: adcq %4, %0\n"
+		"adcq $0, %0"
+		: "+&r"(sum), "=&r"(entry)
+		: "S"((uintptr_t)data + jump.base), "rm"(jump.code_bytes), "r"(last),
+		  "m"(*(const uint8_t(*)[])data)
+		: "cc");
+	return sum;
+}
+
 /* These are for any length. */
 TW_SUM_INLINE uint64_t tw_sum_inline(uint64_t sum, const void *data, size_t length)
 {

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "native/wheel.h"
+
 /* Nobody is parked until there are this many bodies. */
 #define WARM_BODIES 1024
 /* So many are looked at before another is made. */
@@ -27,7 +29,7 @@ static void copy_state(void *to, const void *from)
 	memcpy(to, from, bytes);
 }
 
-void tw_body_park(struct tickwire_context *context, struct tw_endpoint *endpoint)
+static void park(struct tickwire_context *context, struct tw_endpoint *endpoint)
 {
 	copy_state(endpoint->parked, &endpoint->body->tcp);
 	context->counters.streams_parked++;
@@ -42,7 +44,7 @@ static void park_one(struct tickwire_context *context)
 
 		context->next_to_park = body;
 		if (tw_stream_is_bare(&body->rx) && tw_stream_is_bare(&body->tcp.tx)) {
-			tw_body_park(context, body->owner);
+			park(context, body->owner);
 			return;
 		}
 	}
@@ -83,9 +85,15 @@ struct tw_body *tw_body_take(struct tickwire_context *context, struct tw_endpoin
 struct tw_body *tw_body_unpark(struct tickwire_context *context, struct tw_endpoint *endpoint)
 {
 	struct tw_body *body = tw_body_take(context, endpoint);
+	uint64_t deadline = endpoint->timer_at;
 
-	if (body)
+	if (body && endpoint->lingering) {
+		tw_wheel_remove(context, endpoint);
+		tw_focus(context, endpoint);
+		tw_tcp_revive(&body->tcp, &context->io, &endpoint->remains, deadline);
+	} else if (body) {
 		copy_state(&body->tcp, endpoint->parked);
+	}
 	return body;
 }
 

@@ -69,9 +69,7 @@ TW_INLINE uint32_t tw_body_unread(const struct tickwire_context *context,
 	return length;
 }
 
-/* The connection must hold no chunk in its streams. */
-void tw_body_park(struct tickwire_context *context, struct tw_endpoint *endpoint);
-/* The same, forgetting the connection. */
+/* The connection must hold no chunk. */
 void tw_body_give(struct tickwire_context *context, struct tw_endpoint *endpoint);
 void tw_bodies_free(struct tickwire_context *context);
 

@@ -6,8 +6,11 @@ NATIVE_SOURCES := $(wildcard lib/native/*.c) $(PURE_SOURCES) $(wildcard lib/raw/
 NATIVE_ARCHIVE := $(B)/lib/libtickwire.a
 NATIVE_SHARED := $(B)/lib/libtickwire.so
 NATIVE_PC := $(B)/lib/pkgconfig/tickwire.pc
+# A short connection's cost is spread over a hundred small functions of the core.
+INLINING := --param=max-inline-insns-auto=150 --param=max-inline-insns-single=300 \
+	--param=inline-unit-growth=200
 NATIVE_CFLAGS := -fPIC -fno-semantic-interposition -fvisibility=hidden -fno-plt -U_FORTIFY_SOURCE \
-	$(TUNING) -mmemset-strategy=libcall:-1:noalign -flto=auto
+	$(TUNING) $(INLINING) -mmemset-strategy=libcall:-1:noalign -flto=auto
 
 PRODUCTS += $(NATIVE_ARCHIVE) $(NATIVE_SHARED) $(NATIVE_PC)
 UNIT_SOURCES_native := $(NATIVE_SOURCES) tests/unit/tcp/pattern.c

@@ -14,11 +14,11 @@
 #define KEEP_INTERVAL 75U
 #define KEEP_COUNT    9
 
-struct tw_tcp_config tw_connection_config(const struct tickwire_context *context,
-					  const struct tw_endpoint *endpoint,
-					  const struct tickwire_options *options)
+void tw_connection_config(const struct tickwire_context *context,
+			  const struct tw_endpoint *endpoint,
+			  const struct tickwire_options *options, struct tw_tcp_config *config)
 {
-	struct tw_tcp_config config = {
+	*config = (struct tw_tcp_config){
 		.mss = endpoint->device->mtu - TW_TCP_HEADERS_MIN,
 		.send_limit = options->send_buffer,
 		.receive_limit = options->receive_buffer,
@@ -31,9 +31,7 @@ struct tw_tcp_config tw_connection_config(const struct tickwire_context *context
 		.timestamps = !(options->flags & TICKWIRE_NO_TIMESTAMPS),
 		.sack = !(options->flags & TICKWIRE_NO_SACK),
 	};
-
-	tw_tcp_choose_numbers(&config, &context->key, &endpoint->tuple, context->io.now);
-	return config;
+	tw_tcp_choose_numbers(config, &context->key, &endpoint->tuple, context->io.now);
 }
 
 struct tw_endpoint *tw_connection_create(struct tickwire_context *context, struct tw_device *device,
@@ -127,9 +125,9 @@ static TW_APART void plan(struct tickwire_context *context, struct tw_endpoint *
 		tw_wheel_need(context, endpoint, deadline);
 		return;
 	}
-	endpoint->stamped = tw_tcp_fast_stamped(tcp);
+	endpoint->remains = tw_tcp_remains_of(tcp);
 	tw_wheel_linger(context, endpoint, deadline);
-	tw_body_park(context, endpoint);
+	tw_body_give(context, endpoint);
 }
 
 /* One that is pending has its timers planned when it has been flushed. */
@@ -174,10 +172,15 @@ void tw_connection_update(struct tickwire_context *context, struct tw_endpoint *
 bool tw_connection_input(struct tickwire_context *context, struct tw_endpoint *endpoint,
 			 const struct tw_segment *segment)
 {
-	struct tw_body *body = tw_use(context, endpoint);
+	struct tw_body *body;
 	uint64_t tail;
 	bool taken;
 
+	if (endpoint->lingering && tw_tcp_reopens(&endpoint->remains, segment)) {
+		tw_endpoint_free(context, endpoint);
+		return false;
+	}
+	body = tw_use(context, endpoint);
 	/* As in Linux, the peer is left to repeat itself until the program has caught up. */
 	if (!body || (endpoint->embryo && !tw_listener_admits(context, endpoint, segment)))
 		return true;
@@ -234,7 +237,7 @@ void tw_connection_flush(struct tickwire_context *context, struct tw_endpoint *e
 {
 	struct tw_body *body;
 
-	if (endpoint->lingering && !endpoint->body)
+	if (endpoint->lingering)
 		return;
 	body = tw_use(context, endpoint);
 	if (tw_unlikely(!body)) {

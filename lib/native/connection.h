@@ -8,9 +8,9 @@
 #include "native/segment.h"
 
 /* For an endpoint that tw_segment_prepare() has seen. */
-struct tw_tcp_config tw_connection_config(const struct tickwire_context *context,
-					  const struct tw_endpoint *endpoint,
-					  const struct tickwire_options *options);
+void tw_connection_config(const struct tickwire_context *context,
+			  const struct tw_endpoint *endpoint,
+			  const struct tickwire_options *options, struct tw_tcp_config *config);
 /* A new one, in the table and in focus, for the core to open. NULL if there is no room. */
 struct tw_endpoint *tw_connection_create(struct tickwire_context *context, struct tw_device *device,
 					 const struct tw_tuple *tuple);

@@ -6,6 +6,7 @@
 #include "native/address.h"
 #include "native/card.h"
 #include "native/route.h"
+#include "native/segment.h"
 
 #define USUAL_PREFIX 24
 #define USUAL_MTU    1500
@@ -103,6 +104,14 @@ static void set_up(struct tw_device *device, const struct tickwire_device_config
 		device->broadcast.v4 = device->address.v4 | tw_be32(~0U >> device->prefix);
 	device->mtu = config->mtu ?: USUAL_MTU;
 	device->offloads = config->offloads;
+	device->headers = (struct tw_headers){
+		.record.kind = TW_RECORD_RAW,
+		.eth = tw_link_header(device, TW_ETH_IPV4),
+		.ip = { .version_length = TW_IP_PLAIN,
+			.fragment = tw_be16(TW_IP_DONT_FRAGMENT),
+			.ttl = TW_NATIVE_TTL,
+			.protocol = TW_PROTO_TCP },
+	};
 	device->fd = -1;
 	for (; device->block_count < TW_BLOCKS; device->block_count++)
 		device->blocks[device->block_count] = device->block_count + 1;

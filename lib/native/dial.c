@@ -17,10 +17,15 @@ static bool make_way(struct tickwire_context *context, const struct tw_tuple *tu
 
 	if (!old)
 		return true;
-	if (!old->lingering || !(insist || old->stamped))
+	if (!old->lingering || !(insist || old->remains.timestamps))
 		return false;
 	tw_endpoint_free(context, old);
 	return true;
+}
+
+static __be16 port_at(const struct tw_device *device, uint32_t at)
+{
+	return tw_be16(device->blocks[at / TW_BLOCK_PORTS] * TW_BLOCK_PORTS + at % TW_BLOCK_PORTS);
 }
 
 /* RFC 6056 3.3.3 */
@@ -33,10 +38,15 @@ static bool try_ports(struct tickwire_context *context, struct tw_device *device
 
 	for (tries = tw_min(tries, total); tries; tries--) {
 		uint32_t at = (offset + device->port_cursor++) % total;
+		uint32_t ports = tuple->remote_port | (uint32_t)port_at(device, at) << 16;
 
-		tuple->local_port = tw_be16(device->blocks[at / TW_BLOCK_PORTS] * TW_BLOCK_PORTS +
-					    at % TW_BLOCK_PORTS);
-		if (!context->bound[tuple->local_port] &&
+		/* The next dial will most likely be to the same place. */
+		__builtin_prefetch(
+			tw_bucket(context, tw_sum_load(tuple, 8), ports + (tw_be16(1) << 16)));
+		/* As the one word that the table will read. */
+		memcpy((uint8_t *)tuple + offsetof(struct tw_tuple, remote_port), &ports,
+		       sizeof(ports));
+		if (!context->bound[tw_be16(tuple->local_port)] &&
 		    (stamped ? make_way(context, tuple, false)
 			     : !tw_find_connection(context, tuple)))
 			return true;
@@ -97,8 +107,9 @@ static int find_device(const struct tickwire_context *context, const struct tw_t
 static int start(struct tickwire_context *context, const struct tickwire_options *options,
 		 struct tw_endpoint *endpoint, const struct tw_endpoint *request)
 {
-	struct tw_tcp_config config = tw_connection_config(context, endpoint, options);
+	struct tw_tcp_config config;
 
+	tw_connection_config(context, endpoint, options, &config);
 	if (tw_segment_route(context, endpoint) == -EHOSTUNREACH)
 		return tw_raw_fail(EHOSTUNREACH,
 				   "the next hop to %s does not answer ARP. Try later",

@@ -44,7 +44,7 @@ struct tw_endpoint *tw_endpoint_alloc(struct tickwire_context *context, enum tw_
 static uint32_t *chain_of(struct tickwire_context *context, const struct tw_endpoint *endpoint)
 {
 	if (endpoint->kind == TW_ENDPOINT_LISTENER || endpoint->kind == TW_ENDPOINT_UDP)
-		return &context->bound[endpoint->tuple.local_port];
+		return &context->bound[tw_be16(endpoint->tuple.local_port)];
 	return tw_bucket_of(context, &endpoint->tuple);
 }
 

@@ -98,7 +98,7 @@ static inline struct tw_endpoint *tw_find_bound(const struct tickwire_context *c
 						enum tw_endpoint_kind kind, struct tw_addr local,
 						__be16 port)
 {
-	for (uint32_t index = context->bound[port]; index;) {
+	for (uint32_t index = context->bound[tw_be16(port)]; index;) {
 		struct tw_endpoint *endpoint = &context->endpoints[index];
 
 		if (endpoint->kind == kind && tw_addr_equal(endpoint->tuple.local, local))

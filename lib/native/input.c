@@ -158,8 +158,7 @@ static TW_APART void input_plain_tcp(struct tickwire_context *context, struct tw
 		     ? take_predicted(context, endpoint, frame, length, true)
 		     : take_predicted(context, endpoint, frame, length, false)))
 		return;
-	packet.tuple.remote = plain->ip.source;
-	packet.tuple.local = plain->ip.destination;
+	memcpy(&packet.tuple, data + TW_PLAIN_ADDRESSES, sizeof(packet.tuple));
 	packet.protocol = TW_PROTO_TCP;
 	packet.tos = plain->ip.tos;
 	refusal = tw_is_odd_source(packet.tuple.remote)
@@ -177,17 +176,24 @@ static bool has_headers(const struct tickwire_incoming *frame)
 	return frame->length >= TW_PLAIN_LEAST && frame->data;
 }
 
-/* The cache misses of a whole burst then overlap: first its buckets', and then its connections'. */
-static void prefetch(const struct tickwire_context *context, const struct tickwire_incoming *frames,
-		     uint32_t count)
+/*
+ * The cache misses of a whole burst then overlap: first its buckets', and then its connections'. If
+ * the many are only in TIME-WAIT, only a SYN is likely to lead to one.
+ */
+TW_INLINE void prefetch(const struct tickwire_context *context,
+			const struct tickwire_incoming *frames, uint32_t count, bool only_syns)
 {
+	const size_t bytes =
+		only_syns ? offsetof(struct tw_endpoint, remains) + 64 : sizeof(struct tw_endpoint);
 	const uint32_t *buckets[TICKWIRE_BURST];
 	uint32_t found = 0;
 
 	for (; count; count--, frames++) {
 		const struct tw_plain_frame *plain = frames->data;
 
-		if (!has_headers(frames) || plain->ip.protocol != TW_PROTO_TCP)
+		if (frames->length < sizeof(*plain) || !plain ||
+		    (only_syns && plain->tcp.flags != TW_TCP_SYN) ||
+		    plain->ip.protocol != TW_PROTO_TCP)
 			continue;
 		buckets[found] = tw_bucket_of(context, (const uint8_t *)plain + TW_PLAIN_ADDRESSES);
 		__builtin_prefetch(buckets[found++]);
@@ -195,10 +201,8 @@ static void prefetch(const struct tickwire_context *context, const struct tickwi
 	for (uint32_t at = 0; at < found; at++) {
 		const uint8_t *endpoint = (const uint8_t *)&context->endpoints[*buckets[at]];
 
-		if (!*buckets[at])
-			continue;
 #pragma GCC unroll 12
-		for (size_t offset = 0; offset < sizeof(struct tw_endpoint); offset += 64)
+		for (size_t offset = 0; offset < bytes; offset += 64)
 			__builtin_prefetch(endpoint + offset);
 	}
 }
@@ -208,8 +212,10 @@ void tw_input(struct tickwire_context *context, struct tw_device *device,
 {
 	const struct tickwire_incoming *end = frames + count;
 
-	if (count > 1 && context->counters.streams > MANY_STREAMS)
-		prefetch(context, frames, count);
+	if (context->counters.streams - context->counters.streams_in_time_wait > MANY_STREAMS)
+		prefetch(context, frames, count, false);
+	else if (context->counters.streams > MANY_STREAMS)
+		prefetch(context, frames, count, true);
 	while (frames < end) {
 		uint32_t length = 0, taken = 0;
 

@@ -90,7 +90,7 @@ static void send_cookie(struct tickwire_context *context, struct tw_listener *li
 
 	listener->cookies_until = context->io.now + 2 * TW_TCP_COOKIE_PERIOD;
 	tw_segment_face_stranger(context, device, &packet->tuple);
-	config = tw_connection_config(context, context->current, &listener->options);
+	tw_connection_config(context, context->current, &listener->options, &config);
 	tw_tcp_send_cookie(&context->io, &config, &context->key, &packet->tuple, &packet->tcp);
 }
 
@@ -110,7 +110,7 @@ static void answer(struct tickwire_context *context, struct tw_endpoint *parent,
 	} else if (is_crowded(context, listener)) {
 		send_cookie(context, listener, device, packet);
 	} else if ((child = conceive(context, parent, device, &packet->tuple))) {
-		config = tw_connection_config(context, child, &listener->options);
+		tw_connection_config(context, child, &listener->options, &config);
 		tw_tcp_accept(&child->body->tcp, &context->io, &config, &packet->tcp);
 		tw_connection_update(context, child);
 	}
@@ -132,7 +132,7 @@ static bool redeem(struct tickwire_context *context, struct tw_endpoint *parent,
 	child = is_full(context, listener) ? NULL
 					   : conceive(context, parent, device, &packet->tuple);
 	if (child) {
-		config = tw_connection_config(context, child, &listener->options);
+		tw_connection_config(context, child, &listener->options, &config);
 		tw_tcp_accept_cookie(&child->body->tcp, &context->io, &config, &syn);
 		tw_connection_input(context, child, &packet->tcp);
 	}

@@ -31,15 +31,12 @@ static void begin(struct mould *mould, const struct tw_endpoint *endpoint, struc
 	struct tw_plain_frame *plain = (void *)mould->frame.header;
 
 	mould->device = device;
-	*plain = (struct tw_plain_frame){
-		.eth = tw_link_header(device, TW_ETH_IPV4),
-		.ip = { .version_length = TW_IP_PLAIN,
-			.fragment = tw_be16(TW_IP_DONT_FRAGMENT),
-			.ttl = TW_NATIVE_TTL,
-			.protocol = TW_PROTO_UDP,
-			.source = mould->home ? endpoint->tuple.local : device->address },
-		.udp.source_port = endpoint->tuple.local_port,
-	};
+	memset(plain, 0, sizeof(*plain));
+	plain->eth = device->headers.eth;
+	plain->ip = device->headers.ip;
+	plain->ip.protocol = TW_PROTO_UDP;
+	plain->ip.source = mould->home ? endpoint->tuple.local : device->address;
+	plain->udp.source_port = endpoint->tuple.local_port;
 	tw_frame_shape(&mould->frame, HEADER_BYTES, NULL, 0);
 	mould->frame.reserved = 0;
 	if (device->offloads) {

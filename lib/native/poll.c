@@ -24,6 +24,8 @@ static TW_APART void do_chores(struct tickwire_context *context)
 	tw_neighbours_run(context);
 	while ((due = tw_wheel_next(context)))
 		tw_connection_expire(context, due);
+	while ((due = context->wheel.lingering) && due->timer_at <= context->io.now)
+		tw_endpoint_free(context, due);
 }
 
 /* In the order in which they came, so that ACKs and data leave in the order of their causes. */

@@ -72,7 +72,7 @@ void tw_request_settle(struct tickwire_context *context, tickwire_stream handle,
 		fail(context, endpoint, outcome->error ?: ENOMEM);
 		return;
 	}
-	config = tw_connection_config(context, endpoint, &endpoint->request.options);
+	tw_connection_config(context, endpoint, &endpoint->request.options, &config);
 	config.isn = outcome->isn;
 	config.sack = config.sack && outcome->agreed.sack;
 	config.timestamps = config.timestamps && outcome->agreed.timestamps;

@@ -16,18 +16,11 @@ void tw_segment_prepare(struct tw_endpoint *endpoint, struct tw_device *device,
 	endpoint->tuple = *tuple;
 	endpoint->device = device;
 	endpoint->hop_version = 0;
-	endpoint->headers = (struct tw_headers){
-		.record.kind = TW_RECORD_RAW,
-		.eth = tw_link_header(device, TW_ETH_IPV4),
-		.ip = { .version_length = TW_IP_PLAIN,
-			.fragment = tw_be16(TW_IP_DONT_FRAGMENT),
-			.ttl = TW_NATIVE_TTL,
-			.protocol = TW_PROTO_TCP,
-			.source = tuple->local,
-			.destination = tuple->remote },
-		.source_port = tuple->local_port,
-		.destination_port = tuple->remote_port,
-	};
+	endpoint->headers = device->headers;
+	endpoint->headers.ip.source = tuple->local;
+	endpoint->headers.ip.destination = tuple->remote;
+	endpoint->headers.source_port = tuple->local_port;
+	endpoint->headers.destination_port = tuple->remote_port;
 	endpoint->ip_sum = tw_sum_fold(pseudo + TW_NATIVE_IP_SUM);
 	endpoint->tcp_sum = tw_sum_fold(pseudo + tuple->local_port + tuple->remote_port);
 }
@@ -92,7 +85,10 @@ TW_INLINE uint32_t put_options(uint8_t *to, const struct tw_tcp_options *options
 
 	if (options->present != TW_TCP_HAS_TIMESTAMPS || options->block_count) {
 		bytes = tw_build_options(to, options);
-		*sum = tw_sum_fold(tw_sum(to, bytes));
+		/* In words as they were stored, which the processor can forward. */
+		*sum = 0;
+		for (uint32_t at = 0; at < bytes; at += 4)
+			*sum += tw_sum_load(to + at, 4);
 		return bytes;
 	}
 	stamps = (struct tw_tcp_stamps){ TW_TCP_STAMPS_PREFIX, tw_be32(options->ts_value),

@@ -12,7 +12,7 @@
 #include "native/counters.h"
 #include "native/public.h"
 #include "port/ring.h"
-#include "tcp/tcp.h"
+#include "tcp/time_wait.h"
 #include "wire/parse.h"
 #include "wire/plain.h"
 
@@ -101,7 +101,6 @@ struct tw_endpoint {
 	uint8_t state; /* the core's, as last seen */
 	bool in_grace; /* pending, but not until the program has had its first event */
 	uint8_t error; /* a positive errno, with TICKWIRE_FAILED */
-	bool stamped;  /* while it lingers: it had timestamps */
 	bool in_table;
 	bool embryo;
 	bool waiting;	/* to be accepted */
@@ -110,6 +109,7 @@ struct tw_endpoint {
 	union {
 		/* A connection with no body: its struct tw_tcp, up to the table of chunks. */
 		uint8_t parked[offsetof(struct tw_tcp, tx.chunks)];
+		struct tw_tcp_remains remains; /* in place of that, while it lingers */
 		struct tw_listener listener;
 		struct tw_request request;
 		struct tw_inbox *inbox;
@@ -133,8 +133,9 @@ struct tw_device {
 	uint8_t number;
 	uint8_t prefix;
 	int fd;
-	struct tw_card *card; /* NULL unless it is one, and then Linux is the host */
-	struct tw_raw_tx *tx; /* the card's */
+	struct tw_headers headers; /* of a connection, but for addresses and ports */
+	struct tw_card *card;	   /* NULL unless it is one, and then Linux is the host */
+	struct tw_raw_tx *tx;	   /* the card's */
 	struct tickwire_device_ops ops;
 	void *self;
 	uint64_t frames_in;

@@ -47,8 +47,6 @@ void tw_wheel_move(struct tickwire_context *context, struct tw_endpoint *endpoin
 
 void tw_wheel_linger(struct tickwire_context *context, struct tw_endpoint *endpoint, uint64_t when)
 {
-	if (endpoint->lingering && endpoint->timer_at == when)
-		return;
 	tw_wheel_cancel(context, endpoint);
 	link_at(context->wheel.last_lingering, endpoint, when);
 	context->wheel.last_lingering = &endpoint->timer_next;
@@ -72,18 +70,16 @@ static void step(struct tickwire_context *context)
 struct tw_endpoint *tw_wheel_next(struct tickwire_context *context)
 {
 	struct tw_wheel *wheel = &context->wheel;
-	struct tw_endpoint *due = wheel->lingering;
 
-	if (due && due->timer_at > context->io.now)
-		due = NULL;
-	while (!due && wheel->tick < context->io.now >> TW_TICK_SHIFT) {
-		due = wheel->near[wheel->tick % TW_WHEEL_SLOTS];
-		if (!due)
-			step(context);
+	for (; wheel->tick < context->io.now >> TW_TICK_SHIFT; step(context)) {
+		struct tw_endpoint *due = wheel->near[wheel->tick % TW_WHEEL_SLOTS];
+
+		if (due) {
+			tw_wheel_remove(context, due);
+			return due;
+		}
 	}
-	if (due)
-		tw_wheel_remove(context, due);
-	return due;
+	return NULL;
 }
 
 uint64_t tw_wheel_deadline(const struct tickwire_context *context)

@@ -32,7 +32,7 @@ TW_INLINE void tw_wheel_need(struct tickwire_context *context, struct tw_endpoin
 		tw_wheel_cancel(context, endpoint);
 }
 
-/* Takes out one whose time has come, or gives NULL. */
+/* Takes out one whose time has come, or gives NULL. Those that linger are the caller's to free. */
 struct tw_endpoint *tw_wheel_next(struct tickwire_context *context);
 /* Nothing will be due before this. It looks no further than the near wheel's turn. */
 uint64_t tw_wheel_deadline(const struct tickwire_context *context);

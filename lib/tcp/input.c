@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "tcp/rtt.h"
+#include "tcp/time_wait.h"
 #include "tcp/window.h"
 
 /* After this long, the peer's clock may have gone half way round (RFC 7323 5.5). */
@@ -170,20 +171,17 @@ static void input_ordinary(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		tw_tcp_input_text(tcp, io, segment);
 }
 
-/* RFC 9293 3.6.1. Timestamps decide, where there are two that differ (RFC 6191 2). */
-static bool reopens(const struct tw_tcp *tcp, const struct tw_segment *segment)
+static TW_TCP_APART bool reopens(const struct tw_tcp *tcp, const struct tw_segment *segment)
 {
-	if (tcp->state != TW_TCP_TIME_WAIT || !tw_tcp_is_request(segment))
-		return false;
-	if (is_stamped(tcp, segment) && segment->options.ts_value != tcp->ts_recent)
-		return tw_seq_after(segment->options.ts_value, tcp->ts_recent);
-	return tw_seq_after(segment->seq, tcp->rcv_nxt);
+	const struct tw_tcp_remains remains = tw_tcp_remains_of(tcp);
+
+	return tw_tcp_reopens(&remains, segment);
 }
 
 bool tw_tcp_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct tw_segment *segment)
 {
 	tw_tcp_enter(tcp, io);
-	if (reopens(tcp, segment)) {
+	if (tcp->state == TW_TCP_TIME_WAIT && reopens(tcp, segment)) {
 		tw_tcp_finish(tcp, io, 0);
 		return false;
 	}

@@ -106,8 +106,7 @@ enum tw_refusal tw_parse_tcp(const uint8_t *start, size_t bytes, bool checked,
 	    tw_addr_equal(packet->tuple.remote, packet->tuple.local))
 		return TW_REFUSED_IP_ADDRESS; /* RFC 9293 3.9.2.3 */
 
-	packet->tuple.remote_port = tcp->source_port;
-	packet->tuple.local_port = tcp->destination_port;
+	memcpy((uint8_t *)&packet->tuple + offsetof(struct tw_tuple, remote_port), tcp, 4);
 	/* Member by member, since clearing the room for SACK blocks would be a third of the work.
 	 */
 	segment->seq = tw_be32(tcp->seq);

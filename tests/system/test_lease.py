@@ -9,7 +9,7 @@ from socket import IPPROTO_UDP as UDP
 import pytest
 
 from harness import packets, scaled, traffic, wait_until
-from harness.evidence import LinuxWatch
+from harness.evidence import LinuxWatch, far_end_is_silent, stacks
 from harness.leases import driver_counters, hog, leases, share_of
 from harness.traffic import GUEST, PEER, TWO_MACHINES
 from harness.wire import Sender, guest_mac
@@ -21,6 +21,12 @@ ARP = b"\x08\x06"
 NOBODY = 65534
 
 pytestmark = pytest.mark.machines(*TWO_MACHINES)
+
+
+@pytest.fixture
+def _alone(guest):
+    """An earlier test's last stack or connection may still have rings, memory or frames."""
+    wait_until(lambda: far_end_is_silent(guest) and not stacks(guest))
 
 
 class Holder:
@@ -73,6 +79,7 @@ def syn(source_port, port, source=PEER, to=GUEST):
     return frames.tcp((source, source_port), (to, port), packets.SYN, 1)
 
 
+@pytest.mark.usefixtures("_alone")
 def test_each_ring_gets_its_share_and_nothing_else(guest):
     port, other = guest.unused_port(), guest.unused_port()
     holders = [Holder(guest) for _ in range(3)]
@@ -206,6 +213,7 @@ def test_mail_has_arp_and_errors_about_its_own_ports(guest):
     assert flooded == flood[-max(len(flooded), 59) :]
 
 
+@pytest.mark.machines("6.1")
 def test_facts_are_linuxs(guest, network):
     routes = [
         f"default via {PEER} metric 9",
@@ -228,6 +236,7 @@ def test_facts_are_linuxs(guest, network):
     ]
 
 
+@pytest.mark.machines("6.1")
 def test_of_too_many_routes_the_widest_are_kept(guest, network):
     routes = [*(f"10.1.0.{n}/32" for n in range(200)), *(f"10.2.{n}.0/24" for n in range(63))]
     guest.run("ip -batch -", "".join(f"route add {r} dev tw1 proto 99\n" for r in routes))
@@ -236,6 +245,8 @@ def test_of_too_many_routes_the_widest_are_kept(guest, network):
     assert kept == {"10.10.1.0/24", *routes[200:]}
 
 
+@pytest.mark.usefixtures("_alone")
+@pytest.mark.machines("6.1")
 def test_transmit_memory_goes_round(guest, network):
     network.change(guest, "ip link set tw1 mtu 9000", "ip link set tw1 mtu 1500")
     holder = Holder(guest)
@@ -249,6 +260,7 @@ def test_transmit_memory_goes_round(guest, network):
     assert len(leases(guest)) == 9
 
 
+@pytest.mark.usefixtures("_alone")
 def test_stat_lists_leases_and_claims(guest):
     port, holder = guest.unused_port(), Holder(guest, 'rename a"\x1b[2J')
     ring = int(holder.ask("open tw1")[0])
@@ -278,6 +290,7 @@ def test_stat_lists_more_claims_than_one_answer_holds(guest):
     assert none["claims"] == []
 
 
+@pytest.mark.usefixtures("_alone")
 def test_a_lease_ends_with_the_last_process_that_has_it(guest):
     port, holder = guest.unused_port(), Holder(guest)
     holder.claim(TCP, port)

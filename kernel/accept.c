@@ -79,6 +79,7 @@ static int tw_accept_seat(struct tw_endpoint *listener, const struct tw_arrival 
 	if (IS_ERR(ep))
 		return PTR_ERR(ep);
 	ep->tuple = arrival->tuple;
+	ep->accepted = true;
 	tw_options_read(ep);
 	lock_sock(sk);
 	err = tw_connection_inherit(sk, listener->sk, &ep->tuple) ?: tw_flows_claim(ep);

@@ -176,6 +176,21 @@ static int tw_adopt(struct sock *sk, const struct tw_adopt *request)
 	return err;
 }
 
+static int tw_adopt_withdraw(struct tw_socket *ts)
+{
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+	int err = -EINVAL;
+
+	if (!ep)
+		return err;
+	if (ep->kind == TW_KIND_LISTENER) {
+		tw_socket_withdraw(ts, ep, 0);
+		err = 0;
+	}
+	tw_endpoint_put(ep);
+	return err;
+}
+
 static int tw_adopt_set(struct sock *sk, int name, sockptr_t value, unsigned int bytes)
 {
 	struct tw_socket *ts = tw_socket_if_adopted(sk->sk_socket);
@@ -188,6 +203,8 @@ static int tw_adopt_set(struct sock *sk, int name, sockptr_t value, unsigned int
 	}
 	if (name == TW_SO_CONNECTED && ts)
 		return tw_socket_confirm(ts);
+	if (name == TW_SO_WITHDRAW && ts)
+		return tw_adopt_withdraw(ts);
 	if (name == TW_SO_RECALL || (name == TW_SO_STAMP_IDS && ts)) {
 		if (bytes != sizeof(number))
 			return -EINVAL;
@@ -258,7 +275,7 @@ static int tw_adopt_get(struct sock *sk, int name, void __user *value, int *byte
 static struct nf_sockopt_ops tw_adopt_options = {
 	.pf = PF_INET,
 	.set_optmin = TW_SO_ADOPT,
-	.set_optmax = TW_SO_STAMP_IDS + 1,
+	.set_optmax = TW_SO_WITHDRAW + 1,
 	.set = tw_adopt_set,
 	.get_optmin = TW_SO_IDENTIFY,
 	.get_optmax = TW_SO_STACK + 1,

@@ -6,20 +6,19 @@
 #include "socket.h"
 
 /* The engine sends no IP or TCP options. */
-static bool tw_reflects_pure_ack(const struct tw_port *port, const struct tw_frame *frame)
+static bool tw_reflects_pure_ack(const struct tw_frame *frame)
 {
-	const struct iphdr *ip = (const void *)tw_rx_slot(port, frame->position)->data + ETH_HLEN;
+	const struct iphdr *ip = (const void *)tw_frame_slot(frame, 0)->data + ETH_HLEN;
 
 	return ntohs(ip->tot_len) <= sizeof(struct iphdr) + sizeof(struct tcphdr);
 }
 
 static int tw_backlog_append(struct tw_stack *stack, struct tw_port *port,
-			     const struct tw_frame *frame)
+			     const struct tw_frame *frame, u64 origin)
 {
 	struct tw_backlog *backlog = stack->backlog;
 	u64 used = stack->backlog_tail - smp_load_acquire(&stack->arena->backlog_head);
 	u32 first = stack->backlog_tail % TW_RING_SLOTS;
-	u64 origin = frame->position * TW_MAX_PORTS + port->index;
 
 	/* Several of the stack's sockets are in the frame's group. */
 	if (origin == stack->backlog_origin)
@@ -29,8 +28,9 @@ static int tw_backlog_append(struct tw_stack *stack, struct tw_port *port,
 		return -ENOBUFS;
 	}
 	for (u32 i = 0; i < frame->slots; i++)
-		backlog->slots[first + i] = *tw_rx_slot(port, frame->position + i);
-	if (!tw_rx_intact(port, frame))
+		backlog->slots[first + i] = *tw_frame_slot(frame, i);
+	backlog->slots[first + frame->slots - 1].trailer = frame->trailer;
+	if (!tw_rx_intact(frame))
 		return -ESTALE;
 	if (READ_ONCE(backlog->stamping))
 		backlog->stamps[first] = (struct tw_stamp){
@@ -48,15 +48,23 @@ static int tw_backlog_append(struct tw_stack *stack, struct tw_port *port,
 bool tw_backlog_offer(struct tw_endpoint *ep, struct tw_port *port, const struct tw_frame *frame,
 		      bool reflected)
 {
+	unsigned int lane = frame->lane ? TW_OWN_LANE(port->index) : port->index;
 	struct tw_stack *stack = ep->stack;
+	u64 position = frame->position;
 	int err;
 
-	if (READ_ONCE(stack->arena->cursor[port->index]) > frame->position)
+	if (frame->lane && frame->lane->stack != stack) {
+		tw_lane_count_other(frame->lane);
+		lane = TW_FOREIGN_LANE(port->index);
+		position = port->rx.foreign_position;
+		port->rx.foreign_position += frame->slots;
+	}
+	if (READ_ONCE(stack->arena->cursor[lane]) > position)
 		return true;
-	if (reflected && tw_reflects_pure_ack(port, frame))
+	if (reflected && tw_reflects_pure_ack(frame))
 		return true;
 	spin_lock(&stack->backlog_lock);
-	err = tw_backlog_append(stack, port, frame);
+	err = tw_backlog_append(stack, port, frame, position * TW_LANES + lane);
 	spin_unlock(&stack->backlog_lock);
 	if (err == -ESTALE)
 		return false;

@@ -132,6 +132,7 @@ void tw_board_publish(struct tw_port *port)
 		tw_board_locate_ports(stack);
 	rcu_read_unlock();
 	tw_board_hops_changed();
+	tw_lanes_changed();
 }
 
 int tw_board_add(struct tw_port *port)

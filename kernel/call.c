@@ -98,6 +98,8 @@ static int tw_call_port(struct tw_stack *stack, enum tw_call_op op, struct tw_ca
 	}
 	if (!tw_stack_reaches(stack, port) || READ_ONCE(stack->dead))
 		return -ENETDOWN;
+	if (op == TW_CALL_FOLLOW)
+		return tw_lane_follow(stack, port);
 	if (op == TW_CALL_BORROW) {
 		err = tw_loan_borrow(stack, port, call->bytes, &call->loan);
 		if (!err)
@@ -130,6 +132,7 @@ static int tw_call_with_arguments(struct tw_stack *stack, enum tw_call_op op)
 		return tw_call_socket(stack, op, &call);
 	case TW_CALL_TRANSMIT:
 	case TW_CALL_STRAY:
+	case TW_CALL_FOLLOW:
 	case TW_CALL_BORROW:
 	case TW_CALL_REPAY:
 		return tw_call_port(stack, op, &call);

@@ -34,6 +34,7 @@
 #define TW_FLAG_ULP_TX_DIGEST BIT(5)
 
 struct tw_endpoint;
+struct tw_lane;
 struct tw_raw_feed_request;
 struct tw_raw_state;
 struct tw_steering;
@@ -62,13 +63,24 @@ struct tw_ulp_run {
 	u8 flags; /* of its records */
 };
 
+/* The driver's place in a ring. */
+struct tw_follower {
+	const struct tw_slot *ring;
+	u64 position; /* the first slot of the next frame */
+	u64 *shown;   /* where stacks see it */
+};
+
 /* Written only by NAPI, and by open and stop while NAPI is off. */
 struct tw_rx {
 	struct napi_struct napi;
-	const struct tw_slot *ring;
-	u64 position;	       /* the first slot of the next frame */
-	u64 awaited;	       /* the slot that an interrupt was asked for */
-	struct hrtimer poller; /* stands in for the interrupt on a card that has none */
+	struct tw_follower main;
+	u64 awaited;		   /* the slot that an interrupt was asked for */
+	struct hrtimer poller;	   /* stands in for the interrupt on a card that has none */
+	struct list_head lanes;	   /* RCU: stacks' own rings. lanes.c changes it. */
+	struct hrtimer lane_timer; /* they raise no interrupt */
+	u64 lanes_moved_at;
+	u64 foreign_position; /* counts the slots that have gone by TW_FOREIGN_LANE() */
+	u32 starts;
 	struct tw_ulp_run run;
 	u64 packets, bytes, multicast;
 	u64 claimed, backlogged, backlog_full, reflections;
@@ -189,15 +201,17 @@ static inline struct tw_port *tw_netdev_port(const struct net_device *netdev)
 
 /* A whole frame, still in the ring. */
 struct tw_frame {
+	const struct tw_slot *ring;
+	struct tw_lane *lane; /* NULL on the main ring */
 	u64 position;
 	u32 slots;
 	u32 bytes;   /* with the FCS */
 	u64 trailer; /* of its last slot */
 };
 
-static inline const struct tw_slot *tw_rx_slot(const struct tw_port *port, u64 position)
+static inline const struct tw_slot *tw_frame_slot(const struct tw_frame *frame, s64 slot)
 {
-	return &port->rx.ring[position % TW_RING_SLOTS];
+	return &frame->ring[(frame->position + slot) % TW_RING_SLOTS];
 }
 
 static inline u8 tw_position_lap(u64 position)
@@ -209,13 +223,11 @@ static inline u8 tw_position_lap(u64 position)
  * Whether what has been read of a frame can be trusted. The card writes data before trailers, so
  * only the slot before the frame can show that the card has not begun to overwrite it.
  */
-static inline bool tw_rx_intact(const struct tw_port *port, const struct tw_frame *frame)
+static inline bool tw_rx_intact(const struct tw_frame *frame)
 {
-	u64 before = frame->position - 1;
-
 	dma_rmb();
-	return tw_trailer_lap(READ_ONCE(tw_rx_slot(port, before)->trailer)) ==
-	       tw_position_lap(before);
+	return tw_trailer_lap(READ_ONCE(tw_frame_slot(frame, -1)->trailer)) ==
+	       tw_position_lap(frame->position - 1);
 }
 
 /* pci.c */
@@ -259,10 +271,15 @@ void tw_rx_init(struct tw_port *port);
 void tw_rx_start(struct tw_port *port);
 void tw_rx_stop(struct tw_port *port);
 irqreturn_t tw_rx_interrupt(int irq, void *data);
-void tw_rx_read(const struct tw_port *port, const struct tw_frame *frame, u32 skip, u8 *to,
-		u32 bytes);
+void tw_rx_read(const struct tw_frame *frame, u32 skip, u8 *to, u32 bytes);
 void tw_rx_catch_up(struct tw_port *port, u64 position);
+void tw_rx_attach(struct tw_port *port, struct tw_lane *lane, const struct tw_slot *ring);
+void tw_rx_detach(struct tw_port *port, struct tw_lane *lane);
+void tw_rx_pass(struct tw_port *port, const struct tw_lane *lane, u64 position);
 int tw_rx_inject(struct tw_port *port, const void *frame, u32 bytes);
+
+/* lanes.c */
+void tw_lanes_changed(void);
 
 /* tx.c */
 void tw_tx_init(struct tw_port *port);

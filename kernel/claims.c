@@ -65,16 +65,68 @@ static void tw_flows_share(const struct tw_claim *changed)
 {
 	struct hlist_head *bucket = tw_port_bucket(changed->tuple.local_port);
 	unsigned int members = 0, place = 0;
+	const struct tw_stack *stack = NULL;
 	struct tw_claim *claim;
+	bool spread = false;
 
-	hlist_for_each_entry(claim, bucket, link)
-		members += tw_claims_alike(claim, changed);
 	hlist_for_each_entry(claim, bucket, link) {
 		if (!tw_claims_alike(claim, changed))
 			continue;
+		members++;
+		spread |= stack && stack != claim->ep->stack;
+		stack = claim->ep->stack;
+	}
+	hlist_for_each_entry(claim, bucket, link) {
+		if (!tw_claims_alike(claim, changed))
+			continue;
+		claim->spread = spread;
 		WRITE_ONCE(claim->share, TW_SHARE(place++, members - 1));
 		WRITE_ONCE(claim->ep->shared->share, claim->share);
 	}
+	tw_lanes_changed();
+}
+
+static void tw_wishes_add(struct tw_wishes *wishes, const struct tw_claim *claim,
+			  struct tw_addr local)
+{
+	struct tw_portion portion = { claim->tuple, claim->share };
+
+	portion.name.local = local;
+	if (claim->spread && wishes->count < TW_LANE_RULES) {
+		wishes->portions[wishes->count++] = portion;
+		return;
+	}
+	wishes->others = true;
+	if (claim->share)
+		wishes->fallback = claim->spread ? TW_FALLBACK_NO_RULE : TW_FALLBACK_ONE_STACK;
+}
+
+/* A wildcard gets a rule for each address, or it would also take what is only passing through. */
+static void tw_wishes_of(struct tw_wishes *wishes, const struct tw_claim *claim,
+			 const struct tw_board_port *board)
+{
+	u32 count = smp_load_acquire(&board->address_count);
+
+	for (u32 i = 0; i < count; i++) {
+		struct tw_addr local = board->addresses[i].addr;
+
+		if (tw_addrs_overlap(claim->tuple.local, local))
+			tw_wishes_add(wishes, claim, local);
+	}
+}
+
+void tw_flows_wishes(struct tw_stack *stack, const struct tw_port *port, struct tw_wishes *wishes)
+{
+	const struct tw_claim *claim;
+
+	*wishes = (struct tw_wishes){};
+	if (!tw_stack_reaches(stack, port))
+		return;
+	mutex_lock(&tw_flows_lock);
+	list_for_each_entry(claim, &stack->listeners, listening)
+		if (READ_ONCE(claim->ep->ports) & BIT(port->index))
+			tw_wishes_of(wishes, claim, port->board);
+	mutex_unlock(&tw_flows_lock);
 }
 
 /*
@@ -123,6 +175,22 @@ static struct tw_claim *tw_claim_alloc(struct tw_endpoint *ep)
 	return claim;
 }
 
+/* Keeps the stack's books of which claims can be steered. Either may be NULL. */
+static void tw_flows_enrol(struct tw_endpoint *ep, struct tw_claim *claim, struct tw_claim *old)
+{
+	struct tw_stack *stack = ep->stack;
+
+	if (ep->kind == TW_KIND_LISTENER) {
+		if (claim)
+			list_add_tail(&claim->listening, &stack->listeners);
+		if (old)
+			list_del(&old->listening);
+	} else if (!ep->accepted) {
+		stack->unsteerable += !!claim - !!old;
+		WRITE_ONCE(stack->arena->unsteerable, stack->unsteerable);
+	}
+}
+
 /* Makes `claim`, which may be NULL, the endpoint's only one. */
 static void tw_flows_replace(struct tw_endpoint *ep, struct tw_claim *claim)
 {
@@ -130,6 +198,7 @@ static void tw_flows_replace(struct tw_endpoint *ep, struct tw_claim *claim)
 
 	lockdep_assert_held(&tw_flows_lock);
 	ep->claim = claim;
+	tw_flows_enrol(ep, claim, old);
 	WRITE_ONCE(tw_claim_count, tw_claim_count + !!claim - !!old);
 	if (claim)
 		claim->withdrawn = old ? old->withdrawn : claim->protocol == TW_PROTO_UDP;

@@ -11,7 +11,9 @@ struct tw_claim {
 	u8 protocol;
 	bool connection; /* an endpoint's own, or one that a listener has reserved */
 	bool withdrawn;	 /* TW_NOTICE_UNCLAIMED: it stays only to be weighed against others */
+	bool spread;	 /* a listener whose group has members in several stacks */
 	u32 share;
+	struct list_head listening; /* in its stack's `listeners` */
 	struct tw_endpoint *ep;
 	struct rcu_head rcu;
 	struct tw_groups groups[]; /* one, for UDP */

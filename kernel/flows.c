@@ -138,7 +138,7 @@ bool tw_flows_any(void)
 /* From NAPI, under RCU: offers a good frame to the stacks that have claimed it. */
 enum tw_verdict tw_flows_offer(struct tw_port *port, const struct tw_frame *frame, bool reflected)
 {
-	const u8 *head = tw_rx_slot(port, frame->position)->data;
+	const u8 *head = tw_frame_slot(frame, 0)->data;
 	struct tw_endpoint *ep = NULL;
 	struct tw_tuple tuple;
 	int protocol;

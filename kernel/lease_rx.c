@@ -14,8 +14,8 @@ static void tw_lease_post(struct tw_lease *lease, const struct tw_frame *frame)
 	/* The count that gave up the old letter comes before the new one's bytes. */
 	smp_wmb();
 	letter->bytes = bytes;
-	tw_rx_read(lease->port, frame, 0, letter->frame, bytes);
-	if (tw_rx_intact(lease->port, frame))
+	tw_rx_read(frame, 0, letter->frame, bytes);
+	if (tw_rx_intact(frame))
 		smp_store_release(&mailbox->posted, ++lease->posted);
 }
 
@@ -23,7 +23,7 @@ static void tw_lease_post(struct tw_lease *lease, const struct tw_frame *frame)
  */
 bool tw_leases_offer(struct tw_port *port, const struct tw_frame *frame)
 {
-	const u8 *head = tw_rx_slot(port, frame->position)->data;
+	const u8 *head = tw_frame_slot(frame, 0)->data;
 	__be16 type = ((const struct ethhdr *)head)->h_proto;
 	struct tw_lease *lease;
 	struct tw_tuple tuple;

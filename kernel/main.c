@@ -14,6 +14,7 @@ static const struct {
 	{ .init = tw_board_init, .exit = tw_board_exit },
 	{ .init = tw_stacks_init, .exit = tw_stacks_exit },
 	{ .init = tw_flows_init, .exit = tw_flows_exit },
+	{ .init = tw_lanes_init, .exit = tw_lanes_exit },
 	{ .init = tw_groups_init, .exit = tw_groups_exit },
 	{ .init = tw_neighbours_init, .exit = tw_neighbours_exit },
 	{ .init = tw_routes_init, .exit = tw_routes_exit },

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Mapping the regions of uapi/layout.h and uapi/raw.h. A mapping holds its file, and so the stack
- * and the cards' memory. Only the card's BARs can go away under it: their pages are put in on the
- * first fault, under tw_bar_lock, and taken out when the card goes.
+ * and the cards' memory. Only the card's BARs and a stack's own rings can go away under it: their
+ * pages are put in on the first fault, under tw_bar_lock, and taken out when they go.
  */
 #include <linux/mount.h>
 #include <linux/pseudo_fs.h>
@@ -44,6 +44,20 @@ static struct tw_region tw_port_region(struct tw_port *port, unsigned long offse
 	return (struct tw_region){};
 }
 
+/* It has no `physical`, since the ring is looked for at each fault. */
+static struct tw_region tw_lane_region(struct tw_port *port, unsigned long offset)
+{
+	struct tw_region region = tw_port_region(port, offset - TW_MAX_PORTS * TW_PORT_SPAN);
+
+	if (!region.bytes || region.start > TW_MAP_PORT(port->index) + TW_PORT_RING_AGAIN)
+		return (struct tw_region){};
+	region.backing = TW_LANE;
+	region.start += TW_MAX_PORTS * TW_PORT_SPAN;
+	region.physical = 0;
+	region.port = port->index;
+	return region;
+}
+
 static struct tw_region tw_region_at(struct tw_stack *stack, pgoff_t page)
 {
 	static const struct tw_region regions[] = {
@@ -61,8 +75,11 @@ static struct tw_region tw_region_at(struct tw_stack *stack, pgoff_t page)
 		if (offset - regions[i].start < regions[i].bytes)
 			return regions[i];
 	if (offset >= TW_MAP_PORT(0))
-		port = stack->port[(offset - TW_MAP_PORT(0)) / TW_PORT_SPAN];
-	return port ? tw_port_region(port, offset) : (struct tw_region){};
+		port = stack->port[(offset - TW_MAP_PORT(0)) / TW_PORT_SPAN % TW_MAX_PORTS];
+	if (!port)
+		return (struct tw_region){};
+	return offset < TW_MAP_PORT(TW_OWN_LANE(0)) ? tw_port_region(port, offset)
+						    : tw_lane_region(port, offset);
 }
 
 static struct tw_stack *tw_vma_stack(struct vm_area_struct *vma)
@@ -95,6 +112,22 @@ static vm_fault_t tw_vma_fault_card(struct vm_area_struct *vma, const struct tw_
 	return result;
 }
 
+static vm_fault_t tw_vma_fault_lane(struct vm_area_struct *vma, struct tw_region *region)
+{
+	const struct tw_lane *lanes;
+	vm_fault_t result;
+	void *memory;
+
+	mutex_lock(&tw_bar_lock);
+	lanes = smp_load_acquire(&tw_vma_stack(vma)->lanes);
+	memory = lanes ? lanes[region->port].mapped : NULL;
+	if (memory)
+		region->physical = virt_to_phys(memory);
+	result = tw_vma_fill(vma, region, !memory);
+	mutex_unlock(&tw_bar_lock);
+	return result;
+}
+
 static vm_fault_t tw_vma_fault(struct vm_fault *fault)
 {
 	struct tw_stack *stack = tw_vma_stack(fault->vma);
@@ -103,6 +136,8 @@ static vm_fault_t tw_vma_fault(struct vm_fault *fault)
 
 	if (!region.bytes || region.backing == TW_CALLS)
 		return VM_FAULT_SIGBUS;
+	if (region.backing == TW_LANE)
+		return tw_vma_fault_lane(fault->vma, &region);
 	if (region.card)
 		return tw_vma_fault_card(fault->vma, &region);
 	if (region.backing == TW_BOARD)
@@ -219,6 +254,19 @@ void tw_mmap_revoke(struct tw_port *port)
 			    TW_PORT_SPAN - TW_PORT_REGISTERS, true);
 	/* To the end of the file, and for every card: the others' pages come back at a fault. */
 	unmap_mapping_range(tw_inode->i_mapping, TW_RAW_MAP(TW_RAW_REGION_REGISTERS), 0, true);
+	mutex_unlock(&tw_bar_lock);
+}
+
+/*
+ * Makes `memory` the stack's own ring, or blank pages if it is NULL. The other stacks lose their
+ * pages at that offset too, and get them back at a fault.
+ */
+void tw_mmap_show_lane(struct tw_lane *lane, const struct tw_port *port, void *memory)
+{
+	mutex_lock(&tw_bar_lock);
+	lane->mapped = memory;
+	unmap_mapping_range(tw_inode->i_mapping, TW_MAP_PORT(TW_OWN_LANE(port->index)),
+			    TW_PORT_SPAN, true);
 	mutex_unlock(&tw_bar_lock);
 }
 

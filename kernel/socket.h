@@ -47,6 +47,7 @@ struct tw_endpoint {
 	struct sock *sk; /* held to the end, though it may have been closed or used again */
 	u32 slot;
 	enum tw_kind kind;
+	bool accepted;
 	unsigned long born; /* jiffies */
 
 	/* Guarded by the stack's mutex. */

@@ -60,6 +60,7 @@ static void tw_stack_free(struct tw_stack *stack)
 	xa_destroy(&stack->endpoints);
 	for_each_set_bit(index, &stack->ports, TW_MAX_PORTS)
 		tw_card_put(stack->port[index]->card);
+	kfree(stack->lanes);
 	vfree(stack->backlog);
 	vfree(stack->arena);
 	put_pid(stack->keeper);
@@ -102,6 +103,7 @@ static void tw_stack_init(struct tw_stack *stack)
 	spin_lock_init(&stack->backlog_lock);
 	spin_lock_init(&stack->tokens_lock);
 	INIT_LIST_HEAD(&stack->tokens);
+	INIT_LIST_HEAD(&stack->listeners);
 	init_waitqueue_head(&stack->lock_wait);
 	tw_alert_init(stack);
 	stack->net = get_net(current->nsproxy->net_ns);
@@ -176,6 +178,24 @@ struct tw_stack *tw_stack_find(u64 id)
 		if (stack->id == id && kref_get_unless_zero(&stack->refs))
 			found = stack;
 	rcu_read_unlock();
+	return found;
+}
+
+/* For a walk that may sleep, from NULL to NULL. It moves the caller's reference on. */
+struct tw_stack *tw_stack_next(struct tw_stack *previous)
+{
+	struct tw_stack *stack, *found = NULL;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(stack, &tw_stacks, link) {
+		if ((!previous || stack->id > previous->id) && kref_get_unless_zero(&stack->refs)) {
+			found = stack;
+			break;
+		}
+	}
+	rcu_read_unlock();
+	if (previous)
+		tw_stack_put(previous);
 	return found;
 }
 

@@ -19,10 +19,50 @@
 #include "card.h"
 #include "uapi/board.h"
 #include "uapi/control.h"
+#include "uapi/raw.h"
 
 #define TW_MAX_STACKS 256
 
+#define TW_LANE_RULES 16
+
+struct tw_extra_ring;
 struct tw_watch;
+
+/* A listener's part of an SO_REUSEPORT group's frames. */
+struct tw_portion {
+	struct tw_tuple name;
+	u32 share;
+};
+
+/* What a stack's listeners would have steered to it on one port. */
+struct tw_wishes {
+	unsigned int count;
+	struct tw_portion portions[TW_LANE_RULES];
+	bool others; /* it has listeners there beside these */
+	enum tw_fallback fallback;
+};
+
+/* A stack's own ring on one port. Only lanes.c changes it, apart from what NAPI keeps. */
+struct tw_lane {
+	struct tw_stack *stack; /* with a reference, while there is a ring */
+	struct tw_own_ring *shared;
+	struct tw_extra_ring *ring; /* or NULL */
+	void *mapped;		    /* what the stack sees, or NULL; see tw_mmap_show_lane() */
+	u32 starts;		    /* the port's, when the ring was taken */
+	unsigned int rule_count;
+	struct tw_lane_rule {
+		struct tw_portion portion;
+		unsigned int number;
+	} rules[TW_LANE_RULES];
+
+	struct list_head link; /* in the port's */
+	struct tw_follower follower;
+};
+
+static inline void tw_lane_count_other(const struct tw_lane *lane)
+{
+	WRITE_ONCE(lane->shared->frames_of_others, lane->shared->frames_of_others + 1);
+}
 
 struct tw_stack {
 	struct tw_arena *arena;		    /* its first TW_ARENA_PRIVATE bytes */
@@ -35,6 +75,12 @@ struct tw_stack {
 	spinlock_t backlog_lock;
 	u64 backlog_tail;
 	u64 backlog_origin; /* of the newest frame */
+
+	struct tw_lane *lanes;	/* one for each port; NULL until it first wishes for a ring */
+	u32 own_rings, steered; /* as last published */
+	struct list_head
+		listeners; /* their claims; the flow table's mutex guards this and the next */
+	u32 unsteerable;
 
 	spinlock_t look_lock;
 	struct hrtimer look_timer;
@@ -88,6 +134,7 @@ enum tw_backing {
 	TW_BACKLOG,
 	TW_CALLS,
 	TW_DMA,
+	TW_LANE,
 	TW_REGISTERS,
 	TW_TX_MEMORY
 };
@@ -99,6 +146,7 @@ struct tw_region {
 	unsigned long bytes;  /* 0 if there is no such region */
 	phys_addr_t physical; /* for a card's regions */
 	struct tw_card *card;
+	unsigned int port; /* of a TW_LANE */
 };
 
 enum tw_verdict {
@@ -125,6 +173,7 @@ int tw_stacks_init(void);
 void tw_stacks_exit(void);
 struct tw_stack *tw_stack_create(void);
 struct tw_stack *tw_stack_find(u64 id);
+struct tw_stack *tw_stack_next(struct tw_stack *previous);
 void tw_stack_put(struct tw_stack *stack);
 void tw_stack_unuse(struct tw_stack *stack);
 void tw_stack_kill(struct tw_stack *stack);
@@ -172,6 +221,7 @@ void tw_mmap_prepare(struct file *file);
 int tw_mmap(struct file *file, struct vm_area_struct *vma);
 int tw_mmap_region(struct vm_area_struct *vma, struct tw_region *region);
 void tw_mmap_revoke(struct tw_port *port);
+void tw_mmap_show_lane(struct tw_lane *lane, const struct tw_port *port, void *memory);
 struct tw_stack *tw_mmap_stack_at(unsigned long address);
 
 /* token.c */
@@ -206,6 +256,12 @@ void tw_flows_unclaim(struct tw_endpoint *ep);
 void tw_flows_reclaim(struct tw_endpoint *ep);
 int tw_flows_reserve(struct tw_endpoint *listener, u32 slot, const struct tw_tuple *tuple);
 void tw_flows_unreserve(struct tw_stack *stack, u32 slot);
+void tw_flows_wishes(struct tw_stack *stack, const struct tw_port *port, struct tw_wishes *wishes);
+
+/* lanes.c */
+int tw_lanes_init(void);
+void tw_lanes_exit(void);
+int tw_lane_follow(struct tw_stack *stack, struct tw_port *port);
 
 /* screen.c */
 bool tw_screen(struct sk_buff *skb);

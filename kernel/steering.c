@@ -11,9 +11,6 @@
 
 #include "steering.h"
 
-/* A frame in progress is still written out: the longest takes 720 us at 100 Mbit/s. */
-#define TW_DRAIN_US 1000
-
 static const unsigned int tw_key_bytes[TW_RULE_CLASSES] = {
 	[TW_RULE_MAC] = sizeof(struct tw_mac_key),
 	[TW_RULE_IP] = sizeof(struct tw_ip_key),
@@ -101,6 +98,7 @@ static void tw_rules_drop(struct tw_port *port, const void *owner, const struct 
 				continue;
 			rule->owner = NULL;
 			tw_match_write(port, class, n, 0);
+			tw_lanes_changed();
 		}
 	}
 }
@@ -193,6 +191,7 @@ void tw_ring_put(struct tw_port *port, struct tw_extra_ring *ring)
 	mutex_lock(&port->steering->mutex);
 	tw_ring_release(port, ring);
 	mutex_unlock(&port->steering->mutex);
+	tw_lanes_changed();
 }
 
 static int tw_rule_install(struct tw_port *port, unsigned int class, const struct tw_rule *rule)
@@ -248,6 +247,7 @@ int tw_rule_remove(struct tw_port *port, const void *owner, unsigned int class, 
 		rule->owner = NULL;
 		tw_match_write(port, class, number, 0);
 		tw_steering_flush(port);
+		tw_lanes_changed();
 		err = 0;
 	}
 	mutex_unlock(&steering->mutex);
@@ -313,6 +313,7 @@ int tw_hashing_stop(struct tw_port *port, const void *owner)
 		tw_steering_flush(port);
 		while (steering->hash_rings)
 			tw_ring_release(port, &steering->rings[--steering->hash_rings]);
+		tw_lanes_changed();
 		err = 0;
 	}
 	mutex_unlock(&steering->mutex);

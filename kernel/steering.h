@@ -13,6 +13,9 @@
 #define TW_RULE_CLASSES 2
 #define TW_KEY_BYTES	sizeof(struct tw_ip_key) /* the longer */
 
+/* A frame in progress is still written out: the longest takes 720 us at 100 Mbit/s. */
+#define TW_DRAIN_US 1000
+
 struct tw_extra_ring {
 	struct tw_dma dma;
 	unsigned int number;

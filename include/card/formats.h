@@ -64,6 +64,9 @@ static inline __u8 tw_trailer_tag(__u64 trailer)
 	return (__u8)(trailer >> 48);
 }
 
+/* The bits that name the steering rule: its class and the tag. */
+#define TW_TRAILER_RULE 0x00ff00f000000000ULL
+
 static inline __u8 tw_trailer_lap(__u64 trailer)
 {
 	return (__u8)(trailer >> 56);

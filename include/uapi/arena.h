@@ -27,7 +27,7 @@
 #define TW_ATTEND_BACKLOG 0x01 /* frames were added to the backlog */
 #define TW_ATTEND_SOCKETS 0x02 /* see `marked` */
 #define TW_ATTEND_SETS	  0x04 /* a set's `recalled` or `released` is set */
-#define TW_ATTEND_HOPS	  0x08 /* hop_version has changed, or a port stopped or started */
+#define TW_ATTEND_HOPS	  0x08 /* hop_version, `ports_here`, `own_rings` or `steered` has changed */
 #define TW_ATTEND_PAGES	  0x10 /* another stack wants transmit memory that this one holds */
 #define TW_ATTEND_LOCK	  0x20 /* a process has gone while it held the lock */
 
@@ -38,6 +38,18 @@ struct tw_shared_set {
 	__u32 sleepers;	    /* the library's: threads in the kernel's epoll_wait */
 	__u32 recalled;	    /* the module sets it for TW_SO_RECALL; the stack clears it when done */
 	__u32 released;	    /* the module sets it when the watch has gone */
+};
+
+/*
+ * A stack's own ring on a port, which rules feed with its shares of SO_REUSEPORT groups. The rules
+ * only save work: the driver follows this ring too, and gives each frame to whoever has claimed it.
+ * The stack passes no frame here that is not its own, so the driver skips all before its cursor.
+ */
+struct tw_own_ring {
+	__u64 position;		/* the driver's, as in struct tw_board_port */
+	__u64 frames_of_others; /* which the driver has passed on */
+	__u32 number;		/* on the card */
+	__u32 fallback;		/* enum tw_fallback: why a member of a group has no rule */
 };
 
 #define TW_SCRATCH_BYTES TW_KIB(32)
@@ -60,14 +72,19 @@ struct tw_arena {
 	__u64 next_look;
 
 	/* Written by the module. */
-	__u64 id;	  /* never reused while the module is loaded */
-	__u32 ports;	  /* mask of the ports that can be mapped: those present at its creation */
-	__u32 ports_here; /* those of them that run, in the stack's network namespace */
-	__u32 dead;	  /* its keeper has gone: the stack must touch the card no more */
+	__u64 id;	   /* never reused while the module is loaded */
+	__u32 ports;	   /* mask of the ports that can be mapped: those present at its creation */
+	__u32 ports_here;  /* those of them that run, in the stack's network namespace */
+	__u32 dead;	   /* its keeper has gone: the stack must touch the card no more */
+	__u32 own_rings;   /* mask of the ports on which it has a ring */
+	__u32 steered;	   /* those of them where each of its listeners has a rule */
+	__u32 unsteerable; /* how many of its claims are of UDP sockets and outgoing connections */
 
+	__u64 backlog_head __attribute__((aligned(64))); /* slots; all before it is finished with */
 	/* The stack has dealt with every frame before this position; at first, the driver's. */
-	__u64 cursor[TW_MAX_PORTS] __attribute__((aligned(64)));
-	__u64 backlog_head; /* slots; the stack has finished with everything before it */
+	__u64 cursor[TW_LANES];
+
+	struct tw_own_ring rings[TW_MAX_PORTS] __attribute__((aligned(64))); /* the module's */
 
 	/*
 	 * Sockets with events. The module sets bit n of `marked`, then bit n / 64 of
@@ -91,14 +108,14 @@ _Static_assert(sizeof(struct tw_arena) <= TW_ARENA_PRIVATE, "the library's state
  * Claimed frames that the stack's cursor had not passed when the driver came to them: whole, good
  * and copied slot for slot. Head and tail count slots. A frame starts at slots[n % TW_RING_SLOTS]
  * and runs on into the spill rather than wrap, but n goes up by its length all the same.
- * Reflections of pure ACKs are left out.
+ * Reflections of pure ACKs are left out, and so is the rule's tag in a frame's last slot.
  */
 struct tw_backlog {
 	__u64 tail;
 	__u64 overflows; /* frames lost for want of room */
 	__u64 stamping;	 /* some socket has wanted stamps, so `stamps` is kept */
 	__u8 apart[TW_PAGE_BYTES - 24];
-	__u64 origin[TW_RING_SLOTS]; /* for a frame's first slot: position * TW_MAX_PORTS + port */
+	__u64 origin[TW_RING_SLOTS]; /* for a frame's first slot: position * TW_LANES + lane */
 	struct tw_stamp
 		stamps[TW_RING_SLOTS]; /* likewise: when the driver came to it, and its tick */
 	struct tw_slot slots[TW_RING_SLOTS + TW_SPILL_SLOTS];

@@ -70,6 +70,11 @@ enum tw_call_op {
 	 * whole tuple.
 	 */
 	TW_CALL_STRAY,
+	/*
+	 * The next frame in the stack's own ring on `port` is not for it. Waits, but not for long,
+	 * until the driver has dealt with that frame.
+	 */
+	TW_CALL_FOLLOW,
 
 	/*
 	 * Lends the stack `bytes` of `port`'s transmit memory, filling in `loan`. ENOSPC if there

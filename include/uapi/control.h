@@ -58,6 +58,8 @@ struct tw_hello {
  * a sock in state CLOSE, but lets it stay once it is on.
  */
 #define TW_SO_STAMP_IDS 0x747d
+/* Set, with no value, on a listener: it gives up its slot, and can be adopted by another stack. */
+#define TW_SO_WITHDRAW 0x747e
 
 /*
  * EMEDIUMTYPE from any of these means "leave this socket to Linux", and that nothing has changed.

@@ -12,7 +12,7 @@
 #include <linux/types.h>
 
 /* Raise with any change to this directory or to what the library keeps in the arena. */
-#define TW_ABI 8
+#define TW_ABI 9
 
 #define TW_KIB(n)     ((unsigned long)(n) << 10)
 #define TW_MIB(n)     ((unsigned long)(n) << 20)
@@ -22,6 +22,16 @@
 #define TW_MAX_SOCKETS 65536
 #define TW_MAX_CHUNKS  65536
 #define TW_MAX_SETS    256
+
+/*
+ * A lane is a way by which a port's frames reach a stack. Lane p is port p's main ring. The next
+ * kind is an extra ring that is the stack's own. The last stands for all other stacks' rings, and
+ * leads only through the backlog.
+ */
+#define TW_OWN_LANE(p)	   (TW_MAX_PORTS + (p))
+#define TW_FOREIGN_LANE(p) (2 * TW_MAX_PORTS + (p))
+#define TW_RING_LANES	   TW_FOREIGN_LANE(0) /* those that a stack can read itself */
+#define TW_LANES	   (4 * TW_MAX_PORTS) /* rounded up to a power of two */
 
 #define TW_SOCKET_BYTES TW_KIB(2)
 #define TW_STAMPS_BYTES TW_KIB(2)
@@ -49,9 +59,12 @@
 /* struct tw_backlog: read-only. */
 #define TW_MAP_BACKLOG (TW_ARENA_BYTES + TW_MIB(2))
 
-/* Port p's regions lie at TW_MAP_PORT(p) plus the offsets below. */
+/*
+ * Port p's regions lie at TW_MAP_PORT(p) plus the offsets below. TW_MAP_PORT(TW_OWN_LANE(p)) has
+ * only the two of a ring, and reads as all ones while the stack has no ring there.
+ */
 #define TW_MAP_PORT(p) (TW_ARENA_BYTES + TW_MIB(8) * (1 + (p)))
-#define TW_MAP_BYTES   TW_MAP_PORT(TW_MAX_PORTS)
+#define TW_MAP_BYTES   TW_MAP_PORT(TW_RING_LANES)
 
 #define TW_PORT_RING	   0UL	     /* the main ring, read-only */
 #define TW_PORT_RING_AGAIN TW_MIB(2) /* its first TW_SPILL_BYTES again, so no frame is split */

@@ -155,6 +155,9 @@ enum tw_fallback {
 	TW_FALLBACK_NO_RULE,
 	TW_FALLBACK_HASHING,
 	TW_FALLBACK_NO_MEMORY,
+	TW_FALLBACK_NO_GROUP,	   /* of a stack: none of its listeners shares a port */
+	TW_FALLBACK_ONE_STACK,	   /* they share it only with each other */
+	TW_FALLBACK_OTHER_SOCKETS, /* it has a ring, and also sockets that get no rule */
 };
 
 /*

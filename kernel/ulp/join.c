@@ -80,7 +80,7 @@ static bool tw_ulp_run_goes_on(const struct tw_port *port, const struct tw_frame
 	       bytes <= run->segment_bytes &&
 	       run->skb->len + bytes < min(port->netdev->gro_max_size, GRO_LEGACY_MAX_SIZE) &&
 	       skb_shinfo(run->skb)->nr_frags + PFN_UP(bytes) < MAX_SKB_FRAGS &&
-	       tw_ulp_run_same_headers(run, plain->headers) && tw_rx_intact(port, frame);
+	       tw_ulp_run_same_headers(run, plain->headers) && tw_rx_intact(frame);
 }
 
 /* Returns whether the record has become part of the packet that is held. */
@@ -94,7 +94,7 @@ bool tw_ulp_run_join(struct tw_port *port, const struct tw_frame *frame)
 
 	if (!queue || frame->slots != 1)
 		return false;
-	memcpy(&plain, tw_rx_slot(port, frame->position)->data, sizeof(plain));
+	memcpy(&plain, tw_frame_slot(frame, 0)->data, sizeof(plain));
 	barrier();
 	if (!tw_ulp_run_goes_on(port, frame, &plain))
 		return false;

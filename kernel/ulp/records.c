@@ -45,7 +45,7 @@ static bool tw_ulp_add_kept(struct tw_ulp_rebuilding *work, u32 bytes)
 			return false;
 		page = virt_to_head_page(to);
 		work->skb->pfmemalloc |= page_is_pfmemalloc(page);
-		tw_rx_read(work->port, work->frame, work->at, to, part);
+		tw_rx_read(work->frame, work->at, to, part);
 		if (!tw_ulp_add_fragment(work->skb, page, to - page_address(page), part))
 			return false;
 		work->at += part;
@@ -125,7 +125,7 @@ static bool tw_ulp_add_pieces(struct tw_ulp_rebuilding *work, struct tw_ulp_queu
 			return false;
 		placed += head->pieces[i].placed;
 	}
-	if (!tw_rx_intact(work->port, work->frame))
+	if (!tw_rx_intact(work->frame))
 		return false;
 	tw_ulp_note_request(queue, record);
 	tw_skb_set_checked(work->skb, (record->flags & TW_NVME_RECORD_CHECKED) &&
@@ -148,7 +148,7 @@ static bool tw_ulp_begin_packet(struct tw_ulp_rebuilding *work, const struct tw_
 	if (!skb)
 		return false;
 	skb_reserve(skb, skb_tailroom(skb) - bytes);
-	tw_rx_read(work->port, work->frame, work->at, __skb_put(skb, bytes), bytes);
+	tw_rx_read(work->frame, work->at, __skb_put(skb, bytes), bytes);
 	work->at += bytes;
 	skb->ip_summed = CHECKSUM_UNNECESSARY;
 	return true;
@@ -162,7 +162,7 @@ struct sk_buff *tw_ulp_rebuild(struct tw_port *port, const struct tw_frame *fram
 	struct tw_ulp_head head;
 	bool whole = false;
 
-	memcpy(&head, tw_rx_slot(port, frame->position)->data, sizeof(head));
+	memcpy(&head, tw_frame_slot(frame, 0)->data, sizeof(head));
 	barrier();
 	work.at = sizeof(head.record) + head.record.pieces * sizeof(head.pieces[0]);
 	queue = idr_find(&port->card->ulp->queues, head.record.cookie % TW_NVME_MAX_CONTEXTS);

@@ -25,7 +25,7 @@ struct tw_frame {
 	uint8_t witness_lap;
 	uint8_t result;
 	uint8_t tag;
-	uint8_t port;
+	uint8_t port; /* the reader's name for the ring: in a stack, its lane */
 };
 
 enum tw_ring_look {
@@ -129,7 +129,7 @@ TW_INLINE uint32_t tw_slot_status(const struct tw_slot *slot)
 }
 
 /* The bits of that which name a rule, on an extra ring. */
-#define TW_STATUS_RULE 0x00ff00f0U
+#define TW_STATUS_RULE ((uint32_t)(TW_TRAILER_RULE >> 32))
 
 /* A whole, good frame, all in the same lap as the slot before it. `ignored` is a constant. */
 TW_INLINE bool tw_ring_look_whole(const struct tw_slot *ring, uint64_t position,
@@ -163,11 +163,10 @@ TW_INLINE bool tw_ring_look_plain(const struct tw_slot *ring, uint64_t position,
 	return tw_ring_look_whole(ring, position, frame, 0);
 }
 
-TW_INLINE enum tw_ring_look tw_ring_look(const struct tw_slot *ring, uint64_t position,
-					 struct tw_frame *frame)
+/* Every case, without that shortcut. */
+TW_INLINE enum tw_ring_look tw_ring_look_closely(const struct tw_slot *ring, uint64_t position,
+						 struct tw_frame *frame)
 {
-	if (tw_likely(tw_ring_look_plain(ring, position, frame)))
-		return TW_RING_FRAME;
 	*frame = tw_ring_frame(ring, position, frame->port);
 	for (uint32_t n = 0; n < TW_SPILL_SLOTS; n++) {
 		uint64_t trailer = tw_load_acquire(frame->slots[n].trailer);
@@ -181,6 +180,14 @@ TW_INLINE enum tw_ring_look tw_ring_look(const struct tw_slot *ring, uint64_t po
 		}
 	}
 	return TW_RING_LOST;
+}
+
+TW_INLINE enum tw_ring_look tw_ring_look(const struct tw_slot *ring, uint64_t position,
+					 struct tw_frame *frame)
+{
+	if (tw_likely(tw_ring_look_plain(ring, position, frame)))
+		return TW_RING_FRAME;
+	return tw_ring_look_closely(ring, position, frame);
 }
 
 /* A frame that the driver has copied whole. */

@@ -10,6 +10,7 @@
 #include "preload/process.h"
 #include "preload/say.h"
 #include "preload/settings.h"
+#include "preload/spread.h"
 #include "stack/syscall.h"
 
 /* How long connect() waits for an ATE id that a closed socket is still draining. */
@@ -48,6 +49,14 @@ static bool may_use_card(struct tw_name name)
 	return name.family && ntohl(name.addr.v4) >> 24 != IN_LOOPBACKNET;
 }
 
+static void enter(int fd, struct tw_handle handle, bool was_new)
+{
+	tw_fd_set_socket(fd, handle);
+	tw_say_accelerated(fd, handle);
+	if (was_new)
+		tw_epoll_adopted(fd, handle);
+}
+
 static int adopt(int fd, enum tw_adopt_op op, struct tw_name to, struct tw_handle *handle)
 {
 	bool for_options = op == TW_ADOPT_OPTIONS, was_new = tw_fd_is_new(fd);
@@ -65,30 +74,42 @@ static int adopt(int fd, enum tw_adopt_op op, struct tw_name to, struct tw_handl
 	tw_warn_of_refusal(refusal);
 	if (error || !handle->sock)
 		return error;
-	tw_fd_set_socket(fd, *handle);
-	tw_say_accelerated(fd, *handle);
-	if (was_new)
-		tw_epoll_adopted(fd, *handle);
+	tw_spread_note_other();
+	enter(fd, *handle, was_new);
 	return 0;
 }
 
-static bool bound_for_card(int fd, int protocol)
+static void adopt_member(int fd, struct tw_name name)
+{
+	struct tw_tuple tuple = { .local = name.addr, .local_port = name.port };
+	bool was_new = tw_fd_is_new(fd);
+	struct tw_handle handle = tw_spread_adopt(fd, &tuple);
+
+	if (handle.sock)
+		enter(fd, handle, was_new);
+}
+
+static bool bound_for_card(int fd, int protocol, struct tw_name *name)
 {
 	struct sockaddr_in6 local = { 0 };
 	socklen_t bytes = sizeof(local);
-	struct tw_name name;
 
 	if (tw_syscall(SYS_getsockname, fd, (long)&local, (long)&bytes))
 		return false;
-	name = tw_name_read(&local, tw_min(bytes, (socklen_t)sizeof(local)), true);
-	return may_use_card(name) && name.port && is_of(fd, protocol) && !tw_fd_identify(fd).sock;
+	*name = tw_name_read(&local, tw_min(bytes, (socklen_t)sizeof(local)), true);
+	return may_use_card(*name) && name->port && is_of(fd, protocol) && !tw_fd_identify(fd).sock;
 }
 
 static void adopt_by_local_name(int fd, int protocol, enum tw_adopt_op op)
 {
 	struct tw_handle handle;
+	struct tw_name name;
 
-	if (bound_for_card(fd, protocol))
+	if (!bound_for_card(fd, protocol, &name))
+		return;
+	if (op == TW_ADOPT_LISTEN && int_option(fd, SO_REUSEPORT) == 1 && !is_unasked(fd))
+		adopt_member(fd, name);
+	else
 		adopt(fd, op, (struct tw_name){ 0 }, &handle);
 }
 

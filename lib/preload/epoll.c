@@ -106,6 +106,7 @@ static TW_APART TW_WHOLE int spin_and_sleep(const struct request *request, uint6
 	const uint32_t *kernel_ready = &tw_set_shared(request->set)->kernel_ready;
 	struct tw_wait wait;
 
+	tw_thread_stack = request->set.stack;
 	tw_wait_begin(&wait, request->set.stack, timeout, false);
 	for (;;) {
 		int result;

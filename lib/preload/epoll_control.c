@@ -6,6 +6,7 @@
 #include "preload/fd.h"
 #include "preload/libc.h"
 #include "preload/process.h"
+#include "preload/spread.h"
 
 /* The latest registrations of sockets that may yet be adopted. One that drops out is only slower.
  */
@@ -71,6 +72,15 @@ static int control_shadowed(struct tw_epoll *epoll, int set_fd, int op, int fd,
 	return 0;
 }
 
+/* The handle's `sock` may come back NULL. */
+static struct tw_handle place(const struct tw_epoll *epoll, int fd, struct tw_handle handle)
+{
+	struct tw_stack *beside = tw_load_acquire(epoll->set.stack);
+
+	tw_thread_stack = beside ?: tw_stack_of(handle.sock);
+	return tw_spread_wait(fd, handle, beside);
+}
+
 TW_EXPORT int epoll_ctl(int set_fd, int op, int fd, struct epoll_event *event)
 {
 	struct tw_epoll *epoll = tw_epoll_in_use(set_fd);
@@ -79,6 +89,8 @@ TW_EXPORT int epoll_ctl(int set_fd, int op, int fd, struct epoll_event *event)
 
 	if (op == EPOLL_CTL_ADD)
 		tw_epoll_nested(fd);
+	if (op == EPOLL_CTL_ADD && epoll && handle.sock)
+		handle = place(epoll, fd, handle);
 	if (!epoll || !handle.sock || (!event && op != EPOLL_CTL_DEL))
 		return control_plain(set_fd, op, fd, event);
 
@@ -110,7 +122,10 @@ void tw_epoll_adopted(int fd, struct tw_handle handle)
 	if (!was.present || was.fd != fd)
 		return;
 	epoll = tw_epoll_in_use(was.set_fd);
-	if (epoll && tw_epoll_can_shadow(epoll, was.set_fd, tw_stack_of(handle.sock)) &&
+	if (epoll)
+		handle = place(epoll, fd, handle);
+	if (epoll && handle.sock &&
+	    tw_epoll_can_shadow(epoll, was.set_fd, tw_stack_of(handle.sock)) &&
 	    !(was.event.events & unsafe) && !REAL(epoll_ctl)(was.set_fd, EPOLL_CTL_DEL, fd, NULL))
 		epoll_ctl(was.set_fd, EPOLL_CTL_ADD, fd, &was.event);
 	errno = saved;

@@ -11,6 +11,7 @@
 #include "preload/fd.h"
 #include "preload/libc.h"
 #include "preload/process.h"
+#include "preload/spread.h"
 #include "preload/wait.h"
 
 /* How often a spinning call asks the kernel about the descriptors that are not the stack's. */
@@ -43,14 +44,15 @@ void tw_poll_list_free(struct tw_poll_list *list)
 		tw_undo_end(&list->undo);
 }
 
-struct tw_stack *tw_poll_stack_of(int fd)
+struct tw_stack *tw_poll_stack_with(struct tw_stack *first, int fd)
 {
 	struct tw_handle handle = tw_fd_socket(fd);
 
 	if (handle.sock)
-		return tw_stack_of(handle.sock);
-	tw_epoll_nested(fd);
-	return NULL;
+		handle = tw_spread_wait(fd, handle, first);
+	else
+		tw_epoll_nested(fd);
+	return first || !handle.sock ? first : tw_stack_of(handle.sock);
 }
 
 static struct tw_handle handle_in(const struct tw_stack *stack, int fd)
@@ -130,6 +132,7 @@ static int await(struct tw_stack *stack, struct pollfd *fds, nfds_t count, uint6
 	struct tw_wait wait;
 	uint64_t ask_at = 0;
 
+	tw_thread_stack = stack;
 	tw_wait_begin(&wait, stack, timeout, false);
 	for (;;) {
 		struct survey found;
@@ -180,11 +183,8 @@ static struct tw_stack *stack_for(const struct pollfd *fds, nfds_t count)
 {
 	struct tw_stack *first = NULL;
 
-	for (nfds_t i = 0; fds && count <= TW_MAX_FDS && i < count; i++) {
-		struct tw_stack *stack = tw_poll_stack_of(fds[i].fd);
-
-		first = first ?: stack;
-	}
+	for (nfds_t i = 0; fds && count <= TW_MAX_FDS && i < count; i++)
+		first = tw_poll_stack_with(first, fds[i].fd);
 	return first;
 }
 

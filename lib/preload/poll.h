@@ -9,8 +9,8 @@
 #include "preload/undo.h"
 #include "stack/api.h"
 
-/* Notes that `fd` is about to be polled, and returns its stack if it is an accelerated socket. */
-struct tw_stack *tw_poll_stack_of(int fd);
+/* Notes that `fd` is about to be polled, and returns the first stack of the list so far. */
+struct tw_stack *tw_poll_stack_with(struct tw_stack *first, int fd);
 
 /*
  * As ppoll(), running `stack` meanwhile, with `timeout` in microseconds. Returns the count or a

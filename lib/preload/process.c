@@ -9,7 +9,8 @@
 #include "preload/settings.h"
 #include "stack/syscall.h"
 
-#define MAX_STACKS 64
+#define MAX_STACKS 128
+#define MAX_SPARES 63 /* which leaves room for those that it joins */
 
 /* A child that has memory of its own finds this zeroed, however it was forked. */
 static union {
@@ -19,6 +20,8 @@ static union {
 	};
 	char page[TW_PAGE_BYTES];
 } unforked __attribute__((aligned(TW_PAGE_BYTES)));
+
+__thread struct tw_stack *tw_thread_stack;
 
 static struct tw_stack *own_stack;
 static bool gave_up;
@@ -93,11 +96,46 @@ static void create_own_stack(void)
 	}
 }
 
+static bool is_spare(const struct tw_stack *stack)
+{
+	return stack && tw_load(stack->for_groups) && !tw_stack_dead(stack);
+}
+
+static struct tw_stack *find_or_create_spare(unsigned int n)
+{
+	struct tw_stack *stack;
+
+	for (unsigned int i = 0; i < stack_count; i++)
+		if (is_spare(stacks[i]) && !n--)
+			return stacks[i];
+	if (stack_count == MAX_STACKS || tw_stack_create(&stack))
+		return NULL;
+	tw_store(stack->for_groups, true);
+	remember(stack);
+	return stack;
+}
+
+struct tw_stack *tw_process_spare_stack(unsigned int n)
+{
+	struct tw_stack *stack;
+	int saved = errno;
+
+	if (n >= MAX_SPARES || tw_process_borrowed())
+		return NULL;
+	tw_process_lock();
+	stack = find_or_create_spare(n);
+	tw_process_unlock();
+	errno = saved;
+	return stack;
+}
+
 struct tw_stack *tw_process_stack(void)
 {
 	struct tw_stack *stack = tw_load_acquire(own_stack);
 	int saved = errno;
 
+	if (is_spare(tw_thread_stack))
+		return tw_thread_stack;
 	if ((stack && !tw_stack_dead(stack)) || tw_load(gave_up) || tw_process_borrowed())
 		return stack && !tw_stack_dead(stack) ? stack : NULL;
 	tw_process_lock();
@@ -133,13 +171,16 @@ struct tw_stack *tw_process_join(int fd, uint64_t id)
 	tw_process_lock();
 	stack = find_or_map(fd, id);
 	tw_process_unlock();
+	if (stack)
+		tw_thread_stack = stack;
 	errno = saved;
 	return stack;
 }
 
 void tw_process_leave(void)
 {
-	struct tw_stack *stack = tw_load_acquire(own_stack);
+	struct tw_stack *stack =
+		is_spare(tw_thread_stack) ? tw_thread_stack : tw_load_acquire(own_stack);
 
 	if (stack)
 		tw_stack_leave(stack);

@@ -57,9 +57,7 @@ static struct tw_stack *stack_for(struct selection *selection)
 	}
 	for (int fd = next_member(selection, 0); fd < selection->limit;
 	     fd = next_member(selection, fd + 1)) {
-		struct tw_stack *stack = tw_poll_stack_of(fd);
-
-		first = first ?: stack;
+		first = tw_poll_stack_with(first, fd);
 		selection->count++;
 	}
 	return first;

@@ -28,7 +28,7 @@ static void read_spin_time(void)
 		tw_settings.spin_us = tw_min(value, TW_NEVER / 4);
 }
 
-/* The vendor's variables count if they are set, whatever their values. */
+/* A switch counts if it is set, whatever its value, as the vendor's do. */
 __attribute__((constructor(102))) static void read_settings(void)
 {
 	int saved = errno;
@@ -36,6 +36,7 @@ __attribute__((constructor(102))) static void read_settings(void)
 	tw_settings.quiet = getenv("EXASOCK_NOWARN");
 	tw_settings.debug = getenv("EXASOCK_DEBUG");
 	tw_settings.opt_in = getenv("EXASOCK_DEFAULT_DISABLE");
+	tw_settings.one_stack = getenv("TICKWIRE_ONE_STACK");
 	tw_settings.delegates = dlsym(RTLD_NEXT, "exasock_loaded");
 	dlerror(); /* or the program would find our failure there */
 	read_spin_time();

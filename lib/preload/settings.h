@@ -12,6 +12,7 @@ struct tw_settings {
 	bool quiet;	  /* EXASOCK_NOWARN */
 	bool debug;	  /* EXASOCK_DEBUG */
 	bool opt_in;	  /* EXASOCK_DEFAULT_DISABLE */
+	bool one_stack;	  /* TICKWIRE_ONE_STACK */
 	bool delegates;	  /* the program is linked with libexasock_ext */
 };
 

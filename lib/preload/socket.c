@@ -8,6 +8,7 @@
 #include "preload/process.h"
 #include "preload/say.h"
 #include "preload/settings.h"
+#include "preload/spread.h"
 #include "preload/wait.h"
 
 static enum tw_fd_kind kind_of(int domain, int type, int protocol)
@@ -136,6 +137,8 @@ TW_EXPORT int accept4(int fd, __SOCKADDR_ARG peer, socklen_t *bytes, int flags)
 
 	if (handle.sock && handle.sock->shared.kind == TW_KIND_LISTENER &&
 	    !(flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC))) {
+		tw_thread_stack = tw_stack_of(handle.sock);
+		tw_spread_wait(fd, handle, NULL);
 		result = await_connection(handle);
 		if (result)
 			return (int)tw_result(result);

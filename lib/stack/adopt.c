@@ -5,6 +5,7 @@
 #include "stack/api.h"
 #include "stack/events.h"
 #include "stack/syscall.h"
+#include "stack/table.h"
 
 static int set_option(int fd, int name, const void *value, size_t bytes)
 {
@@ -79,4 +80,39 @@ int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw
 	*refusal = stack->arena.call.refusal;
 	tw_unlock(stack);
 	return error;
+}
+
+int tw_adopt_member(struct tw_stack *stack, int fd, const struct tw_tuple *unless,
+		    struct tw_handle *handle)
+{
+	struct tw_adopt request = { .arena = (uintptr_t)stack, .op = TW_ADOPT_LISTEN };
+	int error = -EADDRINUSE;
+
+	handle->sock = NULL;
+	tw_enter(stack, tw_stack_clock(stack));
+	tw_stack_run_all(stack);
+	if (!unless || !tw_table_has_listener(stack, unless))
+		error = offer_slot(stack, fd, &request, handle);
+	tw_unlock(stack);
+	return error;
+}
+
+static bool is_untouched(const struct tw_sock *listener)
+{
+	return !listener->embryos && !tw_sock_has_data(listener) && !listener->shared.set &&
+	       !tw_load(listener->shared.wanted) && !tw_load(listener->shared.retired);
+}
+
+bool tw_withdraw_member(struct tw_handle handle, int fd)
+{
+	struct tw_stack *stack = tw_stack_of(handle.sock);
+	bool withdrawn;
+
+	tw_enter(stack, tw_stack_clock(stack));
+	tw_stack_run_all(stack);
+	withdrawn = tw_handle_valid(handle) && is_untouched(handle.sock) &&
+		    !set_option(fd, TW_SO_WITHDRAW, NULL, 0);
+	tw_stack_run_all(stack);
+	tw_unlock(stack);
+	return withdrawn;
 }

@@ -35,6 +35,11 @@ static inline bool tw_is_datagram(struct tw_handle handle)
 /* Offers `fd` to the module. On success handle->sock is NULL only for TW_ADOPT_OPTIONS. */
 int tw_adopt(struct tw_stack *stack, int fd, struct tw_adopt *request, struct tw_handle *handle,
 	     enum tw_ate_refusal *refusal);
+/* The same for a listener. -EADDRINUSE if `unless` is given, and the stack has one of that name. */
+int tw_adopt_member(struct tw_stack *stack, int fd, const struct tw_tuple *unless,
+		    struct tw_handle *handle);
+/* Leaves a listener to Linux, unless it has a waiter or a connection that would be lost. */
+bool tw_withdraw_member(struct tw_handle handle, int fd);
 int tw_identify(int fd, struct tw_identity *identity);
 void tw_refresh_options(int fd);
 bool tw_confirm_connected(int fd);

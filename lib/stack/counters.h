@@ -8,6 +8,8 @@
 #define TW_STACK_COUNTERS(X)                                                                     \
 	X(frames_from_ring) /* for this stack, and read before the driver had copied them */     \
 	X(frames_from_backlog)                                                                   \
+	X(frames_by_detour) /* of those: they came on a ring that this stack does not read */    \
+	X(frames_of_others) /* read from a main ring, and not for this stack */                  \
 	X(frames_sent)                                                                           \
 	X(frames_sent_by_module)  /* for want of transmit memory or of a next hop */             \
 	X(frames_passed_to_linux) /* came to a listener, and were for none of its connections */ \

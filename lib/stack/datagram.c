@@ -45,9 +45,9 @@ void tw_datagram_input(struct tw_sock *sock, const struct tw_packet *packet,
 	struct tw_stack *stack = tw_stack_of(sock);
 	struct tw_pool pool = tw_pool_of(stack);
 	const struct tw_datagram datagram = {
-		packet->udp.length,  packet->tuple.remote,
-		packet->tuple.local, packet->tuple.remote_port,
-		frame->port,	     !!(tw_stamps_wanted(sock) & TW_STAMP_RX)
+		packet->udp.length,   packet->tuple.remote,
+		packet->tuple.local,  packet->tuple.remote_port,
+		tw_frame_port(frame), !!(tw_stamps_wanted(sock) & TW_STAMP_RX)
 	};
 	struct tw_stamp stamp = { 0 };
 	int error;

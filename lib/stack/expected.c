@@ -12,6 +12,7 @@ bool tw_sock_expect(struct tw_sock *sock, const struct tw_frame *frame)
 	    plain->ip.version_length != TW_IP_PLAIN ||
 	    (plain->ip.tos & TW_IP_ECN_MASK) == TW_IP_CE || plain->ip.protocol != sock->protocol ||
 	    sock->role == TW_ROLE_LISTENER || tw_is_odd_source(plain->ip.source) ||
+	    (sock->protocol == TW_PROTO_UDP && tw_lane_is_own(frame->port)) ||
 	    (sock->shared.options.stamps & TW_STAMP_RX) ||
 	    (tw_sock_notices(sock) & TW_NOTICE_UNCLAIMED))
 		return false;

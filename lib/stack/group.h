@@ -26,7 +26,7 @@ static inline struct tw_sock *tw_group_next(const struct tw_stack *stack,
 	while (index) {
 		struct tw_sock *sock = tw_sock_at(stack, index);
 
-		if (tw_groups_cover(tw_groups_of(sock), &sock->tuple, tuple, frame->port,
+		if (tw_groups_cover(tw_groups_of(sock), &sock->tuple, tuple, tw_frame_port(frame),
 				    frame->vlan) &&
 		    tw_sock_hears(sock, frame))
 			return sock;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The stack and the driver both follow each ring. Whatever the driver reaches first, and is ours,
- * it copies to the backlog. A port's cursor says how far the stack has come by either way, so no
+ * it copies to the backlog. A lane's cursor says how far the stack has come by either way, so no
  * frame is taken twice, and a stack that has fallen behind reads only its own frames.
  */
 #include "stack/input.h"
@@ -36,7 +36,7 @@ TW_APART bool tw_input_across(struct tw_sock *sock, uint32_t bytes)
 static struct tw_sock *addressee(struct tw_stack *stack, const struct tw_frame *frame, int protocol,
 				 const struct tw_tuple *tuple)
 {
-	const struct tw_board_port *port = &tw_board(stack)->port[frame->port];
+	const struct tw_board_port *port = &tw_board(stack)->port[tw_frame_port(frame)];
 	struct tw_sock *sock;
 
 	if (memcmp(frame->slots->data, port->mac, sizeof(port->mac)) != 0 ||
@@ -73,8 +73,8 @@ static TW_APART struct tw_sock *classify(struct tw_stack *stack, struct tw_frame
 	if (protocol != TW_PROTO_UDP || !tw_frame_is_for_group(data))
 		return addressee(stack, frame, protocol, &tuple);
 	sock = tw_group_next(stack, NULL, &tuple, frame);
-	if (!sock ||
-	    !tw_is_group_frame(&tw_board(stack)->port[frame->port], frame->vlan, tuple.local))
+	if (!sock || !tw_is_group_frame(&tw_board(stack)->port[tw_frame_port(frame)], frame->vlan,
+					tuple.local))
 		return NULL;
 	/* Several members get it from one copy, so that it cannot be overwritten between them. */
 	*alone = !tw_group_next(stack, sock, &tuple, frame);
@@ -107,18 +107,48 @@ static inline bool satisfied(const struct tw_poll *poll)
 	       (poll->received >= 0 && (!poll->reader || !poll->message->data.room));
 }
 
-static bool driver_is_ahead(const struct tw_stack *stack, unsigned int port)
+static uint64_t driver_position(const struct tw_stack *stack, unsigned int lane)
 {
-	return tw_load(tw_board(stack)->port[port].position) > stack->arena.cursor[port];
+	if (tw_lane_is_own(lane))
+		return tw_load_acquire(stack->arena.rings[lane % TW_MAX_PORTS].position);
+	return tw_load_acquire(tw_board(stack)->port[lane].position);
 }
 
-TW_INLINE void read_ring(struct tw_stack *stack, unsigned int port, struct tw_poll *poll)
+static bool driver_is_ahead(const struct tw_stack *stack, unsigned int lane)
 {
-	__u64 *cursor = &stack->arena.cursor[port];
-	struct tw_frame frame = { .port = port };
+	return driver_position(stack, lane) > stack->arena.cursor[lane];
+}
+
+/* The driver skips whatever the cursor of an own ring has passed, so it must go first here. */
+static TW_COLD void leave_to_driver(struct tw_stack *stack, unsigned int lane)
+{
+	if (!driver_is_ahead(stack, lane)) {
+		stack->arena.call.port = lane % TW_MAX_PORTS;
+		tw_call(stack, TW_CALL_FOLLOW);
+	}
+	tw_input_want_backlog(stack);
+}
+
+TW_INLINE enum tw_ring_look look_at(const struct tw_slot *ring, uint64_t position,
+				    struct tw_frame *frame)
+{
+	enum tw_ring_look look;
+
+	if (tw_likely(tw_ring_look_plain(ring, position, frame)))
+		return TW_RING_FRAME;
+	look = tw_ring_look_closely(ring, position, frame);
+	if (look == TW_RING_FRAME && tw_lane_is_own(frame->port))
+		frame->tag = 0; /* the rule's number, which could pass for a reflection's tag */
+	return look;
+}
+
+TW_INLINE void read_ring(struct tw_stack *stack, unsigned int lane, struct tw_poll *poll)
+{
+	__u64 *cursor = &stack->arena.cursor[lane];
+	struct tw_frame frame = { .port = lane };
 
 	for (int budget = TW_BATCH; budget && !satisfied(poll); budget--) {
-		enum tw_ring_look look = tw_ring_look(tw_ring(stack, port), *cursor, &frame);
+		enum tw_ring_look look = look_at(tw_ring(stack, lane), *cursor, &frame);
 		enum outcome outcome = OVERWRITTEN;
 
 		if (look == TW_RING_EMPTY)
@@ -127,13 +157,19 @@ TW_INLINE void read_ring(struct tw_stack *stack, unsigned int port, struct tw_po
 			outcome = take(stack, &frame, poll);
 		if (tw_likely(outcome == TAKEN)) {
 			stack->counters.frames_from_ring++;
+		} else if (tw_lane_is_own(lane)) {
+			leave_to_driver(stack, lane);
+			return;
 		} else if (outcome == OVERWRITTEN || !tw_frame_intact(&frame)) {
-			stack->counters.ring_overruns += driver_is_ahead(stack, port);
+			stack->counters.ring_overruns += driver_is_ahead(stack, lane);
 			tw_input_want_backlog(stack);
 			return;
-		} else if (driver_is_ahead(stack, port)) {
-			tw_input_want_backlog(stack);
-			return;
+		} else {
+			stack->counters.frames_of_others++;
+			if (driver_is_ahead(stack, lane)) {
+				tw_input_want_backlog(stack);
+				return;
+			}
 		}
 		tw_store_release(*cursor, *cursor + frame.count);
 	}
@@ -141,8 +177,8 @@ TW_INLINE void read_ring(struct tw_stack *stack, unsigned int port, struct tw_po
 
 void tw_input_rings(struct tw_stack *stack, struct tw_poll *poll)
 {
-	for (uint32_t ports = stack->polled; ports; ports &= ports - 1)
-		read_ring(stack, __builtin_ctz(ports), poll);
+	for (uint32_t lanes = stack->polled; lanes; lanes &= lanes - 1)
+		read_ring(stack, __builtin_ctz(lanes), poll);
 }
 
 /* Returns whether it came to the end. */
@@ -154,18 +190,21 @@ static bool read_backlog(struct tw_stack *stack, struct tw_poll *poll)
 
 	for (int budget = TW_BATCH; arena->backlog_head < tail;) {
 		uint64_t origin = backlog->origin[arena->backlog_head % TW_RING_SLOTS];
-		struct tw_frame frame = { .position = origin / TW_MAX_PORTS,
-					  .port = origin % TW_MAX_PORTS };
+		unsigned int lane = origin % TW_LANES;
+		/* Where another stack's ring is, a socket cannot expect its next frame. */
+		struct tw_frame frame = { .position = origin / TW_LANES,
+					  .port = lane % TW_RING_LANES };
 
 		tw_frame_copied(&backlog->slots[arena->backlog_head % TW_RING_SLOTS], &frame);
-		if (frame.position >= arena->cursor[frame.port]) {
+		if (frame.position >= arena->cursor[lane]) {
 			if (!budget-- || satisfied(poll))
 				return false;
 			if (take(stack, &frame, poll) == TAKEN)
 				stack->counters.frames_from_backlog++;
 			else
 				stack->counters.drop_no_socket++;
-			tw_store_release(arena->cursor[frame.port], frame.position + frame.count);
+			stack->counters.frames_by_detour += !((uint64_t)stack->polled >> lane & 1);
+			tw_store_release(arena->cursor[lane], frame.position + frame.count);
 		}
 		tw_store_release(arena->backlog_head, arena->backlog_head + frame.count);
 	}
@@ -174,23 +213,20 @@ static bool read_backlog(struct tw_stack *stack, struct tw_poll *poll)
 
 void tw_input_backlog(struct tw_stack *stack, struct tw_poll *poll)
 {
-	uint32_t all = stack->arena.ports;
-	uint64_t driver[TW_MAX_PORTS];
+	uint32_t all = stack->arena.ports | stack->polled;
+	uint64_t driver[TW_RING_LANES];
 
 	/* Read first: every frame of ours before these positions is then in the backlog. */
-	for (uint32_t ports = all; ports; ports &= ports - 1) {
-		int port = __builtin_ctz(ports);
-
-		driver[port] = tw_load_acquire(tw_board(stack)->port[port].position);
-	}
+	for (uint32_t lanes = all; lanes; lanes &= lanes - 1)
+		driver[__builtin_ctz(lanes)] = driver_position(stack, __builtin_ctz(lanes));
 	if (!read_backlog(stack, poll)) {
 		tw_input_want_backlog(stack);
 		return;
 	}
-	for (uint32_t ports = all; ports; ports &= ports - 1) {
-		int port = __builtin_ctz(ports);
+	for (uint32_t lanes = all; lanes; lanes &= lanes - 1) {
+		int lane = __builtin_ctz(lanes);
 
-		if (driver[port] > stack->arena.cursor[port])
-			tw_store_release(stack->arena.cursor[port], driver[port]);
+		if (driver[lane] > stack->arena.cursor[lane])
+			tw_store_release(stack->arena.cursor[lane], driver[lane]);
 	}
 }

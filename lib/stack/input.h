@@ -33,13 +33,17 @@ struct tw_poll {
 void tw_input_backlog(struct tw_stack *stack, struct tw_poll *poll);
 void tw_input_rings(struct tw_stack *stack, struct tw_poll *poll);
 
-/* The general case: any frame that tw_flow_of() has led to `sock`. False if it was overwritten. */
+/*
+ * The general case: any frame that tw_flow_of() has led to `sock`. False if it is left to the
+ * driver: it was overwritten, or lies in the stack's own ring and turns out to be somebody else's.
+ */
 bool tw_input_parse(struct tw_sock *sock, const struct tw_frame *frame, struct tw_poll *poll);
 
 static inline bool tw_frame_is_reflection(const struct tw_stack *stack,
 					  const struct tw_frame *frame)
 {
-	return frame->tag == TW_TAG_REFLECTION && tw_board(stack)->port[frame->port].has_ate;
+	return frame->tag == TW_TAG_REFLECTION &&
+	       tw_board(stack)->port[tw_frame_port(frame)].has_ate;
 }
 
 static inline bool tw_frame_is_for_group(const uint8_t *frame)

@@ -9,15 +9,18 @@
 #include "stack/stamp.h"
 
 /* It may be for a connection of Linux's or of another stack, so it is not ours to reset. */
-static void pass_to_linux(struct tw_stack *stack, const struct tw_frame *frame)
+static bool pass_to_linux(struct tw_stack *stack, const struct tw_frame *frame)
 {
 	struct tw_arena *arena = &stack->arena;
 
-	arena->call.port = frame->port;
+	if (frame->ring && tw_lane_is_own(frame->port))
+		return false;
+	arena->call.port = tw_frame_port(frame);
 	arena->call.bytes = frame->bytes - TW_FCS_BYTES;
 	memcpy(arena->scratch, stack->frame, arena->call.bytes);
 	tw_call(stack, TW_CALL_STRAY);
 	stack->counters.frames_passed_to_linux++;
+	return true;
 }
 
 static void to_connection(struct tw_sock *sock, const struct tw_frame *frame,
@@ -29,7 +32,7 @@ static void to_connection(struct tw_sock *sock, const struct tw_frame *frame,
 	tw_conn_input(sock, packet);
 }
 
-static void dispatch(struct tw_sock *sock, const struct tw_frame *frame,
+static bool dispatch(struct tw_sock *sock, const struct tw_frame *frame,
 		     const struct tw_packet *packet)
 {
 	struct tw_stack *stack = tw_stack_of(sock);
@@ -41,7 +44,8 @@ static void dispatch(struct tw_sock *sock, const struct tw_frame *frame,
 	else if (sock->role == TW_ROLE_DATAGRAM)
 		tw_datagram_input(sock, packet, frame);
 	else if (!tw_listener_input(sock, packet))
-		pass_to_linux(stack, frame);
+		return pass_to_linux(stack, frame);
+	return true;
 }
 
 bool tw_input_parse(struct tw_sock *sock, const struct tw_frame *frame, struct tw_poll *poll)
@@ -66,7 +70,8 @@ bool tw_input_parse(struct tw_sock *sock, const struct tw_frame *frame, struct t
 		return true;
 	}
 	do {
-		dispatch(sock, frame, &packet);
+		if (!dispatch(sock, frame, &packet))
+			return false;
 		/* Later bytes must queue behind these. */
 		if (sock == poll->reader && tw_sock_has_data(sock))
 			poll->reader = NULL;

@@ -21,15 +21,24 @@ TW_INLINE bool tw_input_expected(struct tw_sock *sock, const struct tw_frame *fr
 }
 
 /* Needs no lock. */
-TW_INLINE bool tw_input_look(const struct tw_stack *stack, uint8_t port, struct tw_frame *frame)
+TW_INLINE bool tw_input_look(const struct tw_stack *stack, uint8_t lane, struct tw_frame *frame)
 {
-	frame->port = port;
-	return tw_ring_look_plain(tw_ring(stack, port), tw_load(stack->arena.cursor[port]), frame);
+	frame->port = lane;
+	return tw_ring_look_plain(tw_ring(stack, lane), tw_load(stack->arena.cursor[lane]), frame);
+}
+
+/* That never finds a frame in an own ring, so that the main ring pays nothing for rules' marks. */
+TW_INLINE bool tw_input_look_own(const struct tw_stack *stack, uint8_t lane, struct tw_frame *frame)
+{
+	frame->port = lane;
+	return tw_lane_is_own(lane) &&
+	       tw_ring_look_whole(tw_ring(stack, lane), tw_load(stack->arena.cursor[lane]), frame,
+				  TW_STATUS_RULE);
 }
 
 /*
- * Takes the frame that that found, unless another thread has, or the stack has anything else to see
- * to first.
+ * Takes the frame that either found, unless another thread has, or the stack has anything else to
+ * see to first.
  */
 TW_INLINE bool tw_input_next(struct tw_sock *sock, const struct tw_frame *frame,
 			     struct tw_poll *poll)

@@ -69,23 +69,26 @@ static bool reserve(struct tw_sock *listener, struct tw_sock *child)
 	return false;
 }
 
-static void answer(struct tw_sock *listener, const struct tw_packet *packet)
+/* False if the SYN is another listener's. */
+static bool answer(struct tw_sock *listener, const struct tw_packet *packet)
 {
 	bool crowded = listener->embryos >= embryo_limit(listener);
 	bool cookies = listener->shared.options.flags & TW_OPTION_COOKIES;
 	struct tw_sock *child = conceive(listener, packet, !crowded || cookies);
 
 	if (!child)
-		return;
+		return true;
 	if (!crowded) {
-		if (reserve(listener, child))
-			tw_conn_answer(child, &packet->tcp);
-		return;
+		if (!reserve(listener, child))
+			return false;
+		tw_conn_answer(child, &packet->tcp);
+		return true;
 	}
 	listener->cookies_until = tw_stack_of(listener)->now + 2 * TW_TCP_COOKIE_PERIOD;
 	tw_conn_send_cookie(child, &packet->tcp);
 	tw_listener_lose(child);
 	tw_sock_free(child);
+	return true;
 }
 
 /* While no cookie is out, nobody gets to guess at one. */
@@ -108,10 +111,8 @@ bool tw_listener_input(struct tw_sock *listener, const struct tw_packet *packet)
 {
 	if (packet->protocol != TW_PROTO_TCP)
 		return false;
-	if (!tw_tcp_is_request(&packet->tcp))
-		return redeem(listener, packet);
-	answer(listener, packet);
-	return true;
+	return tw_tcp_is_request(&packet->tcp) ? answer(listener, packet)
+					       : redeem(listener, packet);
 }
 
 void tw_listener_lose(struct tw_sock *child)

@@ -73,7 +73,7 @@ static inline void tw_enter(struct tw_stack *stack, uint64_t now)
 }
 
 /* To precede any change to a socket. */
-static inline void tw_sock_touch(const struct tw_sock *sock)
+TW_INLINE void tw_sock_touch(const struct tw_sock *sock)
 {
 	tw_in_order();
 	tw_store(tw_stack_of(sock)->changing, sock->index);

@@ -62,6 +62,17 @@ static int map_port(struct tw_stack *stack, int device, unsigned int port)
 	return map_regions(stack, device, TW_MAP_PORT(port), regions, TW_COUNT(regions));
 }
 
+static int map_own_ring(struct tw_stack *stack, int device, unsigned int port)
+{
+	static const struct region regions[] = {
+		{ TW_PORT_RING, TW_RING_BYTES, PROT_READ },
+		{ TW_PORT_RING_AGAIN, TW_SPILL_BYTES, PROT_READ },
+	};
+
+	return map_regions(stack, device, TW_MAP_PORT(TW_OWN_LANE(port)), regions,
+			   TW_COUNT(regions));
+}
+
 static int map_for_use(struct tw_stack *stack, int device)
 {
 	static const struct region calls = { TW_MAP_CALLS, TW_CALLS_BYTES, PROT_NONE };
@@ -75,7 +86,7 @@ static int map_for_use(struct tw_stack *stack, int device)
 		return -errno;
 	for (unsigned int port = 0; port < TW_MAX_PORTS && !error; port++)
 		if (stack->arena.ports >> port & 1)
-			error = map_port(stack, device, port);
+			error = map_port(stack, device, port) ?: map_own_ring(stack, device, port);
 	return error;
 }
 

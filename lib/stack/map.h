@@ -64,9 +64,19 @@ static inline uint8_t *tw_port(const struct tw_stack *stack, unsigned int port)
 	return tw_stack_at(stack, TW_MAP_PORT(port));
 }
 
-static inline const struct tw_slot *tw_ring(const struct tw_stack *stack, unsigned int port)
+static inline const struct tw_slot *tw_ring(const struct tw_stack *stack, unsigned int lane)
 {
-	return (const struct tw_slot *)(tw_port(stack, port) + TW_PORT_RING);
+	return (const struct tw_slot *)(tw_port(stack, lane) + TW_PORT_RING);
+}
+
+static inline bool tw_lane_is_own(unsigned int lane)
+{
+	return lane >= TW_OWN_LANE(0);
+}
+
+static inline uint8_t tw_frame_port(const struct tw_frame *frame)
+{
+	return frame->port % TW_MAX_PORTS;
 }
 
 static inline struct tw_pool tw_pool_of(struct tw_stack *stack)

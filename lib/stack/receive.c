@@ -116,6 +116,19 @@ static TW_APART ssize_t receive_at(struct tw_handle handle, struct tw_message *m
 	return tw_likely(result != -EAGAIN) ? result : why_nothing(handle);
 }
 
+static TW_APART TW_WHOLE ssize_t receive_sighted_rest(struct tw_handle handle,
+						      struct tw_message *message,
+						      const struct tw_sighting *seen)
+{
+	ssize_t result = -EAGAIN;
+	struct tw_frame frame;
+
+	if (!(message->flags & MSG_PEEK) &&
+	    tw_input_look_own(tw_stack_of(handle.sock), seen->port, &frame))
+		result = tw_receive_direct(handle, message, &frame, seen->now);
+	return result != -EAGAIN ? result : receive_at(handle, message, seen->now);
+}
+
 ssize_t tw_receive_sighted(struct tw_handle handle, struct tw_message *message,
 			   const struct tw_sighting *seen)
 {
@@ -125,7 +138,7 @@ ssize_t tw_receive_sighted(struct tw_handle handle, struct tw_message *message,
 	if (tw_likely(!(message->flags & MSG_PEEK)) &&
 	    tw_likely(tw_input_look(tw_stack_of(handle.sock), seen->port, &frame)))
 		result = tw_receive_direct(handle, message, &frame, seen->now);
-	return tw_likely(result != -EAGAIN) ? result : receive_at(handle, message, seen->now);
+	return tw_likely(result != -EAGAIN) ? result : receive_sighted_rest(handle, message, seen);
 }
 
 /* A datagram socket's error comes before its data, and its two queues take turns. */

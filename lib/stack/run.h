@@ -9,7 +9,7 @@
 
 #define TW_NO_PORT (-1)
 
-/* A port on which a frame has begun to arrive, or TW_NO_PORT. */
+/* A lane on which a frame has begun to arrive, or TW_NO_PORT. */
 TW_INLINE int tw_stirring_port(const struct tw_stack *stack)
 {
 	for (uint32_t ports = tw_load(stack->polled); ports; ports &= ports - 1) {

@@ -272,6 +272,21 @@ TW_INLINE int report_sole(struct tw_stack *stack, const struct tw_set *set, stru
 	return 1;
 }
 
+/* Takes a frame that a socket expects from the stack's own ring, or else runs the stack. */
+static TW_APART TW_WHOLE void run_sighted(struct tw_stack *stack, uint8_t lane)
+{
+	struct tw_message none = { .flags = 0 };
+	struct tw_poll poll = { .message = &none, .received = -EAGAIN };
+	struct tw_frame frame;
+	struct tw_sock *sock =
+		tw_input_look_own(stack, lane, &frame) ? tw_expectant(stack, &frame) : NULL;
+
+	if (sock && tw_input_next(sock, &frame, &poll))
+		tw_sock_announce(sock);
+	else
+		tw_stack_run(stack, &(struct tw_poll){ .received = -EAGAIN, .glancing = true });
+}
+
 int tw_set_collect_sighted(struct tw_set_handle set, struct epoll_event *events, int room,
 			   const struct tw_sighting *seen)
 {
@@ -291,7 +306,7 @@ int tw_set_collect_sighted(struct tw_set_handle set, struct epoll_event *events,
 		if (tw_likely(tw_set_live(set)))
 			count = report_sole(stack, &stack->sets[set.index], sock, events);
 	} else {
-		tw_stack_run(stack, &(struct tw_poll){ .received = -EAGAIN, .glancing = true });
+		run_sighted(stack, seen->port);
 	}
 	if (tw_unlikely(!count) && tw_set_live(set))
 		count = report(stack, &stack->sets[set.index], events, room);

@@ -62,6 +62,9 @@ void tw_sock_free(struct tw_sock *sock)
 	sock->role = TW_ROLE_FREE;
 	sock->next = stack->first_free;
 	stack->first_free = sock->index;
+	/* It may have been the last that needed the main ring. */
+	if (stack->polled >> TW_OWN_LANE(0))
+		tw_stack_use_ports(stack, 0);
 }
 
 void tw_sock_finish(struct tw_sock *sock)
@@ -76,7 +79,10 @@ void tw_sock_finish(struct tw_sock *sock)
 
 void tw_stack_use_ports(struct tw_stack *stack, uint32_t ports)
 {
-	uint32_t polled = (stack->ports_used |= ports) & tw_load(stack->arena.ports_here);
+	const struct tw_arena *arena = &stack->arena;
+	uint32_t spared = tw_load(arena->unsteerable) ? 0 : tw_load_acquire(arena->steered);
+	uint32_t here = tw_load(arena->ports_here), own = tw_load_acquire(arena->own_rings) & here;
+	uint32_t polled = ((stack->ports_used |= ports) & here & ~spared) | own << TW_OWN_LANE(0);
 
 	/* The cursor of a ring that nobody was reading is stale. */
 	if (polled & ~stack->polled)

@@ -21,7 +21,8 @@ struct tw_stamp tw_stamp_frame(const struct tw_stack *stack, const struct tw_fra
 		return backlog->stamps[frame->slots - backlog->slots];
 	return (struct tw_stamp){
 		tw_stamp_now(),
-		tw_port_clock_ns(&tw_board(stack)->port[frame->port].clock, stack->frame_tick),
+		tw_port_clock_ns(&tw_board(stack)->port[tw_frame_port(frame)].clock,
+				 stack->frame_tick),
 	};
 }
 
@@ -29,7 +30,7 @@ struct tw_stamp tw_stamp_arrival(const struct tw_stack *stack, const struct tw_f
 {
 	struct tw_stamp stamp = tw_stamp_frame(stack, frame);
 
-	if (!tw_load(tw_board(stack)->port[frame->port].clock.stamps_rx))
+	if (!tw_load(tw_board(stack)->port[tw_frame_port(frame)].clock.stamps_rx))
 		stamp.hardware = 0;
 	return stamp;
 }

@@ -39,7 +39,7 @@ struct tw_expected {
 	struct tw_tuple tuple;
 	uint32_t kind;	  /* the fragment field, the TTL and the protocol */
 	uint32_t version; /* good only while this is the stack's flow_version; never if 0 */
-	uint8_t port;
+	uint8_t port;	  /* the lane, which for UDP is a main ring's */
 };
 
 /* A socket's registration in the epoll set that shadows it. */
@@ -79,6 +79,7 @@ struct tw_sock {
 	bool reserved;	   /* see TW_CALL_RESERVE */
 	bool starved;	   /* a write found the pool empty; try again at wake_at */
 	bool delegating;   /* the program has been given a header to send; see stack/delegate.c */
+	bool placed;	   /* a listener that has been waited on, and so stays in this stack */
 	bool acked_early;  /* `early_ack` counts */
 	uint16_t stamping; /* a connection's TW_STAMP_ bits, as last followed */
 	uint32_t serial;  /* tells it from others that had the slot, and changes with its options */
@@ -203,7 +204,7 @@ struct tw_stack {
 	/* Read without the lock by threads that spin. */
 	uint32_t changes __attribute__((aligned(TW_ARENA_PRIVATE))); /* counts announcements */
 	uint32_t deferred; /* the first socket that has work put off */
-	uint32_t polled;   /* mask of the ports whose rings are worth reading */
+	uint32_t polled;   /* mask of the lanes whose rings are worth reading */
 
 	uint32_t changing; /* the socket that the lock's holder may have left half changed */
 	uint64_t now;
@@ -216,6 +217,7 @@ struct tw_stack {
 	uint32_t flow_version; /* changes when any frame may belong to another socket than before */
 	bool keeping;	       /* the lock's holder is the keeper */
 	bool keyed;
+	bool for_groups;     /* it was made to keep SO_REUSEPORT listeners apart */
 	bool plain_headers;  /* its programs build TCP headers, which have no options */
 	uint32_t frame_tick; /* of `frame` */
 	struct tw_intent intent;

@@ -38,6 +38,18 @@ void tw_table_remove(struct tw_sock *sock)
 	sock->in_table = false;
 }
 
+bool tw_table_has_listener(const struct tw_stack *stack, const struct tw_tuple *name)
+{
+	for (uint16_t index = stack->table[tw_table_bucket(stack, name)]; index;) {
+		const struct tw_sock *sock = tw_sock_at(stack, index);
+
+		if (tw_sock_matches(sock, TW_PROTO_TCP, name))
+			return true;
+		index = sock->next;
+	}
+	return false;
+}
+
 /* What the driver has put in the backlog is ours, even if the shares have changed since. */
 static struct tw_sock *find_member(struct tw_sock *first, const struct tw_tuple *tuple,
 				   const struct tw_frame *frame)
@@ -60,7 +72,8 @@ struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,
 	struct tw_tuple key = { .local = tuple->local, .local_port = tuple->local_port };
 	struct tw_sock *sock;
 
-	if (!tw_board_port_has(&tw_board(stack)->port[frame->port], frame->vlan, tuple->local))
+	if (!tw_board_port_has(&tw_board(stack)->port[tw_frame_port(frame)], frame->vlan,
+			       tuple->local))
 		return NULL;
 	sock = tw_table_find(stack, protocol, &key, frame);
 	if (!sock) {

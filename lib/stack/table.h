@@ -11,6 +11,8 @@ void tw_table_remove(struct tw_sock *sock);
 /* For recovery, once it has emptied the table: puts back a socket that is `in_table`. */
 void tw_table_link(struct tw_sock *sock);
 
+bool tw_table_has_listener(const struct tw_stack *stack, const struct tw_tuple *name);
+
 /* The listener or unconnected socket for a frame. */
 struct tw_sock *tw_table_find_bound(const struct tw_stack *stack, int protocol,
 				    const struct tw_tuple *tuple, const struct tw_frame *frame);
@@ -28,7 +30,7 @@ static inline bool tw_sock_hears(const struct tw_sock *sock, const struct tw_fra
 {
 	uint32_t ports = tw_load(sock->shared.ports) & tw_load(tw_stack_of(sock)->arena.ports_here);
 
-	return (ports >> frame->port & 1) &&
+	return (ports >> tw_frame_port(frame) & 1) &&
 	       tw_vlan_allowed(sock->shared.options.only_vlan, frame->vlan);
 }
 

@@ -8,7 +8,7 @@
 /* Where and when a frame began to arrive. With it, a call goes straight to that frame. */
 struct tw_sighting {
 	uint64_t now;
-	int port; /* TW_NO_PORT if it was something else that happened */
+	int port; /* the lane, or TW_NO_PORT if it was something else that happened */
 };
 
 /*
@@ -16,7 +16,7 @@ struct tw_sighting {
  * ends the watch.
  */
 struct tw_watch {
-	struct tw_lookout lookouts[TW_MAX_PORTS];
+	struct tw_lookout lookouts[TW_RING_LANES];
 	const struct tw_lookout *end;
 	uint32_t polled;
 };

@@ -14,7 +14,7 @@ from contextlib import closing
 import pytest
 
 from harness import scaled, wait_until
-from harness.evidence import LinuxWatch, wait_for_linux_port, wait_for_port
+from harness.evidence import LinuxWatch, stacks, wait_for_linux_port, wait_for_port
 from harness.traffic import (
     GUEST,
     PEER,
@@ -80,6 +80,15 @@ class Nginx:
         pid = self.master.pid
         return set(self.guest.run(f"cat /proc/{pid}/task/{pid}/children").stdout.split())
 
+    def own_rings(self):
+        """Of the stacks that read no other."""
+        return {
+            ring["ring"]
+            for stack in stacks(self.guest)
+            for ring in stack["rings"]
+            if stack["pid"] == self.master.pid and ring["interface"] == "tw1" and not ring["fallback"]
+        }
+
     def signal(self, name):
         self.guest.run(f"kill -{name} {self.master.pid};")
 
@@ -104,6 +113,8 @@ def fetch(connection, path, wanted, body=None, **headers):
 @pytest.mark.parametrize("listen", ["", "reuseport deferred"])
 def test_nginx_sends_files_from_both_workers(guest, listen):
     linux, nginx = LinuxWatch(guest), Nginx(guest, listen)
+    if listen:
+        wait_until(lambda: len(nginx.own_rings()) == 2)
     with nginx.connect() as connection:
         fetch(connection, "/large", pattern(0, FILE_BYTES))
         fetch(connection, "/large", pattern(70_001, 99_999), Range="bytes=70001-169999")
@@ -150,8 +161,11 @@ def test_nginx_proxies_after_dropping_privilege(guest):
     assert linux.moved() == {}
 
 
-def test_nginx_reloads_under_load(guest):
-    linux, nginx = LinuxWatch(guest), Nginx(guest)
+@pytest.mark.parametrize("listen", ["", "reuseport"])
+def test_nginx_reloads_under_load(guest, listen):
+    linux, nginx = LinuxWatch(guest), Nginx(guest, listen)
+    if listen:
+        wait_until(lambda: len(nginx.own_rings()) == 2)
     generations, stop = set(), threading.Event()
 
     def load():
@@ -179,6 +193,7 @@ def test_nginx_reloads_under_load(guest):
             stop.set()
         for client in clients:
             client.result()
+    assert len(nginx.own_rings()) == (2 if listen else 0)
     nginx.quit()
     assert linux.carried() == {}
 

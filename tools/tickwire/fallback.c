@@ -20,6 +20,12 @@ const char *fallback_text(enum tw_fallback fallback)
 		return "hashing";
 	case TW_FALLBACK_NO_MEMORY:
 		return "out of memory";
+	case TW_FALLBACK_NO_GROUP:
+		return "no SO_REUSEPORT group";
+	case TW_FALLBACK_ONE_STACK:
+		return "group in one stack";
+	case TW_FALLBACK_OTHER_SOCKETS:
+		return "other sockets";
 	}
 	return "unknown";
 }

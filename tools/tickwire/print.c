@@ -54,14 +54,32 @@ static void print_counters(json_object *counters)
 		putchar('\n');
 }
 
+static void print_ring(json_object *ring)
+{
+	const char *fallback = field(ring, "fallback");
+
+	printf("  %s: ", field(ring, "interface"));
+	if (!is_zero(ring, "ring"))
+		printf("ring %s%s", field(ring, "ring"), fallback ? " and " : "");
+	if (fallback)
+		printf("main ring (%s)", fallback);
+	if (!is_zero(ring, "frames_of_others"))
+		printf("; its own has carried %s frames of others",
+		       field(ring, "frames_of_others"));
+	putchar('\n');
+}
+
 static void print_stack(json_object *stack)
 {
+	json_object *rings = json_object_object_get(stack, "rings");
 	json_object *sockets = json_object_object_get(stack, "sockets");
 
 	printf("stack %s: %s (pid %s), uid %s, keeper %s\n", field(stack, "id"),
 	       field(stack, "program"), is_zero(stack, "pid") ? "gone" : field(stack, "pid"),
 	       field(stack, "uid"),
 	       is_zero(stack, "keeper_pid") ? "gone" : field(stack, "keeper_pid"));
+	for (size_t i = 0; i < json_object_array_length(rings); i++)
+		print_ring(json_object_array_get_idx(rings, i));
 	if (json_object_array_length(sockets))
 		printf(ROW, "Proto", "State", "Recv-Q", "Send-Q", "Local", "Peer");
 	for (size_t i = 0; i < json_object_array_length(sockets); i++)

@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
+#include "fallback.h"
 #include "text.h"
 
 static void put(json_object *object, const char *name, uint64_t value)
@@ -142,6 +143,36 @@ static json_object *report_sockets(const struct tw_stack *stack)
 	return sockets;
 }
 
+static json_object *report_ring(const struct tw_stack *stack, unsigned int port, bool own,
+				bool main)
+{
+	const struct tw_own_ring *ring = &stack->arena.rings[port];
+	enum tw_fallback usual = own ? TW_FALLBACK_OTHER_SOCKETS : TW_FALLBACK_NO_GROUP;
+	const char *why = main ? fallback_text(tw_load(ring->fallback) ?: usual) : NULL;
+	json_object *object = json_object_new_object();
+
+	put_interface(object, stack, port);
+	put(object, "ring", own ? ring->number + 1ULL : 0);
+	json_object_object_add(object, "fallback", why ? json_object_new_string(why) : NULL);
+	put(object, "frames_of_others", ring->frames_of_others);
+	return object;
+}
+
+/* What the stack reads, which is not always what it has been given yet. */
+static json_object *report_rings(const struct tw_stack *stack)
+{
+	json_object *rings = json_object_new_array();
+	uint32_t polled = tw_load(stack->polled);
+
+	for (unsigned int port = 0; port < TW_MAX_PORTS; port++) {
+		bool own = polled >> TW_OWN_LANE(port) & 1, main = polled >> port & 1;
+
+		if (own || main)
+			json_object_array_add(rings, report_ring(stack, port, own, main));
+	}
+	return rings;
+}
+
 static json_object *report_counters(const struct tw_stack *stack)
 {
 	const struct tw_backlog *backlog = tw_stack_at(stack, TW_MAP_BACKLOG);
@@ -172,6 +203,7 @@ json_object *report_stack(const struct stack_entry *entry, const struct tw_stack
 	put_flag(object, "dead", tw_stack_dead(stack));
 	put(object, "buffer_bytes",
 	    (uint64_t)(stack->pool.high_water - stack->pool.free_count) * TW_CHUNK_BYTES);
+	json_object_object_add(object, "rings", report_rings(stack));
 	json_object_object_add(object, "sockets", report_sockets(stack));
 	json_object_object_add(object, "counters", report_counters(stack));
 	return object;

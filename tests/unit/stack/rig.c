@@ -275,7 +275,7 @@ static void receive(struct node *node, const uint8_t *frame, size_t bytes, uint8
 	write_frame(node, frame, bytes, tag);
 	if (!node->driver_first)
 		return;
-	backlog->origin[backlog->tail % TW_RING_SLOTS] = start * TW_MAX_PORTS;
+	backlog->origin[backlog->tail % TW_RING_SLOTS] = start * TW_LANES;
 	memcpy(&backlog->slots[backlog->tail % TW_RING_SLOTS],
 	       &tw_ring(node->stack, 0)[start % TW_RING_SLOTS],
 	       (node->position - start) * sizeof(struct tw_slot));

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+/*
+ * An echo server with SO_REUSEPORT listeners, in each of the shapes that real servers have.
+ *
+ * Usage: shards SHAPE PORT NAMES. There is a listener for each letter of NAMES, and it greets its
+ * clients with that letter. It prints "ready" once for each listener that is being waited on.
+ *
+ *   threads   each thread binds its own
+ *   children  each forked child binds its own
+ *   master    one process makes all, and forks a worker for each
+ *   mixed     the same, after a plain listener on another port, which all workers wait on
+ *   epoll     one thread makes all and waits on all; and likewise `poll`
+ *
+ * A client that sends just "!" has its worker connect back to it at PORT, and serve that too. One
+ * that sends just "#" has its worker close its listeners. Both are echoed.
+ */
+#include <err.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define MOST_NAMES 8
+#define MOST_FDS   256
+
+struct worker {
+	int epoll; /* -1 to use poll() */
+	struct pollfd fds[MOST_FDS];
+	char names[MOST_FDS]; /* by descriptor; 0 unless it is a listener */
+};
+
+static uint16_t port;
+
+static int ok(long result, const char *what)
+{
+	if (result < 0)
+		err(1, "%s", what);
+	return (int)result;
+}
+
+static int make_listener(uint16_t number, int shared)
+{
+	struct sockaddr_in name = { .sin_family = AF_INET, .sin_port = htons(number) };
+	int fd = ok(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
+
+	ok(setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &shared, sizeof(shared)), "SO_REUSEPORT");
+	ok(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)), "TCP_NODELAY");
+	ok(bind(fd, (struct sockaddr *)&name, sizeof(name)), "bind");
+	ok(listen(fd, 64), "listen");
+	return fd;
+}
+
+static void begin(struct worker *worker, bool by_poll)
+{
+	*worker = (struct worker){ .epoll = by_poll ? -1 : ok(epoll_create1(0), "epoll_create1") };
+	for (int fd = 0; fd < MOST_FDS; fd++)
+		worker->fds[fd] = (struct pollfd){ -1, POLLIN, 0 };
+}
+
+static void watch(struct worker *worker, int fd, char name)
+{
+	struct epoll_event event = { EPOLLIN, { .fd = fd } };
+
+	if (fd >= MOST_FDS)
+		errx(1, "too many descriptors");
+	worker->fds[fd].fd = fd;
+	worker->names[fd] = name;
+	if (worker->epoll >= 0)
+		ok(epoll_ctl(worker->epoll, EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
+}
+
+static void drop(struct worker *worker, int fd)
+{
+	if (worker->epoll >= 0)
+		ok(epoll_ctl(worker->epoll, EPOLL_CTL_DEL, fd, NULL), "epoll_ctl");
+	worker->fds[fd].fd = -1;
+	worker->names[fd] = 0;
+	close(fd);
+}
+
+static void call_back(struct worker *worker, int client)
+{
+	int fd = ok(socket(AF_INET, SOCK_STREAM, 0), "socket");
+	struct sockaddr_in name;
+
+	ok(getpeername(client, (struct sockaddr *)&name, &(socklen_t){ sizeof(name) }), "peer");
+	name.sin_port = htons(port);
+	ok(connect(fd, (struct sockaddr *)&name, sizeof(name)), "connect");
+	watch(worker, fd, 0);
+}
+
+static void echo(struct worker *worker, int fd)
+{
+	char bytes[16384];
+	ssize_t count = read(fd, bytes, sizeof(bytes));
+
+	if (count == 1 && bytes[0] == '!')
+		call_back(worker, fd);
+	for (int other = 0; count == 1 && bytes[0] == '#' && other < MOST_FDS; other++)
+		if (worker->names[other])
+			drop(worker, other);
+	if (count <= 0 || send(fd, bytes, count, MSG_NOSIGNAL) != count)
+		drop(worker, fd);
+}
+
+static void greet(struct worker *worker, int listener)
+{
+	int fd = accept(listener, NULL, NULL);
+
+	if (fd < 0)
+		return;
+	watch(worker, fd, 0);
+	send(fd, &worker->names[listener], 1, MSG_NOSIGNAL);
+}
+
+/* Returns a descriptor that is ready, or -1. */
+static int await(struct worker *worker, int timeout)
+{
+	struct epoll_event event;
+
+	if (worker->epoll >= 0)
+		return epoll_wait(worker->epoll, &event, 1, timeout) == 1 ? event.data.fd : -1;
+	if (poll(worker->fds, MOST_FDS, timeout) <= 0)
+		return -1;
+	for (int fd = 0; fd < MOST_FDS; fd++)
+		if (worker->fds[fd].revents)
+			return fd;
+	return -1;
+}
+
+static _Noreturn void serve(struct worker *worker, int listeners)
+{
+	await(worker, 0);
+	while (listeners--)
+		ok(write(STDOUT_FILENO, "ready\n", 6), "write");
+	for (;;) {
+		int fd = await(worker, -1);
+
+		if (fd >= 0)
+			(worker->names[fd] ? greet : echo)(worker, fd);
+	}
+}
+
+static _Noreturn void serve_one(int listener, char name, int plain)
+{
+	struct worker worker;
+
+	begin(&worker, false);
+	watch(&worker, listener, name);
+	if (plain >= 0)
+		watch(&worker, plain, name);
+	serve(&worker, 1);
+}
+
+static void *bind_and_serve(void *name)
+{
+	serve_one(make_listener(port, true), *(char *)name, -1);
+}
+
+static bool in_child(void)
+{
+	return !ok(fork(), "fork") && !prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+static void start_binders(char *names, bool threads)
+{
+	for (char *name = names; *name; name++) {
+		pthread_t thread;
+
+		if (threads && pthread_create(&thread, NULL, bind_and_serve, name))
+			errx(1, "pthread_create");
+		if (!threads && in_child())
+			bind_and_serve(name);
+	}
+}
+
+static void start_workers(const char *names, int plain)
+{
+	int listeners[MOST_NAMES], count = (int)strlen(names);
+
+	for (int i = 0; i < count; i++)
+		listeners[i] = make_listener(port, true);
+	for (int i = 0; i < count; i++)
+		if (in_child())
+			serve_one(listeners[i], names[i], plain);
+}
+
+static void serve_all(const char *names, bool by_poll)
+{
+	int listeners[MOST_NAMES], count = (int)strlen(names);
+	struct worker worker;
+
+	for (int i = 0; i < count; i++)
+		listeners[i] = make_listener(port, true);
+	begin(&worker, by_poll);
+	for (int i = 0; i < count; i++)
+		watch(&worker, listeners[i], names[i]);
+	serve(&worker, count);
+}
+
+int main(int argc, char **argv)
+{
+	const char *shape = argv[1];
+
+	if (argc != 4 || strlen(argv[3]) > MOST_NAMES)
+		errx(2, "usage: shards SHAPE PORT NAMES");
+	port = (uint16_t)strtoul(argv[2], NULL, 10);
+	if (!strcmp(shape, "threads") || !strcmp(shape, "children")) {
+		/* A stack for the children to inherit. */
+		close(make_listener(0, false));
+		start_binders(argv[3], !strcmp(shape, "threads"));
+	} else if (!strcmp(shape, "master") || !strcmp(shape, "mixed")) {
+		start_workers(argv[3],
+			      strcmp(shape, "mixed") ? -1 : make_listener(0, false));
+	} else if (!strcmp(shape, "epoll") || !strcmp(shape, "poll")) {
+		serve_all(argv[3], !strcmp(shape, "poll"));
+	} else {
+		errx(2, "no shape '%s'", shape);
+	}
+	for (;;)
+		pause();
+}

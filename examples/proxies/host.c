@@ -154,14 +154,14 @@ void host_at(const struct tickwire_address *local)
 		     local->ip ? show(&address).text : "an address");
 }
 
-void host_toward(const struct tickwire_address *remote)
+struct tickwire_address host_toward(const struct tickwire_address *remote)
 {
 	struct sockaddr_in address = { AF_INET, remote->port, { remote->ip }, { 0 } };
 	socklen_t bytes = sizeof(address);
 	int fd;
 
 	if (named)
-		return;
+		return (struct tickwire_address){ 0 };
 	/* Connecting a UDP socket looks up the route, and sends nothing. */
 	fd = socket(AF_INET, SOCK_DGRAM, 0);
 	if (fd < 0 || connect(fd, (void *)&address, bytes) ||
@@ -173,6 +173,7 @@ void host_toward(const struct tickwire_address *remote)
 		fail("%s is not beyond a port of the card. It must be on another machine, with a "
 		     "route through the card",
 		     show(remote).text);
+	return (struct tickwire_address){ .ip = address.sin_addr.s_addr };
 }
 
 void host_open(struct host *host)

@@ -25,10 +25,10 @@ bool host_has_taps(void);
 /*
  * Unless the options have named devices, these choose the ports of the card: the one that has an
  * address, or all of them for "any"; and the one by which Linux would reach an address. The first
- * also gives its address to a tap that has none.
+ * also gives its address to a tap that has none. The second returns that port's, or else "any".
  */
 void host_at(const struct tickwire_address *local);
-void host_toward(const struct tickwire_address *remote);
+struct tickwire_address host_toward(const struct tickwire_address *remote);
 
 struct host {
 	struct tickwire_context *context;

@@ -27,7 +27,7 @@ struct client {
 	TAILQ_ENTRY(client) by_age;
 };
 
-static struct tickwire_address listening, target;
+static struct tickwire_address listening, outward, target;
 static unsigned int idle_s = 60, most_clients = 1024;
 
 static struct host host;
@@ -56,7 +56,6 @@ static void forget(struct client *client)
 
 static struct client *admit(const struct tickwire_address *address)
 {
-	const struct tickwire_address any = { 0 };
 	struct client *client = calloc(1, sizeof(*client));
 
 	if (!client)
@@ -67,7 +66,7 @@ static struct client *admit(const struct tickwire_address *address)
 	TAILQ_INSERT_TAIL(&by_age, client, by_age);
 	client_count++;
 	if (!tsearch(client, &by_address, compare) ||
-	    tickwire_open_udp(host.context, &any, NULL, &client->stream)) {
+	    tickwire_open_udp(host.context, &outward, NULL, &client->stream)) {
 		forget(client);
 		return NULL;
 	}
@@ -194,7 +193,7 @@ int main(int argc, char **argv)
 {
 	parse_arguments(argc, argv);
 	host_at(&listening);
-	host_toward(&target);
+	outward = host_toward(&target);
 	host_open(&host);
 	checked(tickwire_open_udp(host.context, &listening, NULL, &front));
 	start_running(&listening);

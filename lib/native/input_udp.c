@@ -3,50 +3,53 @@
  * The fast path for datagrams; see native/plain.h. Once one has been found sound, those that follow
  * need only be compared with it, in all that does not depend on the sender or the payload.
  */
-#include <emmintrin.h>
+#include <immintrin.h>
 
 #include "native/claim.h"
 #include "native/inbox.h"
 #include "native/input.h"
 #include "native/plain.h"
 
-/* Three vectors cover a frame's headers. The third overlaps the second. */
-struct likeness {
-	__m128i parts[3];
+static const struct tw_plain_frame compared = {
+	.eth = { .destination = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff }, .type = 0xffff },
+	.ip = { .version_length = 0xff,
+		.tos = 0xff,
+		.total_length = 0xffff,
+		.fragment = tw_be16(TW_IP_MORE_FRAGMENTS | TW_IP_OFFSET_MASK),
+		.protocol = 0xff,
+		.destination = { ~0U } },
+	.udp = { .destination_port = 0xffff, .length = 0xffff },
 };
 
-TW_INLINE struct likeness headers_of(const void *frame)
-{
-	const uint8_t *data = frame;
+#define COMPARED ((const uint8_t *)&compared)
 
-	return (struct likeness){ { _mm_loadu_si128(frame),
-				    _mm_loadu_si128((const void *)(data + 16)),
-				    _mm_loadu_si128((const void *)(data + TW_PLAIN_LEAST - 16)) } };
+/* A few vectors cover the headers. The last overlaps the one before. */
+TW_INLINE __m128i differences(const uint8_t *a, const uint8_t *b, size_t at)
+{
+	return (_mm_loadu_si128((const void *)(a + at)) ^ _mm_loadu_si128((const void *)(b + at))) &
+	       _mm_loadu_si128((const void *)(COMPARED + at));
 }
 
-TW_INLINE struct likeness likeness_of(const void *frame)
+TW_INLINE bool are_alike(const uint8_t *a, const uint8_t *b)
 {
-	static const struct tw_plain_frame compared = {
-		.eth = { .destination = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff }, .type = 0xffff },
-		.ip = { .version_length = 0xff,
-			.tos = 0xff,
-			.total_length = 0xffff,
-			.fragment = tw_be16(TW_IP_MORE_FRAGMENTS | TW_IP_OFFSET_MASK),
-			.protocol = 0xff,
-			.destination = { ~0U } },
-		.udp = { .destination_port = 0xffff, .length = 0xffff },
-	};
-	const struct likeness all = headers_of(frame), mask = headers_of(&compared);
+	__m128i unlike = differences(a, b, 0) | differences(a, b, 16) |
+			 differences(a, b, TW_PLAIN_LEAST - 16);
 
-	return (struct likeness){ { all.parts[0] & mask.parts[0], all.parts[1] & mask.parts[1],
-				    all.parts[2] & mask.parts[2] } };
+	return _mm_movemask_epi8(_mm_cmpeq_epi8(unlike, _mm_setzero_si128())) == 0xffff;
 }
 
-TW_INLINE bool are_alike(struct likeness a, struct likeness b)
+static inline __attribute__((target("avx2"))) bool agree_at(const uint8_t *a, const uint8_t *b,
+							    size_t at)
 {
-	return _mm_movemask_epi8(_mm_cmpeq_epi8(a.parts[0], b.parts[0]) &
-				 _mm_cmpeq_epi8(a.parts[1], b.parts[1]) &
-				 _mm_cmpeq_epi8(a.parts[2], b.parts[2])) == 0xffff;
+	return _mm256_testz_si256(_mm256_loadu_si256((const void *)(a + at)) ^
+					  _mm256_loadu_si256((const void *)(b + at)),
+				  _mm256_loadu_si256((const void *)(COMPARED + at)));
+}
+
+static inline __attribute__((target("avx2"))) bool are_alike_avx2(const uint8_t *a,
+								  const uint8_t *b)
+{
+	return tw_likely(agree_at(a, b, 0)) && agree_at(a, b, TW_PLAIN_LEAST - 32);
 }
 
 enum summing {
@@ -104,11 +107,12 @@ TW_INLINE const struct tickwire_incoming *take_alike(const struct tickwire_incom
 						     struct tickwire_datagram *out, size_t length,
 						     enum summing summing)
 {
-	const struct likeness first = likeness_of(frame->data);
 	const uint64_t shape = shape_of(frame);
 	const uint8_t *data = frame->data;
 	const struct sums sums = sums_of(data, length);
+	uint8_t first[TW_PLAIN_LEAST]; /* a copy, which can stay in registers */
 
+	memcpy(first, data, sizeof(first));
 	do {
 		const struct tw_plain_frame *plain = (const void *)data;
 		struct tw_addr source = plain->ip.source;
@@ -122,7 +126,9 @@ TW_INLINE const struct tickwire_incoming *take_alike(const struct tickwire_incom
 		if (tw_unlikely(!is_sound(data, source, &sums, summing)))
 			break;
 	} while (tw_likely(++frame < end) && tw_likely(shape_of(frame) == shape) &&
-		 tw_likely(data = frame->data) && tw_likely(are_alike(likeness_of(data), first)));
+		 tw_likely(data = frame->data) &&
+		 tw_likely(summing == SHORT_SUM ? are_alike_avx2(data, first)
+						: are_alike(data, first)));
 	return frame;
 }
 

@@ -13,11 +13,14 @@
 /* All that datagrams of one length to one peer have in common. */
 struct mould {
 	struct tickwire_outgoing frame;
-	uint64_t sum;		      /* of the pseudo-header and UDP's */
+	uint64_t pseudo; /* the pseudo-header's sum */
+	uint64_t sum;	 /* that and UDP's */
+	const struct tw_routes *routes;
 	const struct tw_device *home; /* of the stream's address, which it prefers */
 	struct tw_device *device;
 	struct tw_addr next_hop;
-	int hop; /* what tw_neighbour_find() said of that */
+	int hop;  /* what tw_neighbour_find() said of that */
+	bool far; /* it is the gateway to every far host */
 };
 
 static uint64_t peer_of(const struct tickwire_datagram *datagram)
@@ -66,6 +69,8 @@ static int aim(struct tickwire_context *context, const struct tw_endpoint *endpo
 		mould->hop = tw_neighbour_find(context, route->device, mould->next_hop,
 					       plain->eth.destination);
 	}
+	mould->far = !tw_addr_is_any(route->gateway) &&
+		     tw_route_is_far(mould->routes->near, mould->routes->near_mask, to);
 	plain->ip.destination = to;
 	plain->udp.destination_port = peer->port;
 	return mould->hop == -EINPROGRESS ? 0 : mould->hop;
@@ -86,6 +91,7 @@ static int shape(struct mould *mould, uint32_t length)
 	plain->udp.length = tw_be16(sizeof(plain->udp) + length);
 	if (mould->device->offloads)
 		plain->udp.checksum = tw_sum_fold(pseudo);
+	mould->pseudo = pseudo;
 	mould->sum = pseudo + counted + plain->udp.source_port + plain->udp.destination_port;
 	mould->frame.length = HEADER_BYTES + length;
 	mould->frame.piece_count = !!length;
@@ -100,16 +106,48 @@ enum summing {
 
 #define SHAPE_AT offsetof(struct tickwire_outgoing, header_length)
 
-/* Fills frames for as long as the datagrams fit the mould, and returns how many. `summing` is a
- * constant. */
+/* The parts of the mould's frame that are in use, for registers. */
+struct stamp {
+	__m128i header[3];
+	__m128i shape;
+};
+
+TW_INLINE struct stamp stamp_of(const struct mould *mould)
+{
+	const __m128i *parts = (const void *)&mould->frame;
+
+	return (struct stamp){ { _mm_loadu_si128(parts), _mm_loadu_si128(parts + 1),
+				 _mm_loadu_si128(parts + 2) },
+			       _mm_loadu_si128(parts + SHAPE_AT / 16) };
+}
+
+TW_INLINE void press(struct tickwire_outgoing *frame, const struct stamp *stamp, void *data,
+		     size_t length)
+{
+	__m128i *to = (void *)frame;
+
+	_mm_storeu_si128(to, stamp->header[0]);
+	_mm_storeu_si128(to + 1, stamp->header[1]);
+	_mm_storeu_si128(to + 2, stamp->header[2]);
+	_mm_storeu_si128(to + SHAPE_AT / 16, stamp->shape);
+	frame->pieces[0] = (struct iovec){ data, length };
+}
+
+/* `summing` is a constant, here and below. */
+TW_INLINE uint16_t checksum(uint64_t sum_and_one, const void *data, size_t length,
+			    struct tw_sum_jump jump, enum summing summing)
+{
+	return tw_sum_finish_udp(summing == SHORT_SUM
+					 ? tw_sum_jump(sum_and_one, data, jump)
+					 : tw_sum_add(sum_and_one, tw_sum(data, length)));
+}
+
+/* Fills frames for as long as the datagrams fit the mould, and returns how many. */
 TW_INLINE uint32_t cast_alike(struct tickwire_outgoing *frame, const struct mould *mould,
 			      const struct tickwire_datagram *first, uint32_t count,
 			      enum summing summing)
 {
-	const __m128i *parts = (const void *)&mould->frame;
-	const __m128i header[3] = { _mm_loadu_si128(parts), _mm_loadu_si128(parts + 1),
-				    _mm_loadu_si128(parts + 2) };
-	const __m128i rest = _mm_loadu_si128(parts + SHAPE_AT / 16);
+	const struct stamp stamp = stamp_of(mould);
 	const struct tickwire_datagram *next = first, *end = first + count;
 	const uint64_t peer = peer_of(first), sum = mould->sum + 1;
 	const size_t length = first->length;
@@ -117,37 +155,74 @@ TW_INLINE uint32_t cast_alike(struct tickwire_outgoing *frame, const struct moul
 	void *data = first->data;
 
 	do {
-		__m128i *to = (void *)frame;
-
-		_mm_storeu_si128(to, header[0]);
-		_mm_storeu_si128(to + 1, header[1]);
-		_mm_storeu_si128(to + 2, header[2]);
-		_mm_storeu_si128(to + SHAPE_AT / 16, rest);
-		frame->pieces[0] = (struct iovec){ data, length };
+		press(frame, &stamp, data, length);
 		if (summing)
-			((struct tw_plain_frame *)frame->header)->udp.checksum = tw_sum_finish_udp(
-				summing == SHORT_SUM ? tw_sum_jump(sum, data, jump)
-						     : tw_sum_add(sum, tw_sum(data, length)));
+			((struct tw_plain_frame *)frame->header)->udp.checksum =
+				checksum(sum, data, length, jump, summing);
 		frame++;
 	} while (++next < end && peer_of(next) == peer && next->length == (uint32_t)length &&
 		 (data = next->data));
 	return next - first;
 }
 
+/* The same for datagrams to any far hosts, which all leave by one gateway. The first is such. */
+TW_INLINE uint32_t cast_far(struct tickwire_outgoing *frame, const struct mould *mould,
+			    const struct tickwire_datagram *first, uint32_t count,
+			    enum summing summing)
+{
+	const struct tw_plain_frame *model = (const void *)mould->frame.header;
+	const struct tickwire_datagram *next = first, *end = first + count;
+	const struct stamp stamp = stamp_of(mould);
+	const struct tw_addr near = mould->routes->near;
+	const __be32 near_mask = mould->routes->near_mask;
+	const uint64_t pseudo = mould->pseudo - model->ip.destination.v4;
+	const uint64_t sum =
+		mould->sum + 1 - model->ip.destination.v4 - model->udp.destination_port;
+	const size_t length = first->length;
+	const struct tw_sum_jump jump = tw_sum_plan(0, length);
+
+	do {
+		struct tw_plain_frame *plain = (void *)frame->header;
+		const struct tw_addr to = tw_addr_of(&next->peer);
+		const __be16 port = next->peer.port;
+		void *data = next->data;
+
+		press(frame++, &stamp, data, length);
+		plain->ip.destination = to;
+		plain->udp.destination_port = port;
+		plain->ip.checksum = tw_sum_finish(pseudo + to.v4 + TW_NATIVE_IP_SUM);
+		plain->udp.checksum =
+			summing ? checksum(sum + to.v4 + port, data, length, jump, summing)
+				: tw_sum_fold(pseudo + to.v4);
+	} while (++next < end && next->length == (uint32_t)length && next->data &&
+		 !next->peer.kind && next->peer.port &&
+		 tw_route_is_far(near, near_mask, tw_addr_of(&next->peer)));
+	return next - first;
+}
+
+TW_INLINE uint32_t cast_some(struct tickwire_outgoing *frames, const struct mould *mould,
+			     const struct tickwire_datagram *first, uint32_t count,
+			     enum summing summing)
+{
+	if (mould->far && count > 1 && peer_of(first + 1) != peer_of(first))
+		return cast_far(frames, mould, first, count, summing);
+	return cast_alike(frames, mould, first, count, summing);
+}
+
 static TW_AVX2 uint32_t cast_short(struct tickwire_outgoing *frames, const struct mould *mould,
 				   const struct tickwire_datagram *first, uint32_t count)
 {
-	return cast_alike(frames, mould, first, count, SHORT_SUM);
+	return cast_some(frames, mould, first, count, SHORT_SUM);
 }
 
 static uint32_t cast(struct tickwire_outgoing *frames, const struct mould *mould,
 		     const struct tickwire_datagram *first, uint32_t count)
 {
 	if (mould->device->offloads)
-		return cast_alike(frames, mould, first, count, NO_SUM);
+		return cast_some(frames, mould, first, count, NO_SUM);
 	if (tw_sum_can_jump(first->length) && tw_has_avx2())
 		return cast_short(frames, mould, first, count);
-	return cast_alike(frames, mould, first, count, ANY_SUM);
+	return cast_some(frames, mould, first, count, ANY_SUM);
 }
 
 struct progress {
@@ -205,14 +280,17 @@ static int send_all(struct tickwire_context *context, const struct tw_endpoint *
 		    const struct tickwire_datagram *datagrams, uint32_t count)
 {
 	struct progress progress = { 0 };
+	uint64_t aimed_at = 0;
 	struct mould mould;
 	int error = 0;
 
 	mould.home = tw_device_with(context, endpoint->tuple.local);
 	mould.device = NULL;
+	mould.routes = context->routes;
 	for (uint32_t at = 0; !error && at < count; at = progress.sent + progress.batched) {
-		if (!at || peer_of(&datagrams[at]) != peer_of(&datagrams[at - 1]))
+		if (!at || peer_of(&datagrams[at]) != aimed_at)
 			error = aim(context, endpoint, &datagrams[at].peer, &mould);
+		aimed_at = peer_of(&datagrams[at]);
 		error = error ?: send_some(context, &progress, &mould, &datagrams[at], count - at);
 	}
 	if (!offer(context, &progress))

@@ -9,6 +9,26 @@ static __be32 mask_of(unsigned int prefix)
 	return prefix ? tw_be32(~0U << (32 - prefix)) : 0;
 }
 
+static void widen_near(struct tw_routes *routes, struct tw_addr network, __be32 mask)
+{
+	uint32_t unlike = tw_be32(network.v4 ^ routes->near.v4);
+
+	routes->near_mask &= mask & mask_of(unlike ? __builtin_clz(unlike) : 32);
+}
+
+/* A device's own two addresses are near too, whether or not a route has them. */
+static void find_near(struct tw_routes *routes)
+{
+	routes->near = routes->list[0].device->address;
+	routes->near_mask = mask_of(32);
+	for (const struct tw_route *route = routes->list; route < routes->list + routes->count;
+	     route++) {
+		widen_near(routes, route->device->address, mask_of(route->device->prefix));
+		if (route->mask)
+			widen_near(routes, route->network, route->mask);
+	}
+}
+
 int tw_route_add(struct tickwire_context *context, struct tw_device *device, struct tw_addr network,
 		 unsigned int prefix, struct tw_addr gateway)
 {
@@ -33,6 +53,7 @@ int tw_route_add(struct tickwire_context *context, struct tw_device *device, str
 				   TW_MAX_ROUTES);
 	memmove(&routes->list[at + 1], &routes->list[at], (routes->count++ - at) * sizeof(route));
 	routes->list[at] = route;
+	find_near(routes);
 	return 0;
 }
 

@@ -17,6 +17,9 @@ struct tw_route {
 /* Longest prefix first, and otherwise in the order in which they came. */
 struct tw_routes {
 	uint32_t count;
+	/* The least network that holds all but the default routes. */
+	struct tw_addr near;
+	__be32 near_mask;
 	struct tw_route list[TW_MAX_ROUTES];
 };
 
@@ -36,6 +39,12 @@ static inline const struct tw_route *tw_route_find(const struct tickwire_context
 		    (!device || route->device == device))
 			return route;
 	return NULL;
+}
+
+/* If so, it is another host, and only default routes lead to it. */
+static inline bool tw_route_is_far(struct tw_addr near, __be32 near_mask, struct tw_addr to)
+{
+	return ((to.v4 ^ near.v4) & near_mask) && (uint8_t)to.v4 && !tw_is_odd_source(to);
 }
 
 static inline struct tw_addr tw_route_next_hop(const struct tw_route *route, struct tw_addr to)

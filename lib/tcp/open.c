@@ -67,6 +67,8 @@ static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 {
 	memset(tcp, 0, sizeof(*tcp));
 	tcp->delegated = config->delegated;
+	tcp->times_silence = config->times_silence;
+	tcp->thrifty = config->thrifty;
 	tcp->scaling = !config->unscaled;
 	tcp->sack = config->sack;
 	/* An engine's headers have neither options nor ECN bits. */
@@ -84,6 +86,10 @@ static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tcp->rtt.timeout = TW_TCP_RTO_INITIAL;
 	tw_rtt_sent(&tcp->rtt, tcp->snd_nxt, io->now);
 	tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, TW_TCP_RTO_INITIAL);
+	if (tcp->times_silence && tcp->user_timeout - 1 < TW_TCP_RTO_INITIAL / TW_TCP_MS(1)) {
+		tcp->waiting_since = io->now;
+		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, TW_TCP_MS(tcp->user_timeout));
+	}
 }
 
 static void take_options(struct tw_tcp *tcp, const struct tw_tcp_options *options)

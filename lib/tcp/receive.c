@@ -37,10 +37,23 @@ static struct text clip(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	return text;
 }
 
+static bool can_afford(const struct tw_tcp_io *io, uint32_t offset, uint32_t length)
+{
+	uint64_t start = io->rx->tail + offset, end = start + length;
+	uint32_t wanted = 0;
+
+	for (uint64_t at = start - start % TW_CHUNK_BYTES; at < end; at += TW_CHUNK_BYTES)
+		wanted += !io->rx->chunks[tw_stream_entry(at)];
+	return !wanted || tw_tcp_may_store(io->pool, wanted);
+}
+
 static bool store(const struct tw_tcp *tcp, const struct tw_tcp_io *io, const struct text *text)
 {
-	return !tw_stream_write(io->pool, io->rx, text->range.start - tcp->rcv_nxt, text->data,
-				text->range.end - text->range.start);
+	uint32_t offset = text->range.start - tcp->rcv_nxt;
+	uint32_t length = text->range.end - text->range.start;
+
+	return (!tcp->thrifty || can_afford(io, offset, length)) &&
+	       !tw_stream_write(io->pool, io->rx, offset, text->data, length);
 }
 
 /* Returns false if the data had to be dropped. */

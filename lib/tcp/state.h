@@ -214,6 +214,8 @@ struct tw_tcp {
 	bool was_established : 1;
 	bool send_grows : 1; /* the program has not chosen send_limit */
 	bool receive_grows : 1;
+	bool times_silence : 1;
+	bool thrifty : 1;
 	bool lending : 1;		/* a writer has been given room beyond the tail of `tx` */
 	uint8_t probes;			/* since the peer's window shut */
 	__be16 wide_field;		/* window_field, with nothing stored */

@@ -61,6 +61,10 @@ struct tw_tcp_config {
 	bool sack;
 	bool unscaled; /* neither offer window scaling nor agree to it */
 	bool ecn;      /* ask for it when connecting, or agree to it when accepting */
+	/* user_timeout measures silence alone: a shut window may last, and the first SYN may not.
+	 */
+	bool times_silence;
+	bool thrifty; /* receiving keeps to tw_tcp_may_store() */
 };
 
 /* Opening. Connect and accept overwrite *tcp, which must be closed. */
@@ -110,6 +114,15 @@ void tw_tcp_reconfigure(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 			const struct tw_tcp_config *config);
 
 /* Receiving. */
+
+/*
+ * A relay can empty a receive stream only into a send stream, so it is stuck for good once receive
+ * streams have every chunk. Whether they may take `count` more, and leave a sixteenth of the pool.
+ */
+static inline bool tw_tcp_may_store(const struct tw_pool *pool, uint32_t count)
+{
+	return tw_pool_used(pool) + count + pool->chunks / 16 < pool->chunks;
+}
 
 /*
  * Takes a parsed segment; only resets, SYN-ACKs and the ACKs around a hole or of a duplicate are
@@ -269,6 +282,13 @@ static inline bool tw_tcp_is_plain_ack(const struct tw_tcp *tcp, const struct tw
 
 /* Sends FIN after the queued data. In SYN-SENT it gives up, with no error. */
 void tw_tcp_shutdown(struct tw_tcp *tcp, const struct tw_tcp_io *io);
+
+/* In SYN-SENT: the handshake goes on, and only then does a shutdown or a close take effect. */
+static inline void tw_tcp_end_later(struct tw_tcp *tcp, bool closing)
+{
+	tcp->fin_queued = true;
+	tcp->orphan = tcp->deaf = closing;
+}
 
 /* After tw_tcp_shutdown(), if the reading side is shut too: more data resets the connection. */
 static inline void tw_tcp_refuse_data(struct tw_tcp *tcp)

@@ -43,10 +43,20 @@ static bool has_waited_enough(const struct tw_tcp *tcp, const struct tw_tcp_io *
 	return io->now >= user_deadline(tcp) || (counted && tcp->retries >= retry_limit(tcp));
 }
 
+static bool spares_shut_window(const struct tw_tcp *tcp)
+{
+	return tcp->times_silence && tcp->user_timeout && tw_tcp_synchronized(tcp) && !tcp->snd_wnd;
+}
+
 /* Starts a timer again for a retry, but to expire no later than the user time-out. */
 static void retry_after(struct tw_tcp *tcp, const struct tw_tcp_io *io, enum tw_tcp_timer timer,
 			uint32_t delay)
 {
+	/* Silence counts from the second probe in a row, and then they come quickly again. */
+	if (spares_shut_window(tcp) && !tcp->retries)
+		tcp->waiting_since = io->now + delay;
+	else if (spares_shut_window(tcp))
+		delay = tw_rtt_backed_off(&tcp->rtt, tcp->retries - 1);
 	tw_tcp_start(tcp, io, timer, delay);
 	if (tcp->timers[timer] > user_deadline(tcp))
 		tcp->timers[timer] = user_deadline(tcp);
@@ -88,6 +98,9 @@ static void ask_about_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 /* RFC 6298 5.4 to 5.6 */
 static void retransmit_expired(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
+	/* What goes into a shut window is its probe, and the last was answered. */
+	if (spares_shut_window(tcp) && !tcp->retries)
+		tcp->waiting_since = io->now;
 	tw_tcp_note_waiting(tcp, io->now - tw_rtt_timeout(&tcp->rtt));
 	if (gives_up(tcp, io))
 		return;
@@ -117,7 +130,7 @@ static void probe_expired(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 		return;
 	}
 	/* An engine may have nothing to send, and then only silence counts against the peer. */
-	if (!tw_tcp_unsent(tcp) && !tcp->retries)
+	if ((spares_shut_window(tcp) || !tw_tcp_unsent(tcp)) && !tcp->retries)
 		tcp->waiting_since = 0;
 	tw_tcp_note_waiting(tcp, io->now);
 	if (gives_up(tcp, io))

@@ -199,6 +199,20 @@ TEST(a_mended_connection_resends_what_is_in_flight)
 	expect(PSH | ACK, .seq = 1, .ack = 1, .len = 10);
 }
 
+TEST(an_end_can_wait_for_the_handshake)
+{
+	tw_tcp_connect(&tcp, &io, &config);
+	expect(SYN, .mss = MSS, .scale = 6);
+	send_bytes(10);
+	tw_tcp_end_later(&tcp, true);
+	assert_int_equal(tw_tcp_write(&tcp, &io, "x", 1), -EPIPE);
+	inject(SYN | ACK, .ack = 1, .mss = MSS);
+	expect(ACK | PSH | FIN, .seq = 1, .ack = 1, .len = 10);
+	inject(ACK, .seq = 1, .ack = 12);
+	expire_after(SECONDS(60));
+	expect(ACK | RST, .seq = 12, .ack = 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -216,6 +230,7 @@ int main(void)
 		SCRIPT(a_shut_window_cannot_keep_an_orphan),
 		SCRIPT(abort_resets_and_keeps_what_arrived),
 		SCRIPT(a_mended_connection_resends_what_is_in_flight),
+		SCRIPT(an_end_can_wait_for_the_handshake),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

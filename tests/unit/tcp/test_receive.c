@@ -268,6 +268,23 @@ TEST(prompt_answers_end_quick_acks_and_the_option_restores_them)
 	expect_quick_acks(3, 2);
 }
 
+TEST(a_thrifty_receiver_leaves_chunks_for_sending)
+{
+	config.thrifty = true;
+	establish(0);
+	pool.chunks = 32;
+	pool.state->high_water = 28;
+	inject(ACK, .seq = 1, .ack = 1, .len = 1000);
+	inject(ACK, .seq = 1001, .ack = 1, .len = TW_CHUNK_BYTES - 1000);
+	discard_output();
+	inject(ACK, .seq = TW_CHUNK_BYTES + 1, .ack = 1, .len = 1);
+	expect_unread(TW_CHUNK_BYTES);
+	assert_int_equal(counters.drop_no_memory, 1);
+	assert_int_equal(tw_tcp_write(&tcp, &io, next_bytes(40000), 40000), 2 * TW_CHUNK_BYTES);
+	while (pool.state->free_count < 28)
+		tw_pool_give(&pool, pool.state->free_count + 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -288,6 +305,7 @@ int main(void)
 		SCRIPT(segments_outside_the_window_are_answered),
 		SCRIPT(acks_are_quick_after_a_start_a_pause_and_a_loss),
 		SCRIPT(prompt_answers_end_quick_acks_and_the_option_restores_them),
+		SCRIPT(a_thrifty_receiver_leaves_chunks_for_sending),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -227,6 +227,49 @@ TEST(msg_more_holds_a_short_segment_until_a_write_without_it)
 	expect(ACK | PSH, .seq = 1206, .ack = 1, .len = 5);
 }
 
+static void time_silence(int peer_window)
+{
+	config.times_silence = true;
+	config.user_timeout = 1000;
+	establish(peer_window);
+}
+
+static void next_probe(void)
+{
+	expire_after(tw_tcp_deadline(&tcp) - io.now);
+	assert_int_equal(discard_output(), 1);
+}
+
+static void probe_until_silence(void)
+{
+	for (int i = 0; i < 20; i++) {
+		next_probe();
+		if (i % 2)
+			inject(ACK, .seq = 1, .ack = 1, .win = SHUT);
+	}
+	expect_state("ESTABLISHED");
+	for (int i = 0; i < 4; i++)
+		next_probe();
+	expire_after(SECONDS(1) - 3 * RTO);
+	assert_int_equal(tw_tcp_error(&tcp), ETIMEDOUT);
+}
+
+TEST(a_time_out_on_silence_spares_a_shut_window_and_a_lost_probe)
+{
+	time_silence(SHUT);
+	send_bytes(10);
+	probe_until_silence();
+}
+
+TEST(and_a_window_that_shut_on_bytes_in_flight)
+{
+	time_silence(0);
+	send_bytes(10);
+	expect(ACK | PSH, .seq = 1, .ack = 1, .len = 10);
+	inject(ACK, .seq = 1, .ack = 1, .win = SHUT);
+	probe_until_silence();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -247,6 +290,8 @@ int main(void)
 		SCRIPT(a_write_takes_what_the_pool_has),
 		SCRIPT(a_lower_mtu_resends_at_once),
 		SCRIPT(msg_more_holds_a_short_segment_until_a_write_without_it),
+		SCRIPT(a_time_out_on_silence_spares_a_shut_window_and_a_lost_probe),
+		SCRIPT(and_a_window_that_shut_on_bytes_in_flight),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

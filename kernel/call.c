@@ -78,7 +78,7 @@ static int tw_call_stray(struct tw_stack *stack, struct tw_port *port, u32 bytes
 	barrier();
 	if (tw_flow_of(head, min_t(u32, bytes, sizeof(head)), &tuple) != TW_PROTO_TCP)
 		return -EINVAL;
-	return tw_flows_has_connection(port, tw_frame_vlan(head), &tuple)
+	return tw_flows_has_taker(stack, port, tw_frame_vlan(head), &tuple)
 		       ? 0
 		       : tw_rx_inject(port, frame, bytes);
 }

@@ -44,14 +44,38 @@ static bool tw_claims_alike(const struct tw_claim *a, const struct tw_claim *b)
 	       READ_ONCE(a->ep->options.only_vlan) == READ_ONCE(b->ep->options.only_vlan);
 }
 
+/* Listeners of different stacks settle a SYN by their shares, or else by TW_CALL_RESERVE. */
+static bool tw_claims_coexist(const struct tw_claim *a, const struct tw_claim *b)
+{
+	if (a->protocol != TW_PROTO_TCP)
+		return false;
+	if (tw_addr_equal(a->tuple.local, b->tuple.local))
+		return tw_claims_alike(a, b);
+	return READ_ONCE(a->ep->options.flags) & READ_ONCE(b->ep->options.flags) &
+	       TW_OPTION_REUSEPORT;
+}
+
+/* Whether `claim` is a wildcard, and another stack listens on the address `local` itself. */
+static bool tw_claim_outranked(const struct tw_claim *claim, struct tw_addr local)
+{
+	const struct tw_claim *other;
+
+	if (!tw_addr_is_any(claim->tuple.local))
+		return false;
+	hlist_for_each_entry(other, tw_port_bucket(claim->tuple.local_port), link)
+		if (tw_addr_equal(other->tuple.local, local) && tw_claims_overlap(claim, other) &&
+		    other->ep->stack != claim->ep->stack)
+			return true;
+	return false;
+}
+
 /* One stack can tell its own sockets apart, unless they are bound alike. */
 static bool tw_claim_contested(const struct tw_claim *claim)
 {
 	const struct tw_claim *other;
 
 	hlist_for_each_entry(other, tw_port_bucket(claim->tuple.local_port), link) {
-		if (!tw_claims_overlap(claim, other) ||
-		    (claim->protocol == TW_PROTO_TCP && tw_claims_alike(other, claim)))
+		if (!tw_claims_overlap(claim, other) || tw_claims_coexist(claim, other))
 			continue;
 		if (claim->ep->stack != other->ep->stack ||
 		    tw_tuple_equal(&claim->tuple, &other->tuple))
@@ -110,7 +134,8 @@ static void tw_wishes_of(struct tw_wishes *wishes, const struct tw_claim *claim,
 	for (u32 i = 0; i < count; i++) {
 		struct tw_addr local = board->addresses[i].addr;
 
-		if (tw_addrs_overlap(claim->tuple.local, local))
+		if (tw_addrs_overlap(claim->tuple.local, local) &&
+		    !tw_claim_outranked(claim, local))
 			tw_wishes_add(wishes, claim, local);
 	}
 }
@@ -275,7 +300,7 @@ int tw_flows_reserve(struct tw_endpoint *listener, u32 slot, const struct tw_tup
 	struct tw_claim *claim;
 	int err;
 
-	if (listener->kind != TW_KIND_LISTENER || listener->closed || slot >= TW_MAX_SOCKETS ||
+	if (listener->kind != TW_KIND_LISTENER || !listener->claim || slot >= TW_MAX_SOCKETS ||
 	    !tw_listener_hears(listener, tuple))
 		return -EINVAL;
 	tw_flows_unreserve(listener->stack, slot);
@@ -285,8 +310,10 @@ int tw_flows_reserve(struct tw_endpoint *listener, u32 slot, const struct tw_tup
 	claim->tuple = *tuple;
 	claim->connection = true;
 	mutex_lock(&tw_flows_lock);
-	err = tw_claim_taken(claim) ? -EEXIST
-				    : xa_insert(reservations, slot, claim, GFP_KERNEL_ACCOUNT);
+	if (tw_claim_taken(claim) || tw_claim_outranked(listener->claim, tuple->local))
+		err = -EEXIST;
+	else
+		err = xa_insert(reservations, slot, claim, GFP_KERNEL_ACCOUNT);
 	if (!err) {
 		WRITE_ONCE(tw_claim_count, tw_claim_count + 1);
 		hlist_add_head_rcu(&claim->link, tw_claim_bucket(claim));

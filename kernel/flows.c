@@ -160,14 +160,18 @@ enum tw_verdict tw_flows_offer(struct tw_port *port, const struct tw_frame *fram
 	return tw_backlog_offer(ep, port, frame, reflected) ? TW_CLAIMED : TW_OVERWRITTEN;
 }
 
-bool tw_flows_has_connection(const struct tw_port *port, u16 vlan, const struct tw_tuple *tuple)
+/* Whether the driver gives such a segment to a connection, or to a listener of another stack. */
+bool tw_flows_has_taker(const struct tw_stack *stack, const struct tw_port *port, u16 vlan,
+			const struct tw_tuple *tuple)
 {
-	bool claimed;
+	const struct tw_endpoint *listener;
+	bool taken;
 
 	rcu_read_lock();
-	claimed = tw_match_connection(port, vlan, tuple);
+	listener = tw_match_port(port, vlan, TW_PROTO_TCP, tuple);
+	taken = (listener && listener->stack != stack) || tw_match_connection(port, vlan, tuple);
 	rcu_read_unlock();
-	return claimed;
+	return taken;
 }
 
 /* Under RCU. Whether the stack behind `sk` takes a group's frame from the ring. */

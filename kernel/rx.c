@@ -278,7 +278,8 @@ static int tw_rx_follow_lane(struct tw_port *port, struct tw_lane *lane, int bud
 	for (work = 0; work < budget; work++) {
 		u64 read = READ_ONCE(*cursor);
 
-		if (read > lane->follower.position)
+		/* Signed, or a cursor near the top could bring the driver back to it for ever. */
+		if ((s64)(read - lane->follower.position) > 0)
 			tw_rx_move_to(&lane->follower, read);
 		if (!tw_rx_step(port, &lane->follower, &frame))
 			break;
@@ -297,8 +298,7 @@ static void tw_rx_await_lanes(struct tw_rx *rx)
 		      HRTIMER_MODE_ABS);
 }
 
-/* Each ring has the whole budget, so that none can starve another. Returns the most that one took.
- */
+/* Each ring has the whole budget, so that none starves another. Returns the most that one took. */
 static int tw_rx_follow_lanes(struct tw_port *port, int budget)
 {
 	struct tw_lane *lane;

@@ -78,8 +78,9 @@ struct tw_stack {
 
 	struct tw_lane *lanes;	/* one for each port; NULL until it first wishes for a ring */
 	u32 own_rings, steered; /* as last published */
-	struct list_head
-		listeners; /* their claims; the flow table's mutex guards this and the next */
+
+	/* Guarded by the flow table's mutex. */
+	struct list_head listeners; /* their claims */
 	u32 unsteerable;
 
 	spinlock_t look_lock;
@@ -245,7 +246,8 @@ int tw_flows_init(void);
 void tw_flows_exit(void);
 bool tw_flows_any(void);
 enum tw_verdict tw_flows_offer(struct tw_port *port, const struct tw_frame *frame, bool reflected);
-bool tw_flows_has_connection(const struct tw_port *port, u16 vlan, const struct tw_tuple *tuple);
+bool tw_flows_has_taker(const struct tw_stack *stack, const struct tw_port *port, u16 vlan,
+			const struct tw_tuple *tuple);
 bool tw_flows_group_covered(const struct sock *sk, const struct tw_port *port, u16 vlan,
 			    const struct tw_tuple *tuple);
 

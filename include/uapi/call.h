@@ -48,7 +48,8 @@ enum tw_call_op {
 	/*
 	 * Claims `tuple` for the listener `socket`, until its child in slot `child` is accepted or
 	 * finished with. EEXIST if it is claimed already. So a connection stays with the listener
-	 * that answered it, whoever joins or leaves its SO_REUSEPORT group.
+	 * that answered it, whoever joins or leaves its SO_REUSEPORT group. EEXIST too for a
+	 * wildcard, if another stack listens on the tuple's own address.
 	 */
 	TW_CALL_RESERVE,
 	/* Puts `report` on the error queue of `socket`. */
@@ -67,7 +68,7 @@ enum tw_call_op {
 	/*
 	 * The TCP frame of `bytes` in scratch, without FCS, came to a listener on `port` and
 	 * belongs to none of its connections. Linux gets it, unless some stack has claimed the
-	 * whole tuple.
+	 * whole tuple, or it is for another stack's listener.
 	 */
 	TW_CALL_STRAY,
 	/*

@@ -49,6 +49,12 @@ static bool may_use_card(struct tw_name name)
 	return name.family && ntohl(name.addr.v4) >> 24 != IN_LOOPBACKNET;
 }
 
+/* Nor should one that only uses IPv6, whose wildcard has the same name as IPv4's. */
+static bool is_ipv6_only(int fd, struct tw_name name)
+{
+	return name.family == AF_INET6 && option_at(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 1;
+}
+
 static void enter(int fd, struct tw_handle handle, bool was_new)
 {
 	tw_fd_set_socket(fd, handle);
@@ -97,7 +103,8 @@ static bool bound_for_card(int fd, int protocol, struct tw_name *name)
 	if (tw_syscall(SYS_getsockname, fd, (long)&local, (long)&bytes))
 		return false;
 	*name = tw_name_read(&local, tw_min(bytes, (socklen_t)sizeof(local)), true);
-	return may_use_card(*name) && name->port && is_of(fd, protocol) && !tw_fd_identify(fd).sock;
+	return may_use_card(*name) && name->port && is_of(fd, protocol) &&
+	       !is_ipv6_only(fd, *name) && !tw_fd_identify(fd).sock;
 }
 
 static void adopt_by_local_name(int fd, int protocol, enum tw_adopt_op op)

@@ -102,8 +102,11 @@ static bool redeem(struct tw_sock *listener, const struct tw_packet *packet)
 	    !tw_tcp_check_cookie(&stack->key, &packet->tuple, stack->now, &packet->tcp, &syn))
 		return false;
 	child = conceive(listener, packet, true);
-	if (child && reserve(listener, child))
-		tw_conn_redeem(child, &syn, packet);
+	if (!child)
+		return true;
+	if (!reserve(listener, child))
+		return false;
+	tw_conn_redeem(child, &syn, packet);
 	return true;
 }
 

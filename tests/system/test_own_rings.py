@@ -42,11 +42,12 @@ def frames_taken(stack):
 
 
 class Group:
-    def __init__(self, guest):
-        self.guest, self.port = guest, guest.unused_port()
+    def __init__(self, guest, address="0.0.0.0"):
+        self.guest, self.address, self.port = guest, address, guest.unused_port()
 
     def start(self, shape, names, **env):
-        server = self.guest.spawn(f"tickwire run shards {shape} {self.port} {names}", env=env)
+        command = f"tickwire run shards {shape} {self.port} {names} {GUEST}"
+        server = self.guest.spawn(command, env=env)
         for _ in names:
             server.expect("ready")
         return server
@@ -57,7 +58,7 @@ class Group:
             stack
             for stack in stacks(self.guest)
             if any(
-                (sock["state"], sock["local"]) == ("LISTEN", f"0.0.0.0:{self.port}")
+                (sock["state"], sock["local"]) == ("LISTEN", f"{self.address}:{self.port}")
                 for sock in stack["sockets"]
             )
         ]
@@ -192,6 +193,64 @@ def test_listeners_that_are_waited_on_together_keep_one_stack(guest, shape, name
     assert sum(sock["local"].endswith(f":{group.port}") for sock in stack["sockets"]) == len(names)
     group.check(names)
     assert linux.carried() == {}
+
+
+@one_kernel
+def test_ipv6_listeners_cost_no_stack(guest):
+    group = Group(guest)
+    group.start("dual", "ab")
+    (pid,) = {stack["pid"] for stack in group.steered(2)}
+    assert sum(stack["pid"] == pid for stack in stacks(guest)) == 2
+
+
+@one_kernel
+@pytest.mark.parametrize("names", ["abC", "abCD", "CDab"])
+def test_an_address_outranks_the_wildcard_of_other_stacks(guest, names):
+    linux, group = LinuxWatch(guest), Group(guest, GUEST)
+    exact = "".join(filter(str.isupper, names))
+    # A spinning worker sees a SYN on the main ring before the driver does.
+    group.start("master", names, TICKWIRE_SPIN_US="100000")
+    if len(exact) > 1:
+        group.steered(len(exact))
+    callers = [group.call() for _ in range(12)]
+    assert {name for name, _ in callers} <= set(exact)
+    for _, sock in callers:
+        check_echo(sock, 0, 1)
+    group.check(exact)
+    assert linux.carried() == {}
+
+
+@one_kernel
+def test_a_wildcard_serves_an_address_once_its_own_listeners_have_gone(guest):
+    linux, group = LinuxWatch(guest), Group(guest)
+    group.start("threads", "ab")
+    group.steered(2)
+    held = group.call_all("ab")
+    exact = group.start("threads", "C")
+    group.check("C")
+    for sock in held.values():
+        check_echo(sock, 0, 5000)
+    exact.kill()
+    group.steered(2)
+    group.check("ab")
+    assert linux.carried() == {}
+
+
+@one_kernel
+def test_a_false_cursor_does_not_keep_the_driver_busy(guest):
+    group = Group(guest)
+    server = group.start("children", "ab")
+    group.steered(2)
+    clients = group.call_all("ab")
+    clients["a"].sendall(b"?")
+    server.expect("damaged")
+    before = driver_counters(guest)
+    check_echo(clients["b"], 0, 20_000)
+    after = driver_counters(guest)
+    for fault in ("rx_lapped", "rx_bad_length", "rx_aborted"):
+        assert after[fault] == before[fault]
+    keepers = " ".join(str(stack["keeper_pid"]) for stack in group.members())
+    guest.run(f"kill -KILL {keepers}")
 
 
 def test_a_sleeping_worker_is_woken_without_its_keeper_or_an_interrupt(guest):

@@ -176,7 +176,8 @@ void tw_stream_trim(const struct tw_pool *pool, struct tw_stream *stream, bool s
 
 void tw_stream_clear(const struct tw_pool *pool, struct tw_stream *stream)
 {
-	__atomic_store_n(&stream->head, stream->tail, __ATOMIC_SEQ_CST);
+	if (tw_stream_head(stream) != stream->tail)
+		__atomic_store_n(&stream->head, stream->tail, __ATOMIC_SEQ_CST);
 	tw_stream_trim(pool, stream, false);
 }
 

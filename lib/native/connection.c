@@ -59,26 +59,19 @@ static uint8_t milestones(const struct tw_tcp *tcp)
 	       (tw_tcp_error(tcp) ? TICKWIRE_FAILED : 0);
 }
 
-/* Returns the request whose fate this has decided, or 0. */
-static tickwire_stream reach(struct tickwire_context *context, struct tw_endpoint *endpoint,
+TW_INLINE void reach(struct tickwire_context *context, struct tw_endpoint *endpoint,
 			     uint8_t news)
 {
-	tickwire_stream request = endpoint->parent;
-
 	endpoint->told |= news;
 	endpoint->error = tw_tcp_error(&endpoint->body->tcp);
 	if (endpoint->embryo) {
-		request = 0;
 		if (news & TICKWIRE_CONNECTED)
 			tw_listener_welcome(context, endpoint);
 		news &= ~TICKWIRE_CONNECTED;
-	} else {
-		endpoint->parent = 0;
 	}
 	if (endpoint->ending)
 		tw_endpoint_defer(context, endpoint);
 	tw_endpoint_announce(context, endpoint, news);
-	return request;
 }
 
 static TW_APART uint64_t feed_starved(struct tickwire_context *context,
@@ -98,7 +91,7 @@ static bool is_abandoned(const struct tw_endpoint *endpoint)
 	return !endpoint->handle && !endpoint->waiting;
 }
 
-static void bury(struct tickwire_context *context, struct tw_endpoint *endpoint)
+static TW_APART void bury(struct tickwire_context *context, struct tw_endpoint *endpoint)
 {
 	/* Frames that wait may point into the chunks that it has just given back. */
 	if (tw_tcp_error(&endpoint->body->tcp))
@@ -145,17 +138,26 @@ static TW_APART void follow_state(struct tickwire_context *context, struct tw_en
 {
 	const struct tw_tcp *tcp = &endpoint->body->tcp;
 	uint8_t news = milestones(tcp) & ~endpoint->told;
-	tickwire_stream request = news ? reach(context, endpoint, news) : 0;
-	struct tw_outcome outcome;
 
+	if (news)
+		reach(context, endpoint, news);
 	endpoint->state = tw_tcp_state(tcp);
-	if (tw_unlikely(request))
-		outcome = tw_request_outcome(tcp);
 	if (endpoint->state == TW_TCP_CLOSED)
 		bury(context, endpoint);
 	else
 		go_on(context, endpoint);
-	if (tw_unlikely(request))
+}
+
+/* A connection on behalf of a request decides that request's fate at its first milestone. */
+static TW_APART void follow_for_request(struct tickwire_context *context, struct tw_endpoint *endpoint)
+{
+	const struct tw_outcome outcome = tw_request_outcome(&endpoint->body->tcp);
+	tickwire_stream request = milestones(&endpoint->body->tcp) ? endpoint->parent : 0;
+
+	if (request)
+		endpoint->parent = 0;
+	follow_state(context, endpoint);
+	if (request)
 		tw_request_settle(context, request, &outcome);
 }
 
@@ -163,10 +165,12 @@ void tw_connection_update(struct tickwire_context *context, struct tw_endpoint *
 {
 	enum tw_tcp_state state = tw_tcp_state(&endpoint->body->tcp);
 
-	if (state != endpoint->state || state == TW_TCP_CLOSED)
-		follow_state(context, endpoint);
-	else
+	if (state == endpoint->state && state != TW_TCP_CLOSED)
 		go_on(context, endpoint);
+	else if (tw_unlikely(endpoint->parent && !endpoint->embryo))
+		follow_for_request(context, endpoint);
+	else
+		follow_state(context, endpoint);
 }
 
 bool tw_connection_input(struct tickwire_context *context, struct tw_endpoint *endpoint,

@@ -78,12 +78,12 @@ TW_INLINE struct tw_plain_frame *copy_headers(struct tickwire_outgoing *frame,
 	return (void *)frame->header;
 }
 
-TW_INLINE uint32_t put_options(uint8_t *to, const struct tw_tcp_options *options, uint64_t *sum)
+TW_INLINE uint32_t put_options(uint8_t *to, const struct tw_tcp_options *options, bool usual, uint64_t *sum)
 {
 	struct tw_tcp_stamps stamps;
 	uint32_t bytes;
 
-	if (options->present != TW_TCP_HAS_TIMESTAMPS || options->block_count) {
+	if (!usual && (options->present != TW_TCP_HAS_TIMESTAMPS || options->block_count)) {
 		bytes = tw_build_options(to, options);
 		/* In words as they were stored, which the processor can forward. */
 		*sum = 0;
@@ -98,13 +98,14 @@ TW_INLINE uint32_t put_options(uint8_t *to, const struct tw_tcp_options *options
 	return sizeof(stamps);
 }
 
-TW_INLINE void build(struct tickwire_outgoing *frame, const struct tw_endpoint *endpoint,
-		     const struct tw_segment *segment)
+/* Returns the headers' sum. A `usual` segment has timestamps alone, and at most one span. */
+TW_INLINE uint64_t build(struct tickwire_outgoing *frame, const struct tw_endpoint *endpoint,
+		     const struct tw_segment *segment, bool usual)
 {
 	struct tw_plain_frame *plain = copy_headers(frame, endpoint);
 	uint64_t sum;
 	uint32_t header_bytes =
-		sizeof(plain->tcp) + put_options((uint8_t *)(plain + 1), &segment->options, &sum);
+		sizeof(plain->tcp) + put_options((uint8_t *)(plain + 1), &segment->options, usual, &sum);
 	const struct tw_segment_fields fields = { tw_be32(segment->seq), tw_be32(segment->ack),
 						  TW_TCP_OFFSET_FLAGS(header_bytes, segment->flags),
 						  tw_be16(segment->window) };
@@ -112,13 +113,13 @@ TW_INLINE void build(struct tickwire_outgoing *frame, const struct tw_endpoint *
 	sum += tw_segment_fill(plain, endpoint, fields, header_bytes + segment->length);
 	tw_frame_shape(frame, TW_PLAIN_TRANSPORT + header_bytes, segment->payload[0].data,
 		       segment->length);
-	if (tw_unlikely(segment->payload[1].length)) {
+	if (!usual && segment->payload[1].length) {
 		frame->pieces[0].iov_len = segment->payload[0].length;
 		frame->pieces[frame->piece_count++] =
 			(struct iovec){ (void *)segment->payload[1].data,
 					segment->payload[1].length };
 	}
-	finish(frame, endpoint, sum);
+	return sum;
 }
 
 static uint32_t payload_of(const struct tickwire_outgoing *frame)
@@ -184,9 +185,8 @@ static TW_COLD void set_aside(struct tickwire_context *context, const struct tw_
 		context->counters.drop_unresolved++;
 }
 
-void tw_segment_emit(void *data, const struct tw_segment *segment)
+static TW_APART void emit_any(struct tickwire_context *context, const struct tw_segment *segment)
 {
-	struct tickwire_context *context = data;
 	struct tw_endpoint *endpoint = context->current;
 	struct tw_device *device = endpoint->device;
 	int error = endpoint->hop_version == context->hop_version
@@ -194,12 +194,41 @@ void tw_segment_emit(void *data, const struct tw_segment *segment)
 			    : tw_segment_route(context, endpoint);
 	struct tickwire_outgoing *frame = tw_frame_begin(context, device);
 
-	build(frame, endpoint, segment);
+	finish(frame, endpoint, build(frame, endpoint, segment, false));
 	if (tw_unlikely(error))
 		set_aside(context, endpoint, frame, error);
 	else if (!(device->offloads & TICKWIRE_TX_SEGMENTS) || !device->count ||
 		 !join(frame - 1, frame, endpoint))
 		tw_frame_add(context, device);
+}
+
+static TW_APART void finish_apart(struct tickwire_outgoing *frame, const struct tw_endpoint *endpoint,
+		      uint64_t sum)
+{
+	finish(frame, endpoint, sum);
+}
+
+/* The usual segment needs no call until its payload is summed. */
+void tw_segment_emit(void *data, const struct tw_segment *segment)
+{
+	struct tickwire_context *context = data;
+	const struct tw_endpoint *endpoint = context->current;
+	struct tw_device *device = endpoint->device;
+	struct tickwire_outgoing *frame = &device->batch[device->count];
+	uint64_t sum;
+
+	if (segment->options.present != TW_TCP_HAS_TIMESTAMPS || segment->options.block_count ||
+	    segment->payload[1].length || endpoint->hop_version != context->hop_version ||
+	    device->count == TICKWIRE_BURST || (device->offloads & TICKWIRE_TX_SEGMENTS)) {
+		emit_any(context, segment);
+		return;
+	}
+	tw_frame_add(context, device);
+	sum = build(frame, endpoint, segment, true);
+	if (segment->length || device->offloads)
+		finish_apart(frame, endpoint, sum);
+	else
+		((struct tw_plain_frame *)frame->header)->tcp.checksum = tw_sum_finish(sum);
 }
 
 void tw_segment_emit_fast(struct tickwire_context *context, const struct tw_endpoint *endpoint,

@@ -46,9 +46,12 @@ INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack
 		tw_sack_input(tcp, io, acked, echo, segment);
 	else
 		restart = advance_without_sack(tcp, io, acked, echo);
-	if (ack == tcp->snd_nxt) /* RFC 6298 5.2, 5.3 */
+	if (ack == tcp->snd_nxt) { /* RFC 6298 5.2, 5.3 */
 		tw_tcp_stop(tcp, TW_TCP_TIMER_RETRANSMIT);
-	else if (restart)
+		tw_tcp_stop(tcp, TW_TCP_TIMER_LOSS);
+		return;
+	}
+	if (restart)
 		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, tw_rtt_timeout(&tcp->rtt));
 	if (tcp->sack)
 		tw_rack_plan_probe(tcp, io);

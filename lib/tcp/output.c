@@ -30,18 +30,15 @@ static void attach_payload(const struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	}
 }
 
-static struct tw_segment make_segment(const struct tw_tcp *tcp, const struct tw_tcp_io *io,
-				      uint32_t seq)
+static void make_segment(const struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq,
+			 struct tw_segment *segment)
 {
-	struct tw_segment segment = {
-		.seq = seq,
-		.ack = tcp->rcv_nxt,
-		.window = tw_be16(tcp->window_field),
-		.flags = TW_TCP_ACK | (tcp->ece_due ? TW_TCP_ECE : 0),
-	};
-
-	tw_tcp_stamp(tcp, io, &segment.options);
-	return segment;
+	tw_segment_clear(segment);
+	segment->seq = seq;
+	segment->ack = tcp->rcv_nxt;
+	segment->window = tw_be16(tcp->window_field);
+	segment->flags = TW_TCP_ACK | (tcp->ece_due ? TW_TCP_ECE : 0);
+	tw_tcp_stamp(tcp, io, &segment->options);
 }
 
 /* SACK blocks go only where the payload leaves room: each change has had an ACK of its own. */
@@ -57,8 +54,9 @@ static void send_segment(struct tw_tcp *tcp, const struct tw_tcp_io *io, struct 
 static void send_data(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq, uint32_t length,
 		      bool fin, bool is_new)
 {
-	struct tw_segment segment = make_segment(tcp, io, seq);
+	struct tw_segment segment;
 
+	make_segment(tcp, io, seq, &segment);
 	segment.length = length;
 	if (fin)
 		segment.flags |= TW_TCP_FIN;
@@ -84,8 +82,9 @@ uint32_t tw_tcp_empty_seq(const struct tw_tcp *tcp)
 void tw_tcp_send_dsack(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		       struct tw_seq_range duplicate)
 {
-	struct tw_segment segment = make_segment(tcp, io, tw_tcp_empty_seq(tcp));
+	struct tw_segment segment;
 
+	make_segment(tcp, io, tw_tcp_empty_seq(tcp), &segment);
 	if (duplicate.start != duplicate.end) {
 		io->counters->dsacks_out++;
 		segment.options.blocks[segment.options.block_count++] = duplicate;
@@ -101,8 +100,9 @@ void tw_tcp_send_ack(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 /* An old sequence number draws an ACK with the current window, and needs no data of ours. */
 void tw_tcp_send_probe(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
-	struct tw_segment probe = make_segment(tcp, io, tcp->snd_una - 1);
+	struct tw_segment probe;
 
+	make_segment(tcp, io, tcp->snd_una - 1, &probe);
 	/* The peer discards it unread, so whatever it is owed is owed still. */
 	tw_tcp_promise(tcp);
 	tw_tcp_emit(io, &probe);
@@ -219,7 +219,7 @@ void tw_tcp_output(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool overdue)
 		tw_tcp_age_path(tcp, io);
 	if (tcp->recovery.phase != TW_TCP_PHASE_OPEN)
 		tw_recovery_resend(tcp, io);
-	while (send_next(tcp, io, next_length(tcp, io, overdue)))
+	while (tcp->snd_nxt != tcp->snd_end + tcp->fin_queued && send_next(tcp, io, next_length(tcp, io, overdue)))
 		;
 	if (is_stalled(tcp))
 		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_PROBE,

@@ -172,7 +172,7 @@ static bool is_wanted(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	return true;
 }
 
-void tw_tcp_input_text(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+static TW_TCP_APART void take_any(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		       const struct tw_segment *segment)
 {
 	struct tw_seq_range duplicate = duplicate_in(tcp, io, segment);
@@ -198,4 +198,32 @@ void tw_tcp_input_text(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		take_fin(tcp, io);
 	if (tcp->sack && (had_hole || duplicate.start != duplicate.end))
 		ack_at_once(tcp, io, duplicate);
+}
+
+/* Whether it is the very next, all of it is wanted, and nothing has come early. */
+static bool is_plain(const struct tw_tcp *tcp, const struct tw_segment *segment)
+{
+	return segment->seq == tcp->rcv_nxt && !tcp->early_count && !tcp->fin_early &&
+	       !tcp->fin_received &&
+	       (!segment->length || (!tcp->deaf && segment->length <= tcp->rcv_edge - tcp->rcv_nxt));
+}
+
+void tw_tcp_input_text(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+		       const struct tw_segment *segment)
+{
+	uint32_t length = segment->length;
+
+	if (!is_plain(tcp, segment) ||
+	    (length && tw_stream_append(io->pool, io->rx, segment->payload[0].data, length))) {
+		take_any(tcp, io, segment);
+		return;
+	}
+	if (length) {
+		tcp->rcv_nxt += length;
+		tw_tcp_received(tcp, io, length);
+	}
+	if (segment->flags & TW_TCP_FIN) {
+		tcp->rcv_fin = tcp->rcv_nxt;
+		take_fin(tcp, io);
+	}
 }

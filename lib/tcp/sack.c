@@ -113,7 +113,7 @@ static void take_blocks(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	}
 }
 
-TW_TCP_APART void tw_sack_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
+static TW_TCP_APART void take_any(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
 				uint32_t echo, const struct tw_segment *segment)
 {
 	struct tw_delivery delivery = { .acked = acked, .fack = tcp->rack.fack };
@@ -134,4 +134,32 @@ TW_TCP_APART void tw_sack_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, 
 	if (acked && tcp->recovery.phase != TW_TCP_PHASE_OPEN)
 		tw_undo_acked(tcp, io, echo);
 	tw_rack_conclude(tcp, io, &delivery);
+}
+
+/* Whether one burst was in flight, was sent once and has all arrived, with nothing in doubt. */
+static bool is_uneventful(const struct tw_tcp *tcp)
+{
+	const struct tw_tcp_scoreboard *board = &tcp->scoreboard;
+	const struct tw_tcp_rack *rack = &tcp->rack;
+
+	return board->count == 1 && !board->chunk && !board->first && !tw_tcp_flight(tcp) &&
+	       !(board->few[0].stamp & TW_MARKS) && tcp->recovery.phase == TW_TCP_PHASE_OPEN &&
+	       !rack->in_dsack_round && !rack->probing && !rack->awaiting;
+}
+
+TW_TCP_APART void tw_sack_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
+				uint32_t echo, const struct tw_segment *segment)
+{
+	struct tw_delivery delivery = { .fack = tcp->rack.fack };
+
+	if ((segment && segment->options.block_count) || !is_uneventful(tcp)) {
+		take_any(tcp, io, acked, echo, segment);
+		return;
+	}
+	deliver(tcp, io, tcp->scoreboard.few[0], acked, &delivery);
+	tcp->scoreboard.count = 0;
+	tcp->rack.fack = delivery.fack;
+	tw_rtt_sample(&tcp->rtt, delivery.rtt);
+	if (tw_congestion_in_use(tcp))
+		tw_congestion_grow(tcp, acked, io->now);
 }

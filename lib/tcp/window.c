@@ -49,7 +49,7 @@ static bool is_worth_telling(const struct tw_tcp *tcp, uint32_t field)
 	uint32_t believed = tw_seq_later(tcp->rcv_told, tcp->rcv_nxt) - tcp->rcv_nxt;
 
 	return believed < AMPLE_WINDOW && field && field << tcp->rcv_scale >= 2 * believed &&
-	       tw_tcp_synchronized(tcp) && !tcp->fin_received;
+	       tw_tcp_synchronized(tcp);
 }
 
 static TW_TCP_APART void choose_window(struct tw_tcp *tcp, uint32_t stored)
@@ -82,6 +82,9 @@ void tw_tcp_refresh_window(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 
 void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
+	/* Nothing more can come, so the window stays as it is. */
+	if (tcp->fin_received)
+		return;
 	tcp->wide_field = tw_be16(open_field(tcp, 0));
 	if (!tcp->prediction || tcp->early_count || tcp->fin_early)
 		choose_window(tcp, tw_stream_length(io->rx));

@@ -26,6 +26,13 @@ static void parse_blocks(const uint8_t *at, size_t count, struct tw_tcp_options 
 		options->blocks[i] = (struct tw_seq_range){ word_at(at), word_at(at + 4) };
 }
 
+TW_SUM_INLINE void parse_stamps(const uint8_t *at, struct tw_tcp_options *options)
+{
+	options->present |= TW_TCP_HAS_TIMESTAMPS;
+	options->ts_value = word_at(at);
+	options->ts_echo = word_at(at + 4);
+}
+
 /* An option of the wrong length for its kind is skipped, like one of unknown kind. */
 TW_SUM_INLINE void parse_option(const uint8_t *option, size_t length,
 				struct tw_tcp_options *options)
@@ -39,23 +46,51 @@ TW_SUM_INLINE void parse_option(const uint8_t *option, size_t length,
 	} else if (option[0] == TW_TCP_KIND_SACK_PERMITTED && length == 2) {
 		options->present |= TW_TCP_HAS_SACK_PERMITTED;
 	} else if (option[0] == TW_TCP_KIND_TIMESTAMPS && length == 10) {
-		options->present |= TW_TCP_HAS_TIMESTAMPS;
-		options->ts_value = word_at(option + 2);
-		options->ts_echo = word_at(option + 6);
+		parse_stamps(option + 2, options);
 	} else if (option[0] == TW_TCP_KIND_SACK && length % 8 == 2) {
 		parse_blocks(option + 2, length / 8, options);
 	}
 }
 
-/* RFC 9293 3.1 */
-static void parse_options(const uint8_t *at, size_t left, struct tw_tcp_options *options)
-{
-	const struct tw_tcp_stamps *stamps = (const void *)at;
+#define BYTES(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (uint32_t)(d) << 24)
 
-	if (left == sizeof(*stamps) && stamps->prefix == TW_TCP_STAMPS_PREFIX) {
-		parse_option(at + 2, sizeof(*stamps) - 2, options);
-		return;
+/* Takes a SYN's options for as long as they lie in whole words, in our own order or Linux's. */
+static size_t parse_usual(const uint8_t *start, size_t bytes, struct tw_tcp_options *options)
+{
+	const uint8_t *at = start, *end = start + bytes;
+
+	if (at < end && tw_sum_load(at, 2) == BYTES(TW_TCP_KIND_MSS, 4, 0, 0)) {
+		options->present |= TW_TCP_HAS_MSS;
+		options->mss = word_at(at);
+		at += 4;
 	}
+	for (; at < end; at += 4) {
+		uint32_t word = tw_sum_load(at, 4);
+
+		if (word << 8 == BYTES(0, TW_TCP_KIND_NOP, TW_TCP_KIND_WINDOW_SCALE, 3)) {
+			options->present |= TW_TCP_HAS_WINDOW_SCALE;
+			options->window_scale = word >> 24;
+		} else if (word == BYTES(TW_TCP_KIND_NOP, TW_TCP_KIND_NOP, TW_TCP_KIND_SACK_PERMITTED, 2)) {
+			options->present |= TW_TCP_HAS_SACK_PERMITTED;
+		} else if (end - at >= (ptrdiff_t)sizeof(struct tw_tcp_stamps) &&
+			   (word == TW_TCP_STAMPS_PREFIX || word == BYTES(TW_TCP_KIND_SACK_PERMITTED, 2, TW_TCP_KIND_TIMESTAMPS, 10))) {
+			options->present |= word == TW_TCP_STAMPS_PREFIX ? 0 : TW_TCP_HAS_SACK_PERMITTED;
+			parse_stamps(at + 4, options);
+			at += 8;
+		} else {
+			break;
+		}
+	}
+	return at - start;
+}
+
+/* RFC 9293 3.1 */
+static __attribute__((noinline)) void parse_options(const uint8_t *at, size_t left, struct tw_tcp_options *options)
+{
+	size_t usual = parse_usual(at, left, options);
+
+	at += usual;
+	left -= usual;
 	while (left >= 2 && at[0] != TW_TCP_KIND_END) {
 		size_t length = 1;
 
@@ -91,6 +126,7 @@ enum tw_refusal tw_parse_tcp(const uint8_t *start, size_t bytes, bool checked,
 			     struct tw_packet *packet)
 {
 	const struct tw_tcp_header *tcp = (const void *)start;
+	const struct tw_tcp_stamps *stamps = (const void *)(tcp + 1);
 	struct tw_segment *segment = &packet->tcp;
 	size_t header_bytes;
 
@@ -107,18 +143,18 @@ enum tw_refusal tw_parse_tcp(const uint8_t *start, size_t bytes, bool checked,
 		return TW_REFUSED_IP_ADDRESS; /* RFC 9293 3.9.2.3 */
 
 	memcpy((uint8_t *)&packet->tuple + offsetof(struct tw_tuple, remote_port), tcp, 4);
-	/* Member by member, since clearing the room for SACK blocks would be a third of the work.
-	 */
+	tw_segment_clear(segment);
 	segment->seq = tw_be32(tcp->seq);
 	segment->ack = tw_be32(tcp->ack);
 	segment->window = tw_be16(tcp->window);
 	segment->flags = tcp->flags;
 	segment->ecn = packet->tos & TW_IP_ECN_MASK;
-	memset(&segment->options, 0, offsetof(struct tw_tcp_options, blocks));
 	segment->length = bytes - header_bytes;
 	segment->payload[0] = (struct tw_span){ start + header_bytes, bytes - header_bytes };
-	segment->payload[1] = (struct tw_span){ 0 };
-	parse_options(start + sizeof(*tcp), header_bytes - sizeof(*tcp), &packet->tcp.options);
+	if (header_bytes == sizeof(*tcp) + sizeof(*stamps) && stamps->prefix == TW_TCP_STAMPS_PREFIX)
+		parse_stamps((const uint8_t *)&stamps->value, &segment->options);
+	else if (header_bytes > sizeof(*tcp))
+		parse_options(start + sizeof(*tcp), header_bytes - sizeof(*tcp), &segment->options);
 	return TW_PARSED;
 }
 

@@ -47,6 +47,15 @@ struct tw_segment {
 	struct tw_span payload[2];
 };
 
+/* Leaves out the numbers, and the room for SACK blocks, which would be a third of the work. */
+static inline void tw_segment_clear(struct tw_segment *segment)
+{
+	__builtin_memset(&segment->options, 0, __builtin_offsetof(struct tw_tcp_options, blocks));
+	segment->ecn = 0;
+	segment->length = 0;
+	segment->payload[0] = segment->payload[1] = (struct tw_span){ 0 };
+}
+
 /* An ICMP error about a segment of ours. */
 struct tw_icmp {
 	uint8_t type;

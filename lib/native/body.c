@@ -82,7 +82,8 @@ struct tw_body *tw_body_take(struct tickwire_context *context, struct tw_endpoin
 	return body;
 }
 
-struct tw_body *tw_body_unpark(struct tickwire_context *context, struct tw_endpoint *endpoint)
+TW_APART struct tw_body *tw_body_unpark(struct tickwire_context *context,
+					struct tw_endpoint *endpoint)
 {
 	struct tw_body *body = tw_body_take(context, endpoint);
 	uint64_t deadline = endpoint->timer_at;

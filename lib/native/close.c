@@ -24,7 +24,7 @@ static int close_connection(struct tickwire_context *context, struct tw_endpoint
 	return 0;
 }
 
-int tw_close(struct tickwire_context *context, struct tw_endpoint *endpoint, bool reset)
+TW_APART int tw_close(struct tickwire_context *context, struct tw_endpoint *endpoint, bool reset)
 {
 	if (endpoint->kind == TW_ENDPOINT_CONNECTION)
 		return close_connection(context, endpoint, reset);

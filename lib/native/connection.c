@@ -59,8 +59,7 @@ static uint8_t milestones(const struct tw_tcp *tcp)
 	       (tw_tcp_error(tcp) ? TICKWIRE_FAILED : 0);
 }
 
-TW_INLINE void reach(struct tickwire_context *context, struct tw_endpoint *endpoint,
-			     uint8_t news)
+TW_INLINE void reach(struct tickwire_context *context, struct tw_endpoint *endpoint, uint8_t news)
 {
 	endpoint->told |= news;
 	endpoint->error = tw_tcp_error(&endpoint->body->tcp);
@@ -149,7 +148,8 @@ static TW_APART void follow_state(struct tickwire_context *context, struct tw_en
 }
 
 /* A connection on behalf of a request decides that request's fate at its first milestone. */
-static TW_APART void follow_for_request(struct tickwire_context *context, struct tw_endpoint *endpoint)
+static TW_APART void follow_for_request(struct tickwire_context *context,
+					struct tw_endpoint *endpoint)
 {
 	const struct tw_outcome outcome = tw_request_outcome(&endpoint->body->tcp);
 	tickwire_stream request = milestones(&endpoint->body->tcp) ? endpoint->parent : 0;

@@ -84,18 +84,13 @@ static size_t slot_count(const struct tickwire_context *context)
 	return (size_t)context->index_mask + 1;
 }
 
-static size_t bucket_count(const struct tickwire_context *context)
-{
-	return 1UL << (64 - context->bucket_shift);
-}
-
 static void release(struct tickwire_context *context)
 {
 	tw_bodies_free(context);
 	tw_neighbours_free(context);
 	free(context->routes);
 	unmap(context->endpoints, slot_count(context) * sizeof(struct tw_endpoint));
-	unmap(context->buckets, bucket_count(context) * sizeof(uint32_t));
+	unmap(context->buckets, tw_bucket_count(context) * sizeof(uint32_t));
 	unmap(context->pool.base, context->pool.chunks * TW_CHUNK_BYTES);
 	pthread_mutex_destroy(&context->mutex);
 	munmap(context, sizeof(*context));
@@ -122,9 +117,9 @@ static bool make_tables(struct tickwire_context *context, const struct tickwire_
 	bool huge = context->max_streams > USUAL_STREAMS;
 
 	context->index_mask = (1U << bits) - 1;
-	context->bucket_shift = 64 - (bits + 1);
+	context->bucket_shift = 64 - TW_FEW_BUCKET_BITS;
 	context->endpoints = map(slot_count(context) * sizeof(struct tw_endpoint), huge);
-	context->buckets = map(bucket_count(context) * sizeof(uint32_t), huge);
+	context->buckets = map(tw_bucket_count(context) * sizeof(uint32_t), huge);
 	context->pool.state = &context->pool_state;
 	context->pool.chunks = TW_MIB(config->buffer_mib ?: MOST_MIB) / TW_CHUNK_BYTES;
 	context->pool.base = map(context->pool.chunks * TW_CHUNK_BYTES, false);

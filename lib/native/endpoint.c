@@ -12,6 +12,20 @@ static bool has_too_many_lingering(const struct tickwire_context *context)
 	       (context->counters.streams == context->max_streams && context->wheel.lingering);
 }
 
+static bool is_bound(const struct tw_endpoint *endpoint)
+{
+	return endpoint->kind == TW_ENDPOINT_LISTENER || endpoint->kind == TW_ENDPOINT_UDP;
+}
+
+static TW_COLD void use_all_buckets(struct tickwire_context *context)
+{
+	memset(context->buckets, 0, sizeof(*context->buckets) << TW_FEW_BUCKET_BITS);
+	context->bucket_shift = 64 - __builtin_ctzl(tw_bucket_count(context));
+	for (uint32_t index = 1; index <= context->high_water; index++)
+		if (context->endpoints[index].in_table && !is_bound(&context->endpoints[index]))
+			tw_endpoint_enter(context, &context->endpoints[index]);
+}
+
 struct tw_endpoint *tw_endpoint_alloc(struct tickwire_context *context, enum tw_endpoint_kind kind)
 {
 	struct tw_endpoint *endpoint;
@@ -24,6 +38,8 @@ struct tw_endpoint *tw_endpoint_alloc(struct tickwire_context *context, enum tw_
 		endpoint = &context->endpoints[context->first_free];
 		context->first_free = endpoint->next;
 	} else if (context->high_water < context->max_streams) {
+		if (context->high_water == 1U << (TW_FEW_BUCKET_BITS - 1))
+			use_all_buckets(context);
 		endpoint = &context->endpoints[++context->high_water];
 		endpoint->index = context->high_water;
 		endpoint->timer_at = TW_NEVER_DUE;
@@ -43,7 +59,7 @@ struct tw_endpoint *tw_endpoint_alloc(struct tickwire_context *context, enum tw_
 
 static uint32_t *chain_of(struct tickwire_context *context, const struct tw_endpoint *endpoint)
 {
-	if (endpoint->kind == TW_ENDPOINT_LISTENER || endpoint->kind == TW_ENDPOINT_UDP)
+	if (is_bound(endpoint))
 		return &context->bound[tw_be16(endpoint->tuple.local_port)];
 	return tw_bucket_of(context, &endpoint->tuple);
 }

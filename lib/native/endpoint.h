@@ -8,6 +8,15 @@
 /* A handle is a slot's index, below a number that the context does not use again. */
 #define TW_INDEX_BITS 24
 
+/* The table has so few buckets, which stay in the cache, until half as many slots have been used.
+ */
+#define TW_FEW_BUCKET_BITS 12
+
+static inline size_t tw_bucket_count(const struct tickwire_context *context)
+{
+	return tw_max(2 * ((size_t)context->index_mask + 1), 1UL << TW_FEW_BUCKET_BITS);
+}
+
 /* NULL, and counted, if all are in use. It may end the oldest TIME-WAIT. */
 struct tw_endpoint *tw_endpoint_alloc(struct tickwire_context *context, enum tw_endpoint_kind kind);
 /* Takes it out of its table and the wheel, and lets go of its port. May be repeated. */

@@ -21,8 +21,8 @@ static bool is_ours(const struct tickwire_context *context, const struct tw_devi
 	return hearer || tw_addr_equal(packet->tuple.local, device->address);
 }
 
-static void input_unconnected(struct tickwire_context *context, struct tw_device *device,
-			      const struct tw_packet *packet)
+static TW_APART void input_unconnected(struct tickwire_context *context, struct tw_device *device,
+				       const struct tw_packet *packet)
 {
 	const struct tw_tuple *tuple = &packet->tuple;
 	struct tw_endpoint *listener = tw_find_hearer(context, device, TW_ENDPOINT_LISTENER,
@@ -143,8 +143,10 @@ TW_INLINE bool take_predicted(struct tickwire_context *context, struct tw_endpoi
 }
 
 /* `length` is what a sound IP header leaves. */
-static TW_APART void input_plain_tcp(struct tickwire_context *context, struct tw_device *device,
-				     const struct tickwire_incoming *frame, uint32_t length)
+static TW_APART TW_WHOLE void input_plain_tcp(struct tickwire_context *context,
+					      struct tw_device *device,
+					      const struct tickwire_incoming *frame,
+					      uint32_t length)
 {
 	const struct tw_plain_frame *plain = frame->data;
 	const uint8_t *data = frame->data;

@@ -78,7 +78,8 @@ TW_INLINE struct tw_plain_frame *copy_headers(struct tickwire_outgoing *frame,
 	return (void *)frame->header;
 }
 
-TW_INLINE uint32_t put_options(uint8_t *to, const struct tw_tcp_options *options, bool usual, uint64_t *sum)
+TW_INLINE uint32_t put_options(uint8_t *to, const struct tw_tcp_options *options, bool usual,
+			       uint64_t *sum)
 {
 	struct tw_tcp_stamps stamps;
 	uint32_t bytes;
@@ -100,12 +101,12 @@ TW_INLINE uint32_t put_options(uint8_t *to, const struct tw_tcp_options *options
 
 /* Returns the headers' sum. A `usual` segment has timestamps alone, and at most one span. */
 TW_INLINE uint64_t build(struct tickwire_outgoing *frame, const struct tw_endpoint *endpoint,
-		     const struct tw_segment *segment, bool usual)
+			 const struct tw_segment *segment, bool usual)
 {
 	struct tw_plain_frame *plain = copy_headers(frame, endpoint);
 	uint64_t sum;
-	uint32_t header_bytes =
-		sizeof(plain->tcp) + put_options((uint8_t *)(plain + 1), &segment->options, usual, &sum);
+	uint32_t header_bytes = sizeof(plain->tcp) +
+				put_options((uint8_t *)(plain + 1), &segment->options, usual, &sum);
 	const struct tw_segment_fields fields = { tw_be32(segment->seq), tw_be32(segment->ack),
 						  TW_TCP_OFFSET_FLAGS(header_bytes, segment->flags),
 						  tw_be16(segment->window) };
@@ -202,8 +203,8 @@ static TW_APART void emit_any(struct tickwire_context *context, const struct tw_
 		tw_frame_add(context, device);
 }
 
-static TW_APART void finish_apart(struct tickwire_outgoing *frame, const struct tw_endpoint *endpoint,
-		      uint64_t sum)
+static TW_APART void finish_apart(struct tickwire_outgoing *frame,
+				  const struct tw_endpoint *endpoint, uint64_t sum)
 {
 	finish(frame, endpoint, sum);
 }

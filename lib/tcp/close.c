@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* The ways a connection ends (RFC 9293 3.6, 3.10.4, 3.10.5). */
 #include <errno.h>
-#include <string.h>
 
 #include "tcp/early.h"
 #include "tcp/scoreboard.h"
 
 static void stop_timers(struct tw_tcp *tcp)
 {
-	memset(tcp->timers, 0, sizeof(tcp->timers));
+	/* memset() can become `rep stos` here, which takes longer to start than this to finish. */
+#pragma GCC unroll 8
+	for (int timer = 0; timer < TW_TCP_TIMERS; timer++)
+		((volatile uint64_t *)tcp->timers)[timer] = 0;
 }
 
 /* What has arrived in order stays for the reader, as in Linux. */

@@ -69,7 +69,7 @@ void tw_congestion_back_off(struct tw_tcp *tcp)
 }
 
 /* Once for a window of data, and a loss in that window counts as the once (RFC 3168 6.1.2). */
-void tw_congestion_echoed(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_TCP_RARE void tw_congestion_echoed(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	tcp->undo.window = 0; /* the congestion is real, whatever became of the segments */
 	if (tcp->congestion.holding || tcp->recovery.phase != TW_TCP_PHASE_OPEN)

@@ -120,7 +120,7 @@ bool tw_tcp_reset_for(const struct tw_segment *segment, struct tw_segment *reset
 	return true;
 }
 
-void tw_tcp_refuse(const struct tw_tcp_io *io, const struct tw_segment *segment)
+TW_TCP_RARE void tw_tcp_refuse(const struct tw_tcp_io *io, const struct tw_segment *segment)
 {
 	struct tw_segment reset;
 
@@ -219,7 +219,8 @@ void tw_tcp_output(struct tw_tcp *tcp, const struct tw_tcp_io *io, bool overdue)
 		tw_tcp_age_path(tcp, io);
 	if (tcp->recovery.phase != TW_TCP_PHASE_OPEN)
 		tw_recovery_resend(tcp, io);
-	while (tcp->snd_nxt != tcp->snd_end + tcp->fin_queued && send_next(tcp, io, next_length(tcp, io, overdue)))
+	while (tcp->snd_nxt != tcp->snd_end + tcp->fin_queued &&
+	       send_next(tcp, io, next_length(tcp, io, overdue)))
 		;
 	if (is_stalled(tcp))
 		tw_tcp_ensure(tcp, io, TW_TCP_TIMER_PROBE,

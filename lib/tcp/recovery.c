@@ -27,7 +27,7 @@ void tw_recovery_begin_fast(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	begin(tcp, TW_TCP_PHASE_FAST);
 }
 
-void tw_recovery_duplicate(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_TCP_APART void tw_recovery_duplicate(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	struct tw_tcp_recovery *recovery = &tcp->recovery;
 
@@ -117,7 +117,7 @@ void tw_recovery_timed_out(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	lose_all(tcp, io);
 }
 
-void tw_recovery_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_TCP_APART void tw_recovery_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	struct tw_tcp_recovery *recovery = &tcp->recovery;
 

@@ -114,7 +114,7 @@ static void take_blocks(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 }
 
 static TW_TCP_APART void take_any(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
-				uint32_t echo, const struct tw_segment *segment)
+				  uint32_t echo, const struct tw_segment *segment)
 {
 	struct tw_delivery delivery = { .acked = acked, .fack = tcp->rack.fack };
 

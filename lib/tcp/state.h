@@ -202,21 +202,21 @@ struct tw_tcp {
 	bool more : 1; /* the last write had MSG_MORE */
 	bool delegated : 1;
 	bool ecn : 1;
-	bool ece_due : 1;    /* on every segment, until the peer sends CWR */
-	bool cwr_due : 1;    /* on the next new data */
-	bool orphan : 1;     /* closed by the program */
-	bool deaf : 1;	     /* that, or shut down both ways: new data is answered by RST */
-	bool fin_queued : 1; /* nothing more will be written */
-	bool fin_early : 1;  /* the peer's FIN, at rcv_fin, waits for a hole to fill */
-	bool fin_received : 1;
+	bool ece_due : 1;   /* on every segment, until the peer sends CWR */
+	bool cwr_due : 1;   /* on the next new data */
+	bool orphan : 1;    /* closed by the program */
+	bool deaf : 1;	    /* that, or shut down both ways: new data is answered by RST */
+	bool fin_early : 1; /* the peer's FIN, at rcv_fin, waits for a hole to fill */
 	bool scaling : 1;
 	bool passive : 1;
-	bool was_established : 1;
-	bool send_grows : 1; /* the program has not chosen send_limit */
-	bool receive_grows : 1;
 	bool times_silence : 1;
 	bool thrifty : 1;
-	bool lending : 1;		/* a writer has been given room beyond the tail of `tx` */
+	bool lending : 1; /* a writer has been given room beyond the tail of `tx` */
+	bool fin_queued;  /* nothing more will be written */
+	bool fin_received;
+	bool was_established;
+	bool send_grows; /* the program has not chosen send_limit */
+	bool receive_grows;
 	uint8_t probes;			/* since the peer's window shut */
 	__be16 wide_field;		/* window_field, with nothing stored */
 	uint64_t timers[TW_TCP_TIMERS]; /* when each expires; 0 if it is not running */

@@ -70,11 +70,15 @@ static size_t parse_usual(const uint8_t *start, size_t bytes, struct tw_tcp_opti
 		if (word << 8 == BYTES(0, TW_TCP_KIND_NOP, TW_TCP_KIND_WINDOW_SCALE, 3)) {
 			options->present |= TW_TCP_HAS_WINDOW_SCALE;
 			options->window_scale = word >> 24;
-		} else if (word == BYTES(TW_TCP_KIND_NOP, TW_TCP_KIND_NOP, TW_TCP_KIND_SACK_PERMITTED, 2)) {
+		} else if (word ==
+			   BYTES(TW_TCP_KIND_NOP, TW_TCP_KIND_NOP, TW_TCP_KIND_SACK_PERMITTED, 2)) {
 			options->present |= TW_TCP_HAS_SACK_PERMITTED;
 		} else if (end - at >= (ptrdiff_t)sizeof(struct tw_tcp_stamps) &&
-			   (word == TW_TCP_STAMPS_PREFIX || word == BYTES(TW_TCP_KIND_SACK_PERMITTED, 2, TW_TCP_KIND_TIMESTAMPS, 10))) {
-			options->present |= word == TW_TCP_STAMPS_PREFIX ? 0 : TW_TCP_HAS_SACK_PERMITTED;
+			   (word == TW_TCP_STAMPS_PREFIX ||
+			    word == BYTES(TW_TCP_KIND_SACK_PERMITTED, 2, TW_TCP_KIND_TIMESTAMPS,
+					  10))) {
+			options->present |=
+				word == TW_TCP_STAMPS_PREFIX ? 0 : TW_TCP_HAS_SACK_PERMITTED;
 			parse_stamps(at + 4, options);
 			at += 8;
 		} else {
@@ -85,7 +89,8 @@ static size_t parse_usual(const uint8_t *start, size_t bytes, struct tw_tcp_opti
 }
 
 /* RFC 9293 3.1 */
-static __attribute__((noinline)) void parse_options(const uint8_t *at, size_t left, struct tw_tcp_options *options)
+static __attribute__((noinline)) void parse_options(const uint8_t *at, size_t left,
+						    struct tw_tcp_options *options)
 {
 	size_t usual = parse_usual(at, left, options);
 
@@ -151,7 +156,8 @@ enum tw_refusal tw_parse_tcp(const uint8_t *start, size_t bytes, bool checked,
 	segment->ecn = packet->tos & TW_IP_ECN_MASK;
 	segment->length = bytes - header_bytes;
 	segment->payload[0] = (struct tw_span){ start + header_bytes, bytes - header_bytes };
-	if (header_bytes == sizeof(*tcp) + sizeof(*stamps) && stamps->prefix == TW_TCP_STAMPS_PREFIX)
+	if (header_bytes == sizeof(*tcp) + sizeof(*stamps) &&
+	    stamps->prefix == TW_TCP_STAMPS_PREFIX)
 		parse_stamps((const uint8_t *)&stamps->value, &segment->options);
 	else if (header_bytes > sizeof(*tcp))
 		parse_options(start + sizeof(*tcp), header_bytes - sizeof(*tcp), &segment->options);

@@ -31,9 +31,9 @@ struct pair {
 	tickwire_stream closing[MAX_OPEN];
 };
 
-static struct tickwire_io io_of(tickwire_stream stream, const void *data, uint32_t flags)
+static void fill(struct tickwire_io *item, tickwire_stream stream, const void *data, uint32_t flags)
 {
-	return (struct tickwire_io){ stream, (void *)data, EXCHANGE_BYTES, .flags = flags };
+	*item = (struct tickwire_io){ stream, (void *)data, EXCHANGE_BYTES, .flags = flags };
 }
 
 static void send_all(struct tickwire_context *context, struct tickwire_io *items,
@@ -49,21 +49,20 @@ static void dial(struct pair *pair)
 	pair->first_kind++;
 	for (unsigned int i = 0; i < settings.open; i++) {
 		pair->calls[i] = (struct call){ .kind = pair->first_kind + i };
-		pair->dials[i] = (struct tickwire_dial){ address_of(SUBJECT_ADDRESS, EXCHANGE_PORT),
-							 .user = &pair->calls[i] };
+		pair->dials[i].user = &pair->calls[i];
 	}
 	if (tickwire_connect(pair->client, NULL, pair->dials, settings.open) != (int)settings.open)
 		errx(1, "%s", tickwire_error());
 	for (unsigned int i = 0; i < settings.open; i++)
-		pair->writes[i] =
-			io_of(pair->dials[i].stream, exchange_request(pair->calls[i].kind), 0);
+		fill(&pair->writes[i], pair->dials[i].stream, exchange_request(pair->calls[i].kind),
+		     0);
 	send_all(pair->client, pair->writes, settings.open);
 }
 
 static void take_request(struct pair *pair, tickwire_stream stream, const void *data, size_t bytes)
 {
-	pair->reads[pair->taken] = io_of(stream, NULL, 0);
-	pair->writes[pair->taken] = io_of(stream, exchange_answer(data, bytes), TICKWIRE_END);
+	fill(&pair->reads[pair->taken], stream, NULL, 0);
+	fill(&pair->writes[pair->taken], stream, exchange_answer(data, bytes), TICKWIRE_END);
 	pair->closing[pair->taken++] = stream;
 }
 
@@ -74,7 +73,7 @@ static void accept_all(struct pair *pair)
 			 "tickwire_accept");
 
 	for (int i = 0; i < count; i++)
-		pair->peeks[i] = io_of(pair->arrivals[i].stream, NULL, 0);
+		fill(&pair->peeks[i], pair->arrivals[i].stream, NULL, 0);
 	if (tickwire_peek(pair->server, pair->peeks, count) <= 0)
 		return;
 	for (const struct tickwire_io *peek = pair->peeks; count--; peek++)
@@ -116,7 +115,7 @@ static unsigned int hear(struct pair *pair)
 		if (event->flags & TICKWIRE_READABLE) {
 			exchange_check(call->kind, event->data, event->length);
 			call->answered = true;
-			pair->reads[read++] = io_of(event->stream, NULL, 0);
+			fill(&pair->reads[read++], event->stream, NULL, 0);
 		}
 		if (!(event->flags & TICKWIRE_ENDED))
 			continue;
@@ -146,6 +145,8 @@ static void *start(void)
 	const struct tickwire_address local = address_of(SUBJECT_ADDRESS, EXCHANGE_PORT);
 	struct pair *pair = harness_allocate(sizeof(*pair));
 
+	for (size_t i = 0; i < MAX_OPEN; i++)
+		pair->dials[i].remote = local;
 	cable_start(&pair->client_device.in, memory_device_flags());
 	cable_start(&pair->server_device.in, memory_device_flags());
 	pair->client_device.out = &pair->server_device.in;

@@ -30,6 +30,7 @@ RESULTS = BUILD / "bench"
 BENCHMARKS: dict[str, Callable[[], Report]] = {
     "calibration": calibration.run,
     "turnaround": turnaround.run,
+    "native": turnaround.run_native,
     "variations": variations.run,
     "cycle": cycle.run,
     "bulk-tcp": bulk.connections,

@@ -30,13 +30,14 @@ class Server:
     vm_options: tuple[str, ...] = ()
     # Linux's stack starts from the interrupt, so by default the probe does not hold that back.
     prompt_interrupts: bool | None = None
+    native: bool = False  # it bypasses by itself, with no `tickwire run`
 
     def __str__(self) -> str:
         where = ["on", "tickwire" if self.bypass else "Linux", self.protocol.upper()]
         return " ".join([self.program.name, *self.options, *where, *self.vm_options])
 
     def vm_arguments(self) -> list[str]:
-        launch = ["--", "tickwire", "run"] if self.bypass else ["--"]
+        launch = ["--", "tickwire", "run"] if self.bypass and not self.native else ["--"]
         if self.prompt_interrupts or (self.prompt_interrupts is None and not self.bypass):
             launch.insert(0, "--probe-irq")
         udp = ["--udp"] if self.protocol == "udp" else []

@@ -4,6 +4,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tickwire_vm import host
+
 from .plot import Panel, histograms
 from .probe import Server, Turnaround, measure_all
 from .report import Report, Target, at_most
@@ -36,16 +38,18 @@ class Row:
 TCP = Row("TCP, blocking", "tcp", exasock=(1728, 1809), vendor_linux=(16452, 21583))
 EPOLL = Row("TCP, epoll", "tcp", ("--epoll",), exasock=(1974, 2024))
 CROWDED = Row("TCP, epoll, 1,000 idle", "tcp", ("--epoll",), ("--probe-idle", "1000"))
+SPINNING = Row("TCP, spinning", "tcp", ("--spin",), vendor_linux=(13972, 20221))
 UDP = Row("UDP, blocking", "udp", exasock=(1513, 1571), vendor_linux=(14336, 19459))
 ROWS = (
     TCP,
     EPOLL,
     CROWDED,
-    Row("TCP, spinning", "tcp", ("--spin",), vendor_linux=(13972, 20221)),
+    SPINNING,
     UDP,
     Row("UDP, epoll", "udp", ("--epoll",), exasock=(1779, 1830)),
     Row("UDP, spinning", "udp", ("--spin",), vendor_linux=(11684, 17061)),
 )
+NATIVE = Server("tcp", True, ("tw1",), host.BUILD / "bench/native-spin", native=True)
 HEADING = ("", "tickwire", "Linux", "ratio", "exasock (quoted)", "vendor's Linux (quoted)")
 
 Results = Mapping[Row, Turnaround]
@@ -66,6 +70,22 @@ def run() -> Report:
             "turnaround.svg": histograms(list(panels.values()), UNIT),
             "headline.svg": histograms([panels[TCP], panels[UDP]], UNIT),
         },
+    )
+
+
+def run_native() -> Report:
+    servers = {
+        "The native API": NATIVE,
+        "tickwire run, spinning": SPINNING.on(bypass=True),
+        "Linux, spinning": SPINNING.on(bypass=False),
+    }
+    found = measure_all(servers.values())
+    return Report(
+        title="Turnaround of a TCP echo on the native API",
+        note=METHOD,
+        table=[("", "Instructions"), *((name, str(found[s])) for name, s in servers.items())],
+        targets=[at_most("the native API, median", found[NATIVE].p50, 550)],
+        figures={name: found[server].figures() for name, server in servers.items()},
     )
 
 

@@ -54,6 +54,14 @@ def test_the_first_example_builds_with_pkg_config_and_runs(prefix, namespace, tm
     check_echo(sock, 0, 100_000)
 
 
+def test_the_manuals_example_runs_as_written(namespace, tmp_path):
+    page = (CHECKOUT / "docs/native.md").read_text()
+    source, commands = re.findall(r"^```\w+\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    (tmp_path / "echo.c").write_text(source)
+    (tmp_path / "build").symlink_to(CHECKOUT / "build")
+    assert output_of("sh", "-ec", commands, cwd=tmp_path, timeout=60) == "hello\n"
+
+
 @pytest.mark.parametrize("compiler", ["cc -x c -std=c99", "c++ -x c++ -std=c++11"])
 def test_the_header_stands_alone_in_strict_c_and_cpp(prefix, tmp_path, compiler):
     source = "#include <tickwire/tickwire.h>\nint main(void) { return !tickwire_error(); }\n"

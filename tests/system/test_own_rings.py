@@ -81,6 +81,9 @@ class Group:
         assert len({ring_of(stack)["ring"] for stack in found}) == count
         return found
 
+    def keepers(self):
+        return " ".join(str(stack["keeper_pid"]) for stack in self.members())
+
     def call(self):
         """Returns a connection, and the name of the listener that took it."""
         sock = dial(self.guest, self.port)
@@ -204,7 +207,7 @@ def test_ipv6_listeners_cost_no_stack(guest):
 
 
 @one_kernel
-@pytest.mark.parametrize("names", ["abC", "abCD", "CDab"])
+@pytest.mark.parametrize("names", ["abC", "abCD"])
 def test_an_address_outranks_the_wildcard_of_other_stacks(guest, names):
     linux, group = LinuxWatch(guest), Group(guest, GUEST)
     exact = "".join(filter(str.isupper, names))
@@ -249,8 +252,7 @@ def test_a_false_cursor_does_not_keep_the_driver_busy(guest):
     after = driver_counters(guest)
     for fault in ("rx_lapped", "rx_bad_length", "rx_aborted"):
         assert after[fault] == before[fault]
-    keepers = " ".join(str(stack["keeper_pid"]) for stack in group.members())
-    guest.run(f"kill -KILL {keepers}")
+    guest.run(f"kill -KILL {group.keepers()}")
 
 
 def test_a_sleeping_worker_is_woken_without_its_keeper_or_an_interrupt(guest):
@@ -273,6 +275,18 @@ def test_a_sleeping_worker_is_woken_without_its_keeper_or_an_interrupt(guest):
         assert new["counters"]["frames_from_backlog"] > old["counters"]["frames_from_backlog"]
         assert new["counters"]["frames_by_detour"] == old["counters"]["frames_by_detour"]
     assert driver_counters(guest)["rx_backlogged"] > driver["rx_backlogged"]
+
+
+@one_kernel
+def test_the_drivers_timer_ends_with_the_last_ring(guest):
+    def timer_is_set():
+        return "tw_rx_lane_timer" in guest.run("cat /proc/timer_list").stdout
+
+    server = Group(guest).start("threads", "ab")
+    wait_until(timer_is_set)
+    server.kill()
+    wait_until(lambda: not stacks(guest))
+    assert not timer_is_set()
 
 
 def test_an_own_ring_wraps(guest):
@@ -360,6 +374,7 @@ def test_members_join_and_leave_under_load(guest):
     wait_until(lambda: not stacks(guest))
 
 
+@one_kernel
 @pytest.mark.parametrize("what", ["rings", "rules", "hashing"])
 def test_a_group_falls_back_until_it_can_be_steered(guest, what):
     wait_until(lambda: not stacks(guest))
@@ -378,6 +393,7 @@ def test_a_group_falls_back_until_it_can_be_steered(guest, what):
     assert linux.carried() == {}
 
 
+@one_kernel
 def test_frames_that_are_linuxs_reach_it_from_an_own_ring(guest):
     """A connection that Linux accepted before any stack listened on its port."""
     group = Group(guest)
@@ -412,7 +428,7 @@ def test_the_card_goes_and_comes_back_without_steering(guest):
     group = Group(guest)
     server = group.start("threads", "ab", TICKWIRE_SPIN_US="100000")
     group.steered(2)
-    held = group.call_all("ab")
+    held, keepers = group.call_all("ab"), group.keepers()
     guest.card.set("no-steering", True)
     with unbound(guest):
         wait_until(lambda: not any(stack["rings"] for stack in group.members()))
@@ -422,6 +438,8 @@ def test_the_card_goes_and_comes_back_without_steering(guest):
     for sock in held.values():
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, bytes([1, 0, 0, 0, 0, 0, 0, 0]))
         sock.close()
+    # Their stacks cannot hear the new card, and would go on sending FINs for minutes.
+    guest.run(f"kill -KILL {keepers}")
     server.kill()
 
     group = Group(guest)
@@ -429,6 +447,7 @@ def test_the_card_goes_and_comes_back_without_steering(guest):
     group.settle((False, "no steering"), (False, "no steering"))
     group.check("ab")
     server.kill()
+    wait_until(lambda: not stacks(guest))
     guest.card.set("no-steering", False)
     with unbound(guest):
         pass

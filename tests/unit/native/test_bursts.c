@@ -28,13 +28,26 @@ static tickwire_stream open_udp(struct host *host, uint16_t port)
 	return stream;
 }
 
+static void route(int device, const char *network, unsigned int prefix, const char *gateway)
+{
+	const struct tickwire_address to = at(network), via = at(gateway);
+
+	assert_int_equal(tickwire_add_route(client.context, device, &to, prefix, &via), 0);
+}
+
+/* The client's second cable leads to 10.1.0.0/16, and its first to everywhere else. */
 static void begin(uint32_t flags, uint32_t offloads)
 {
-	const struct tickwire_address far = at("10.1.0.0"), gateway = at("10.0.0.2");
+	const struct tickwire_device_config device = { .offloads = offloads };
 
-	rig_pair((struct tickwire_config){ .flags = flags },
-		 (struct tickwire_device_config){ .offloads = offloads });
-	assert_int_equal(tickwire_add_route(client.context, 0, &far, 16, &gateway), 0);
+	rig_pair((struct tickwire_config){ .flags = flags }, device);
+	host_create(&middle, (struct tickwire_config){ 0 });
+	rig_join(host_plug(&client, "10.0.1.1", device), host_plug(&middle, "10.0.1.2", device));
+	route(0, "0.0.0.0", 0, "10.0.0.2");
+	route(1, "10.1.0.0", 16, "10.0.1.2");
+	hang_up(&client, dial("10.0.0.2:1", NULL));
+	hang_up(&client, dial("10.0.1.2:1", NULL));
+	settle();
 }
 
 /* The cable has checked its checksums. */
@@ -42,8 +55,6 @@ static bool is_next(const uint8_t *frame, uint32_t length)
 {
 	const struct tickwire_datagram *wanted = &out[watched];
 
-	if (number_at(frame + 12, 2) != 0x0800)
-		return true;
 	assert_in_range(watched++, 0, COUNT - 1);
 	assert_int_equal(length, 42 + wanted->length);
 	assert_memory_equal(frame + 30, &wanted->peer.ip, 4);
@@ -54,15 +65,33 @@ static bool is_next(const uint8_t *frame, uint32_t length)
 	return false;
 }
 
+static bool on_first_cable(const uint8_t *frame, uint32_t length)
+{
+	assert_int_not_equal(number_at(frame + 30, 2), 0x0a01);
+	return is_next(frame, length);
+}
+
+static bool on_second_cable(const uint8_t *frame, uint32_t length)
+{
+	assert_int_equal(number_at(frame + 30, 2), 0x0a01);
+	return is_next(frame, length);
+}
+
+static uint32_t draw_host(void)
+{
+	if (draw(4))
+		return 0x0b000000 + draw(0x70000000);
+	return draw(4) ? 0x0a010000 + draw(0x20000) : 0x0a000002;
+}
+
 static void send_a_burst(tickwire_stream stream)
 {
 	struct tickwire_address peer = at("10.0.0.2:1");
 	uint32_t length = 64;
 
 	for (int i = 0; i < COUNT; i++) {
-		if (!draw(3))
-			put_number((uint8_t *)&peer.ip, 4,
-				   draw(4) ? 0x0a010000 + draw(65536) : 0x0a000002);
+		if (draw(2))
+			put_number((uint8_t *)&peer.ip, 4, draw_host());
 		if (!draw(4))
 			peer.port = 1 + draw(65535);
 		length = next_length(length);
@@ -81,7 +110,8 @@ TEST(each_leaves_in_order_for_its_own_peer)
 
 		begin(0, offloads);
 		stream = open_udp(&client, 5000);
-		client.plugs[0].watch = is_next;
+		client.plugs[0].watch = on_first_cable;
+		client.plugs[1].watch = on_second_cable;
 		for (int round = 0; round < 50; round++)
 			send_a_burst(stream);
 		rig_stop(NULL);
@@ -177,12 +207,34 @@ TEST(each_that_is_sound_comes_in_order_to_its_own_stream)
 	}
 }
 
+TEST(a_burst_to_many_peers_stops_at_one_that_is_no_host)
+{
+	static const char *const wrong[] = { "0.0.0.0:1",  "127.0.0.1:1",  "224.0.0.1:1",
+					     "10.0.0.1:1", "10.0.0.255:1", "11.0.0.1:0" };
+	tickwire_stream stream;
+
+	begin(0, 0);
+	stream = open_udp(&client, 5000);
+	client.plugs[0].watch = is_next;
+	for (size_t i = 0; i < sizeof(wrong) / sizeof(*wrong); i++) {
+		out[0] = out[3] = (struct tickwire_datagram){ "datagram", 8, at("11.0.0.1:1") };
+		out[1] = (struct tickwire_datagram){ "datagram", 8, at("12.0.0.1:1") };
+		out[2] = (struct tickwire_datagram){ "datagram", 8, at(wrong[i]) };
+		watched = 0;
+		assert_int_equal(tickwire_send_datagrams(client.context, stream, out, 4), 2);
+		assert_int_equal(tickwire_send_datagrams(client.context, stream, out + 2, 2),
+				 -EINVAL);
+		assert_int_equal(watched, 2);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		BARE(each_leaves_in_order_for_its_own_peer),
 		BARE(a_sum_of_zero_is_sent_as_all_ones),
 		BARE(each_that_is_sound_comes_in_order_to_its_own_stream),
+		BARE(a_burst_to_many_peers_stops_at_one_that_is_no_host),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

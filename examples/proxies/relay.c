@@ -55,21 +55,26 @@ void relay_note(struct relay *relay, const struct tickwire_event *event)
 	/* What came before a reset is passed on first, as far as there is room. */
 	if (event->flags & (TICKWIRE_READABLE | TICKWIRE_ENDED | TICKWIRE_FAILED))
 		list(relay, side);
-	if (event->flags & (TICKWIRE_CONNECTED | TICKWIRE_WRITABLE))
+	if (event->flags & (TICKWIRE_CONNECTED | TICKWIRE_WRITABLE | TICKWIRE_FAILED))
 		list(relay, opposite(side));
-	if (event->flags & TICKWIRE_FAILED)
+	side->whole |= event->flags & TICKWIRE_ENDED;
+	/* A sender that has finished may go, however long the reader takes. */
+	if (event->flags & TICKWIRE_FAILED && !(side->whole && side->pair->joined))
 		finish(relay, side->pair, true);
 }
 
 /* Returns whether the source may have more to pass on now. */
 static bool note_sent(struct relay *relay, struct side *source, const struct tickwire_io *sent)
 {
-	if (sent->result < 0 && sent->result != -EAGAIN) {
-		finish(relay, source->pair, true);
-	} else if (sent->result == 0 && sent->flags & TICKWIRE_END) {
+	if (sent->result == -EAGAIN)
+		return false;
+	/* A FIN for one that has gone is no loss. */
+	if (sent->flags & TICKWIRE_END) {
 		source->ended = true;
 		if (opposite(source)->ended)
 			finish(relay, source->pair, false);
+	} else if (sent->result < 0) {
+		finish(relay, source->pair, true);
 	}
 	return sent->result > 0 && (uint32_t)sent->result == sent->length;
 }

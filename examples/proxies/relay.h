@@ -13,7 +13,8 @@
 struct side {
 	tickwire_stream stream;
 	struct pair *pair;
-	bool ended;  /* its FIN has been passed on */
+	bool whole;  /* its FIN has come */
+	bool ended;  /* and has been passed on */
 	bool listed; /* among the relay's sources */
 };
 

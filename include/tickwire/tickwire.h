@@ -225,8 +225,10 @@ struct tickwire_options {
 	uint32_t flags;
 	uint32_t send_buffer;	 /* bytes, up to 3 MiB; 0 grows with need */
 	uint32_t receive_buffer; /* likewise; for UDP, 0 is 256 KiB */
-	uint32_t timeout_ms;	 /* without an answer to a SYN or data; 0 for Linux's retries */
-	uint16_t keepalive_s;	 /* of silence before the first probe; 0 for none */
+	/* Without an answer to a SYN, to data or to a shut window's probes; 0 for Linux's retries.
+	 */
+	uint32_t timeout_ms;
+	uint16_t keepalive_s; /* of silence before the first probe; 0 for none */
 	/*
 	 * Contexts on one card can share a port: this one is number `share`, from 0, of `shares`.
 	 * A peer's port decides which gets it. 0 shares is the same as 1.

@@ -50,8 +50,10 @@ TW_INLINE uint8_t *tw_body_room(const struct tickwire_context *context, struct t
 {
 	struct tw_stream *rx = &body->rx;
 
-	if (tw_unlikely(rx->held || bytes > TW_CHUNK_BYTES - TW_PAGE_BYTES))
-		return tw_stream_room(&context->pool, rx, rx->tail, bytes);
+	if (tw_unlikely(rx->held || rx->tail + bytes > context->easy_bytes))
+		return context->easy_bytes || tw_tcp_may_store(&context->pool, 1)
+			       ? tw_stream_room(&context->pool, rx, rx->tail, bytes)
+			       : NULL;
 	rx->chunks[0] = tw_pool_take(&context->pool);
 	rx->held = TW_CHUNK_BYTES;
 	return tw_likely(rx->chunks[0]) ? tw_pool_bytes(&context->pool, rx->chunks[0]) + rx->tail

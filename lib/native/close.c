@@ -19,7 +19,7 @@ static int close_connection(struct tickwire_context *context, struct tw_endpoint
 	if (reset)
 		tw_tcp_abort(&body->tcp, &context->io, ECONNABORTED);
 	else
-		tw_connection_end(context, endpoint, TW_ENDING_CLOSE);
+		tw_connection_end(context, endpoint, true);
 	tw_connection_update(context, endpoint);
 	return 0;
 }

@@ -68,8 +68,6 @@ TW_INLINE void reach(struct tickwire_context *context, struct tw_endpoint *endpo
 			tw_listener_welcome(context, endpoint);
 		news &= ~TICKWIRE_CONNECTED;
 	}
-	if (endpoint->ending)
-		tw_endpoint_defer(context, endpoint);
 	tw_endpoint_announce(context, endpoint, news);
 }
 
@@ -221,20 +219,17 @@ void tw_connection_unreachable(struct tickwire_context *context, const struct tw
 		tw_connection_input_icmp(context, endpoint, &icmp);
 }
 
-void tw_connection_end(struct tickwire_context *context, struct tw_endpoint *endpoint,
-		       enum tw_ending ending)
+void tw_connection_end(struct tickwire_context *context, struct tw_endpoint *endpoint, bool closing)
 {
 	struct tw_tcp *tcp = &endpoint->body->tcp;
 
 	endpoint->starved = false;
-	endpoint->ending = TW_ENDING_NONE;
-	if (tw_tcp_state(tcp) == TW_TCP_SYN_SENT &&
-	    (ending == TW_ENDING_SHUTDOWN || tw_tcp_queued(tcp)))
-		endpoint->ending = ending;
-	else if (ending == TW_ENDING_SHUTDOWN)
-		tw_tcp_shutdown(tcp, &context->io);
-	else
+	if (tw_tcp_state(tcp) == TW_TCP_SYN_SENT && (!closing || tw_tcp_queued(tcp)))
+		tw_tcp_end_later(tcp, closing);
+	else if (closing)
 		tw_tcp_close(tcp, &context->io);
+	else
+		tw_tcp_shutdown(tcp, &context->io);
 }
 
 void tw_connection_flush(struct tickwire_context *context, struct tw_endpoint *endpoint)
@@ -248,8 +243,6 @@ void tw_connection_flush(struct tickwire_context *context, struct tw_endpoint *e
 		tw_wheel_need(context, endpoint, context->io.now + STARVED_US);
 		return;
 	}
-	if (tw_unlikely(endpoint->ending))
-		tw_connection_end(context, endpoint, endpoint->ending);
 	if (endpoint->consumed) {
 		endpoint->consumed = false;
 		tw_tcp_consumed(&body->tcp, &context->io);

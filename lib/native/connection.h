@@ -43,8 +43,9 @@ TW_INLINE void tw_connection_unreserve(struct tickwire_context *context, struct 
 	body->reserved = 0;
 }
 
+/* A shutdown, or a close. Neither gives up a handshake that bytes or a reader wait for. */
 void tw_connection_end(struct tickwire_context *context, struct tw_endpoint *endpoint,
-		       enum tw_ending ending);
+		       bool closing);
 
 /* close.c: the program, or a listener, lets go of an endpoint of any kind. */
 int tw_close(struct tickwire_context *context, struct tw_endpoint *endpoint, bool reset);

@@ -147,6 +147,9 @@ static void start(struct tickwire_context *context, const struct tickwire_config
 	context->gate = context->shared ? TW_GATE_SHARED : 0;
 	context->clock = config->clock;
 	context->clock_data = config->clock_data;
+	context->easy_bytes = TW_CHUNK_BYTES;
+	context->plenty =
+		tw_tcp_may_store(&context->pool, 3 * TW_POLL_CHUNKS) ? context->pool.chunks / 2 : 0;
 	context->hop_version = 1;
 	context->last_ready = &context->ready;
 	/* A handle of 0 leads here, and must not match. */
@@ -156,7 +159,8 @@ static void start(struct tickwire_context *context, const struct tickwire_config
 					  .pool = &context->pool,
 					  .counters = &context->tcp_counters,
 					  .emit = tw_segment_emit,
-					  .context = context };
+					  .context = context,
+					  .times_silence = true };
 	tw_read_clock(context);
 	tw_wheel_start(context);
 }

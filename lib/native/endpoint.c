@@ -52,7 +52,6 @@ struct tw_endpoint *tw_endpoint_alloc(struct tickwire_context *context, enum tw_
 	endpoint->user = NULL;
 	endpoint->told = endpoint->error = endpoint->state = 0;
 	endpoint->consumed = endpoint->starved = endpoint->in_grace = false;
-	endpoint->ending = TW_ENDING_NONE;
 	endpoint->parent = 0;
 	return endpoint;
 }
@@ -77,13 +76,13 @@ void tw_endpoint_retire(struct tickwire_context *context, struct tw_endpoint *en
 {
 	uint32_t *link;
 
+	tw_wheel_cancel(context, endpoint);
 	if (!endpoint->in_table)
 		return;
 	endpoint->in_table = false;
 	for (link = chain_of(context, endpoint); *link != endpoint->index;)
 		link = &context->endpoints[*link].next;
 	*link = endpoint->next;
-	tw_wheel_cancel(context, endpoint);
 	if (endpoint->claim)
 		tw_claim_put(context, endpoint->claim);
 	endpoint->claim = NULL;

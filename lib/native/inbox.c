@@ -92,8 +92,18 @@ static void enqueue(struct tickwire_context *context, struct tw_inbox *inbox,
 	context->counters.datagrams_queued++;
 }
 
+static void take_back_lent(struct tickwire_context *context, struct tw_inbox *inbox)
+{
+	if (inbox->queue.head != inbox->read) {
+		inbox->queue.head = inbox->read;
+		tw_stream_trim(&context->pool, &inbox->queue, false);
+	}
+}
+
 void tw_inbox_keep(struct tickwire_context *context, struct tw_inbox *inbox)
 {
+	if (!context->shared)
+		take_back_lent(context, inbox);
 	for (; inbox->first < inbox->end; inbox->first++)
 		enqueue(context, inbox, inbox->first);
 	inbox->first = inbox->end = inbox->fresh;
@@ -179,10 +189,7 @@ static int read_some(struct tickwire_context *context, struct tw_inbox *inbox,
 	uint32_t count = 0;
 	int error = 0;
 
-	if (inbox->queue.head != inbox->read) {
-		inbox->queue.head = inbox->read;
-		tw_stream_trim(&context->pool, &inbox->queue, false);
-	}
+	take_back_lent(context, inbox);
 	if (!copy && room && inbox->read == inbox->queue.tail) {
 		count = tw_min(room, (uint32_t)(inbox->end - inbox->first));
 		memmove(datagrams, inbox->first, count * sizeof(*datagrams));
@@ -207,6 +214,8 @@ TW_PUBLIC int tickwire_receive_datagrams(struct tickwire_context *context, tickw
 	if (!endpoint || endpoint->kind != TW_ENDPOINT_UDP)
 		return tw_leave(context, endpoint ? -EINVAL : -EBADF);
 	result = read_some(context, endpoint->inbox, datagrams, room, flags & TICKWIRE_COPY);
+	if (endpoint->inbox->queue.head != endpoint->inbox->read)
+		tw_endpoint_defer(context, endpoint);
 	/* So that one call for each event is enough. */
 	if (has_more(endpoint->inbox))
 		tw_endpoint_announce(context, endpoint, TICKWIRE_READABLE);

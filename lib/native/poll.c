@@ -63,6 +63,15 @@ static void flush_pending(struct tickwire_context *context)
 	}
 }
 
+/* Only a pool that has ever been nearly full needs a closer look. */
+static void judge_memory(struct tickwire_context *context)
+{
+	if (tw_likely(context->pool_state.high_water < context->plenty))
+		return;
+	context->io.thrifty = !tw_tcp_may_store(&context->pool, TW_POLL_CHUNKS);
+	context->easy_bytes = context->io.thrifty ? 0 : TW_CHUNK_BYTES;
+}
+
 static void poll_device(struct tickwire_context *context, struct tw_device *device)
 {
 	struct tickwire_incoming frames[TICKWIRE_BURST];
@@ -124,6 +133,7 @@ static TW_APART int poll_fully(struct tickwire_context *context, struct tickwire
 	if (context->io.now >= context->chores_at)
 		do_chores(context);
 	tw_transmit_all(context);
+	judge_memory(context);
 	for (uint32_t number = 0; number < context->device_count; number++) {
 		struct tw_device *device = context->devices[number];
 

@@ -18,7 +18,7 @@ static int32_t conclude(struct tickwire_context *context, struct tw_endpoint *en
 			const struct tickwire_io *item, int32_t result)
 {
 	if (result == (int64_t)item->length && (item->flags & TICKWIRE_END))
-		tw_connection_end(context, endpoint, TW_ENDING_SHUTDOWN);
+		tw_connection_end(context, endpoint, false);
 	else if (result > 0)
 		tw_tcp_flush(&endpoint->body->tcp, &context->io);
 	tw_connection_update(context, endpoint);
@@ -51,16 +51,16 @@ static int32_t send_item(struct tickwire_context *context, struct tw_endpoint *e
 	struct tw_body *body = endpoint->body;
 	int32_t result;
 
-	if (may_send_fast(context, endpoint, item)) {
+	/* The frame would point into reserved room, whose bytes the copy can move. */
+	if (may_send_fast(context, endpoint, item) && !body->reserved) {
 		tw_segment_emit_fast(context, endpoint, item->data, item->length);
 		sent_fast(context, endpoint, item);
 		return (int32_t)item->length;
 	}
 	if (!item->data && item->length)
 		return -EINVAL;
-	result = result_of(endpoint, endpoint->ending ? -EPIPE
-						      : tw_tcp_write(&body->tcp, &context->io,
-								     item->data, item->length));
+	result = result_of(endpoint,
+			   tw_tcp_write(&body->tcp, &context->io, item->data, item->length));
 	tw_connection_unreserve(context, body);
 	if (result >= 0 && (uint32_t)result < item->length)
 		endpoint->starved = true;
@@ -110,9 +110,8 @@ static int32_t reserve(struct tickwire_context *context, struct tw_endpoint *end
 	if (!item->length)
 		return -EINVAL;
 	tw_connection_unreserve(context, body);
-	result = result_of(endpoint, endpoint->ending ? -EPIPE
-						      : tw_tcp_reserve(&body->tcp, &context->io,
-								       item->length, &item->data));
+	result = result_of(endpoint,
+			   tw_tcp_reserve(&body->tcp, &context->io, item->length, &item->data));
 	if (result > 0)
 		body->reserved = item->length = result;
 	tw_connection_update(context, endpoint);

@@ -59,13 +59,6 @@ struct tw_request {
 	struct tw_segment syn;
 };
 
-/* What is to follow the handshake, since the core would give up instead. */
-enum tw_ending {
-	TW_ENDING_NONE,
-	TW_ENDING_SHUTDOWN,
-	TW_ENDING_CLOSE,
-};
-
 struct tw_endpoint {
 	struct tw_tuple tuple;
 	uint32_t next;		/* the index of the next in its bucket, or of the next free one */
@@ -82,7 +75,6 @@ struct tw_endpoint {
 	bool is_pending;
 	bool consumed; /* the head of rx has moved, and the core does not know */
 	bool starved;  /* a send was cut short */
-	uint8_t ending;
 
 	struct tw_headers headers;
 	uint16_t ip_sum; /* of the fields that never change */
@@ -160,6 +152,9 @@ struct tw_wheel {
 	struct tw_endpoint *far[TW_WHEEL_SLOTS];
 };
 
+/* The most that arrivals take between whole polls: a burst of 64 KiB frames from each device. */
+#define TW_POLL_CHUNKS (5 * TICKWIRE_MAX_DEVICES * TICKWIRE_BURST)
+
 /* Reasons why a call cannot simply begin. */
 #define TW_GATE_SHARED	 0x01
 #define TW_GATE_CALLBACK 0x02
@@ -190,6 +185,8 @@ struct tickwire_context {
 	struct tw_endpoint *current; /* the one that `io` is about */
 	struct tw_tcp_io io;	     /* which also has the time */
 	struct tw_pool pool;
+	uint64_t easy_bytes; /* a chunk's, or 0 while `io` is thrifty */
+	uint32_t plenty; /* with fewer chunks ever taken, a poll cannot take the senders' last */
 
 	uint64_t chores_at;
 	uint64_t chores_at_tsc;

@@ -24,7 +24,7 @@ static inline void tw_conn_io(struct tw_sock *sock, struct tw_conn_io *io)
 
 	io->pool = tw_pool_of(stack);
 	io->tcp = (struct tw_tcp_io){ stack->now,	    &io->pool,	  &sock->shared.rx,
-				      &stack->tcp_counters, tw_conn_emit, sock };
+				      &stack->tcp_counters, tw_conn_emit, .context = sock };
 }
 
 /* Also touches the socket, and makes sure of its next hop. */

@@ -67,8 +67,6 @@ static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 {
 	memset(tcp, 0, sizeof(*tcp));
 	tcp->delegated = config->delegated;
-	tcp->times_silence = config->times_silence;
-	tcp->thrifty = config->thrifty;
 	tcp->scaling = !config->unscaled;
 	tcp->sack = config->sack;
 	/* An engine's headers have neither options nor ECN bits. */
@@ -86,10 +84,6 @@ static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tcp->rtt.timeout = TW_TCP_RTO_INITIAL;
 	tw_rtt_sent(&tcp->rtt, tcp->snd_nxt, io->now);
 	tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, TW_TCP_RTO_INITIAL);
-	if (tcp->times_silence && tcp->user_timeout - 1 < TW_TCP_RTO_INITIAL / TW_TCP_MS(1)) {
-		tcp->waiting_since = io->now;
-		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, TW_TCP_MS(tcp->user_timeout));
-	}
 }
 
 static void take_options(struct tw_tcp *tcp, const struct tw_tcp_options *options)
@@ -128,6 +122,10 @@ void tw_tcp_connect(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 {
 	io->counters->active_opens++;
 	begin(tcp, io, config);
+	if (tcp->user_timeout - 1 < TW_TCP_RTO_INITIAL / TW_TCP_MS(1) && io->times_silence) {
+		tcp->waiting_since = io->now;
+		tw_tcp_start(tcp, io, TW_TCP_TIMER_RETRANSMIT, TW_TCP_MS(tcp->user_timeout));
+	}
 	tw_tcp_become(tcp, TW_TCP_SYN_SENT);
 	tw_tcp_send_syn(tcp, io);
 }

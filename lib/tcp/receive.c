@@ -52,7 +52,7 @@ static bool store(const struct tw_tcp *tcp, const struct tw_tcp_io *io, const st
 	uint32_t offset = text->range.start - tcp->rcv_nxt;
 	uint32_t length = text->range.end - text->range.start;
 
-	return (!tcp->thrifty || can_afford(io, offset, length)) &&
+	return (!io->thrifty || can_afford(io, offset, length)) &&
 	       !tw_stream_write(io->pool, io->rx, offset, text->data, length);
 }
 
@@ -215,7 +215,8 @@ void tw_tcp_input_text(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	uint32_t length = segment->length;
 
 	if (!is_plain(tcp, segment) ||
-	    (length && tw_stream_append(io->pool, io->rx, segment->payload[0].data, length))) {
+	    (length && (io->thrifty ||
+			tw_stream_append(io->pool, io->rx, segment->payload[0].data, length)))) {
 		take_any(tcp, io, segment);
 		return;
 	}

@@ -209,8 +209,6 @@ struct tw_tcp {
 	bool fin_early : 1; /* the peer's FIN, at rcv_fin, waits for a hole to fill */
 	bool scaling : 1;
 	bool passive : 1;
-	bool times_silence : 1;
-	bool thrifty : 1;
 	bool lending : 1; /* a writer has been given room beyond the tail of `tx` */
 	bool fin_queued;  /* nothing more will be written */
 	bool fin_received;

@@ -39,6 +39,10 @@ struct tw_tcp_io {
 	 */
 	void (*emit)(void *context, const struct tw_segment *segment);
 	void *context;
+	bool thrifty; /* receiving keeps to tw_tcp_may_store() */
+	/* user_timeout measures silence alone: a shut window may last, and the first SYN may not.
+	 */
+	bool times_silence;
 };
 
 struct tw_tcp_config {
@@ -61,10 +65,6 @@ struct tw_tcp_config {
 	bool sack;
 	bool unscaled; /* neither offer window scaling nor agree to it */
 	bool ecn;      /* ask for it when connecting, or agree to it when accepting */
-	/* user_timeout measures silence alone: a shut window may last, and the first SYN may not.
-	 */
-	bool times_silence;
-	bool thrifty; /* receiving keeps to tw_tcp_may_store() */
 };
 
 /* Opening. Connect and accept overwrite *tcp, which must be closed. */

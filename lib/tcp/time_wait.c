@@ -8,7 +8,7 @@
 struct tw_tcp_remains tw_tcp_remains_of(const struct tw_tcp *tcp)
 {
 	return (struct tw_tcp_remains){ tcp->quiet_until, tcp->snd_nxt,	  tcp->rcv_nxt,
-					tcp->ts_offset,	  tcp->ts_recent, tcp->receive_limit,
+					tcp->ts_offset,	  tcp->ts_recent, tcp->window_field,
 					tcp->rcv_scale,	  tcp->timestamps };
 }
 
@@ -24,13 +24,12 @@ void tw_tcp_revive(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	tcp->ts_offset = remains->ts_offset;
 	tcp->ts_recent = remains->ts_recent;
 	tcp->timestamps = remains->timestamps;
-	tcp->receive_limit = remains->receive_limit;
+	tcp->window_field = remains->window_field;
 	tcp->rcv_scale = remains->rcv_scale;
 	tcp->quiet_until = remains->quiet_until;
 	tcp->own_mss = tcp->peer_mss = TW_TCP_DEFAULT_MSS;
 	tcp->timers[TW_TCP_TIMER_LINGER] = deadline;
 	tw_tcp_heard(tcp, io);
 	tw_tcp_choose_mss(tcp);
-	tw_tcp_refresh_receiving(tcp, io);
 	tw_tcp_told(tcp);
 }

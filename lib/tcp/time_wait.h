@@ -11,7 +11,7 @@ struct tw_tcp_remains {
 	uint32_t rcv_nxt;
 	uint32_t ts_offset;
 	uint32_t ts_recent;
-	uint32_t receive_limit;
+	__be16 window_field;
 	uint8_t rcv_scale;
 	bool timestamps;
 };

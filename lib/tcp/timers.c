@@ -43,9 +43,9 @@ static bool has_waited_enough(const struct tw_tcp *tcp, const struct tw_tcp_io *
 	return io->now >= user_deadline(tcp) || (counted && tcp->retries >= retry_limit(tcp));
 }
 
-static bool spares_shut_window(const struct tw_tcp *tcp)
+static bool spares_shut_window(const struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
-	return tcp->times_silence && tcp->user_timeout && tw_tcp_synchronized(tcp) && !tcp->snd_wnd;
+	return io->times_silence && tcp->user_timeout && tw_tcp_synchronized(tcp) && !tcp->snd_wnd;
 }
 
 /* Starts a timer again for a retry, but to expire no later than the user time-out. */
@@ -53,9 +53,9 @@ static void retry_after(struct tw_tcp *tcp, const struct tw_tcp_io *io, enum tw_
 			uint32_t delay)
 {
 	/* Silence counts from the second probe in a row, and then they come quickly again. */
-	if (spares_shut_window(tcp) && !tcp->retries)
+	if (spares_shut_window(tcp, io) && !tcp->retries)
 		tcp->waiting_since = io->now + delay;
-	else if (spares_shut_window(tcp))
+	else if (spares_shut_window(tcp, io))
 		delay = tw_rtt_backed_off(&tcp->rtt, tcp->retries - 1);
 	tw_tcp_start(tcp, io, timer, delay);
 	if (tcp->timers[timer] > user_deadline(tcp))
@@ -99,7 +99,7 @@ static void ask_about_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 static void retransmit_expired(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	/* What goes into a shut window is its probe, and the last was answered. */
-	if (spares_shut_window(tcp) && !tcp->retries)
+	if (spares_shut_window(tcp, io) && !tcp->retries)
 		tcp->waiting_since = io->now;
 	tw_tcp_note_waiting(tcp, io->now - tw_rtt_timeout(&tcp->rtt));
 	if (gives_up(tcp, io))
@@ -130,7 +130,7 @@ static void probe_expired(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 		return;
 	}
 	/* An engine may have nothing to send, and then only silence counts against the peer. */
-	if ((spares_shut_window(tcp) || !tw_tcp_unsent(tcp)) && !tcp->retries)
+	if ((spares_shut_window(tcp, io) || !tw_tcp_unsent(tcp)) && !tcp->retries)
 		tcp->waiting_since = 0;
 	tw_tcp_note_waiting(tcp, io->now);
 	if (gives_up(tcp, io))

@@ -139,7 +139,8 @@ struct tw_sum_jump {
 	uint8_t shift;
 };
 
-/* For `length` bytes from `offset`. Each addition is four bytes of code, as no displacement is 0.
+/* For `length` bytes from a short `offset`. Each addition is four bytes of code, as no displacement
+ * is 0.
  */
 TW_SUM_INLINE struct tw_sum_jump tw_sum_plan(size_t offset, size_t length)
 {
@@ -168,7 +169,7 @@ TW_SUM_INLINE uint64_t tw_sum_jump(uint64_t sum, const void *data, struct tw_sum
 		"adcq $0, %0"
 		: "+&r"(sum), "=&r"(entry)
 		: "S"((uintptr_t)data + jump.base), "rm"(jump.code_bytes), "r"(last),
-		  "m"(*(const uint8_t(*)[])data)
+		  "m"(*(const uint8_t(*)[2 * TW_SUM_LONG]) data)
 		: "cc");
 	return sum;
 }

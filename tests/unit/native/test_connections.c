@@ -356,6 +356,89 @@ TEST(parked_connections_carry_on_where_they_were)
 	assert_int_equal(counter(&client, "buffers_used") + counter(&server, "buffers_used"), 0);
 }
 
+TEST(an_end_given_before_the_handshake_holds_just_after_it)
+{
+	tickwire_stream stream;
+
+	open_pair();
+	stream = dial("10.0.0.2:80", NULL);
+	assert_int_equal(put(&client, stream, NULL, 0, TICKWIRE_END), 0);
+	host_poll(&server);
+	host_poll(&client);
+	assert_int_equal(news(&client, stream).flags, TICKWIRE_CONNECTED);
+	assert_int_equal(put(&client, stream, "x", 1, 0), -EPIPE);
+}
+
+TEST(a_send_may_take_its_bytes_from_anywhere_in_the_reserved_room)
+{
+	struct pair pair = open_pair();
+	struct tickwire_io item = { .stream = pair.client, .length = 100 };
+
+	assert_int_equal(call(tickwire_reserve, &client, &item), 100);
+	memcpy(item.data, "..payload", 10);
+	assert_int_equal(put(&client, pair.client, (char *)item.data + 2, 7, 0), 7);
+	settle();
+	assert_reads(&server, pair.server, "payload");
+}
+
+TEST(a_time_out_can_be_shorter_than_the_first_wait_for_a_syn)
+{
+	tickwire_stream stream;
+
+	open_pair();
+	server.plugs[0].loss = 1;
+	stream = dial("10.0.0.2:80", &(struct tickwire_options){ .timeout_ms = 50 });
+	pass(MS(49));
+	assert_int_equal(news(&client, stream).flags, 0);
+	pass(MS(2));
+	assert_int_equal(news(&client, stream).error, -ETIMEDOUT);
+}
+
+TEST(a_shut_window_times_out_only_when_its_probes_go_unanswered)
+{
+	tickwire_stream stream =
+		dial("10.0.0.2:80", &(struct tickwire_options){ .timeout_ms = 2000 });
+
+	while (put(&client, stream, buffer, sizeof(buffer), 0) > 0)
+		pass(MS(100));
+	pass(SECONDS(600));
+	assert_int_equal(news(&client, stream).error, 0);
+	server.plugs[0].loss = 1;
+	pass(SECONDS(2 * 120 + 3));
+	assert_int_equal(news(&client, stream).error, -ETIMEDOUT);
+}
+
+/* Returns the frames that the server has sent since the request came. */
+static uint32_t frames_after_accepting(bool answer)
+{
+	tickwire_stream ours, theirs;
+	uint32_t sent;
+
+	open_pair();
+	ours = dial("10.0.0.2:80", NULL);
+	put(&client, ours, "ping", 4, 0);
+	host_poll(&server);
+	host_poll(&client);
+	host_poll(&client);
+	sent = server.plugs[0].sent;
+	host_poll(&server);
+	theirs = accept_one(&server, listener);
+	host_poll(&server);
+	assert_int_equal(news(&server, theirs).length, 4);
+	assert_int_equal(server.plugs[0].sent, sent);
+	if (answer)
+		put(&server, theirs, "pong", 4, 0);
+	settle();
+	assert_int_equal(info_of(&client, ours).bytes_acked, 4);
+	return server.plugs[0].sent - sent;
+}
+
+TEST(the_ack_of_a_first_request_waits_one_poll_for_its_answer)
+{
+	assert_int_equal(frames_after_accepting(true), 1);
+	assert_int_equal(frames_after_accepting(false), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -377,6 +460,11 @@ int main(void)
 		BARE(offloads_are_used_where_a_device_has_them),
 		ENTRY(what_a_full_device_refuses_is_sent_again),
 		ENTRY(parked_connections_carry_on_where_they_were),
+		ENTRY(an_end_given_before_the_handshake_holds_just_after_it),
+		ENTRY(a_send_may_take_its_bytes_from_anywhere_in_the_reserved_room),
+		ENTRY(a_time_out_can_be_shorter_than_the_first_wait_for_a_syn),
+		ENTRY(a_shut_window_times_out_only_when_its_probes_go_unanswered),
+		ENTRY(the_ack_of_a_first_request_waits_one_poll_for_its_answer),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

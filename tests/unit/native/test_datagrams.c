@@ -293,6 +293,18 @@ TEST(a_router_can_lower_a_connection_s_mss)
 	assert_int_equal(info_of(&server, pair.server).unread, 1448);
 }
 
+TEST(the_next_poll_takes_back_the_chunks_that_were_lent)
+{
+	begin(0);
+	for (int i = 0; i < 50; i++)
+		send_to("10.0.0.2:53", i, 1000);
+	settle();
+	assert_int_equal(take(256), 50);
+	assert_int_equal(counter(&server, "buffers_used"), 4);
+	settle();
+	assert_int_equal(counter(&server, "buffers_used"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -308,6 +320,7 @@ int main(void)
 		ENTRY(the_longest_prefix_picks_the_gateway),
 		ENTRY(a_host_answers_ping_and_refuses_closed_ports),
 		ENTRY(a_router_can_lower_a_connection_s_mss),
+		ENTRY(the_next_poll_takes_back_the_chunks_that_were_lent),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -151,6 +151,22 @@ TEST(ports_come_round_while_either_end_is_in_time_wait)
 	assert_int_equal(counter(&client, "tcp_retransmits"), 0);
 }
 
+TEST(every_kind_of_stream_is_found_after_the_table_has_grown)
+{
+	struct pair first = open_pair();
+
+	cycle(false, NULL);
+	for (int i = 0; i < 2100; i++)
+		open_pair();
+	put(&client, first.client, "early", 5, 0);
+	settle();
+	assert_reads(&server, first.server, "early");
+	assert_int_equal(counter(&server, "streams_in_time_wait"), 1);
+	pass(SECONDS(61));
+	assert_int_equal(counter(&server, "streams"), 1 + 1 + 2100);
+	assert_int_equal(counter(&server, "drop_no_port"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -161,6 +177,7 @@ int main(void)
 		ENTRY(a_flood_of_syns_takes_few_streams_and_keeps_nobody_out),
 		BARE(time_wait_gives_way_when_streams_run_short),
 		BARE(ports_come_round_while_either_end_is_in_time_wait),
+		ENTRY(every_kind_of_stream_is_found_after_the_table_has_grown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

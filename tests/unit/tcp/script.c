@@ -53,7 +53,7 @@ int script_begin(void **state)
 	rx = (struct tw_stream){ 0 };
 	counters = (struct tw_tcp_counters){ 0 };
 	config = (struct tw_tcp_config){ .isn = OWN_ISN, .ts_offset = OWN_TS_OFFSET, .mss = MSS };
-	io = (struct tw_tcp_io){ SECONDS(5000), &pool, &rx, &counters, record, NULL };
+	io = (struct tw_tcp_io){ SECONDS(5000), &pool, &rx, &counters, .emit = record };
 	emitted = taken = 0;
 	window_now = 60000;
 	return 0;

@@ -270,7 +270,7 @@ TEST(prompt_answers_end_quick_acks_and_the_option_restores_them)
 
 TEST(a_thrifty_receiver_leaves_chunks_for_sending)
 {
-	config.thrifty = true;
+	io.thrifty = true;
 	establish(0);
 	pool.chunks = 32;
 	pool.state->high_water = 28;

@@ -229,7 +229,7 @@ TEST(msg_more_holds_a_short_segment_until_a_write_without_it)
 
 static void time_silence(int peer_window)
 {
-	config.times_silence = true;
+	io.times_silence = true;
 	config.user_timeout = 1000;
 	establish(peer_window);
 }

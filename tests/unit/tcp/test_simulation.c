@@ -334,7 +334,7 @@ static void prepare(struct end *end, struct end *peer)
 	memset(end, 0, sizeof(*end));
 	shared[side].high_water = shared[side].free_count = 0;
 	end->pool = (struct tw_pool){ memory[side], &shared[side], CHUNKS };
-	end->io = (struct tw_tcp_io){ now, &end->pool, &end->rx, &totals, emit, end };
+	end->io = (struct tw_tcp_io){ now, &end->pool, &end->rx, &totals, emit, .context = end };
 	end->peer = peer;
 	end->salt = below(1000000);
 	end->longest_write = ONE_OF(200, 3000, 100000);

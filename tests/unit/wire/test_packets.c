@@ -386,6 +386,72 @@ static void udp_length_must_fit(void **state)
 	assert_int_equal(verdict(27), TW_REFUSED_UDP_LENGTH);
 }
 
+/* RFC 9293 3.1, a byte at a time. */
+static struct tw_tcp_options reference_options(const uint8_t *at, size_t left)
+{
+	struct tw_tcp_options found = { 0 };
+
+	for (size_t length; left >= 2 && at[0]; at += length, left -= length) {
+		length = at[0] == 1 ? 1 : at[1];
+		if (at[0] != 1 && (length < 2 || length > left))
+			break;
+		if (at[0] == 2 && length == 4) {
+			found.present |= TW_TCP_HAS_MSS;
+			found.mss = at[2] << 8 | at[3];
+		} else if (at[0] == 3 && length == 3) {
+			found.present |= TW_TCP_HAS_WINDOW_SCALE;
+			found.window_scale = at[2];
+		} else if (at[0] == 4 && length == 2) {
+			found.present |= TW_TCP_HAS_SACK_PERMITTED;
+		} else if (at[0] == 8 && length == 10) {
+			found.present |= TW_TCP_HAS_TIMESTAMPS;
+			for (int i = 0; i < 4; i++) {
+				found.ts_value = found.ts_value << 8 | at[2 + i];
+				found.ts_echo = found.ts_echo << 8 | at[6 + i];
+			}
+		}
+	}
+	return found;
+}
+
+static void options_in_any_order_and_cut_anywhere(void **state)
+{
+	/* Each starts with its length. The first five are the words that have a shorter way. */
+	static const uint8_t pieces[][13] = {
+		{ 4, 2, 4, 5, 180 },
+		{ 4, 1, 3, 3, 7 },
+		{ 4, 1, 1, 4, 2 },
+		{ 12, 1, 1, 8, 10, 2, 4, 3, 9, 1, 1, 4, 2 },
+		{ 12, 4, 2, 8, 10, 1, 3, 3, 9, 200, 6, 7, 8 },
+		{ 1, 1 },
+		{ 4, 99, 8, 1, 1 },
+		{ 4, 3, 3, 2, 0 },
+	};
+
+	(void)state;
+	for (uint32_t choice = 0; choice < 8 * 8 * 8 * 8; choice++) {
+		uint8_t options[48] = { 0 };
+		size_t filled = 0;
+
+		for (uint32_t rest = choice, i = 0; i < 4; i++, rest /= 8) {
+			memcpy(options + filled, pieces[rest % 8] + 1, pieces[rest % 8][0]);
+			filled += pieces[rest % 8][0];
+		}
+		for (size_t length = 0; length <= 40; length += 4) {
+			const struct tw_tcp_options wanted = reference_options(options, length);
+
+			make_plain_tcp();
+			size = 40;
+			insert(40, options, length);
+			bytes[32] = (20 + length) << 2;
+			seal();
+			assert_int_equal(verdict(size), TW_PARSED);
+			assert_memory_equal(&packet.tcp.options, &wanted,
+					    offsetof(struct tw_tcp_options, block_count) + 1);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -402,6 +468,7 @@ int main(void)
 		cmocka_unit_test(udp_goes_there_and_back),
 		cmocka_unit_test(udp_checksum_zero_means_none),
 		cmocka_unit_test(udp_length_must_fit),
+		cmocka_unit_test(options_in_any_order_and_cut_anywhere),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

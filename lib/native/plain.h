@@ -13,6 +13,8 @@
 
 #define TW_PLAIN_LEAST (TW_PLAIN_TRANSPORT + sizeof(struct tw_udp_header))
 
+typedef __be16 tw_loose_be16 __attribute__((aligned(1), may_alias));
+
 /*
  * The bytes after the sound IP header of a whole packet of `protocol` for this device, or 0. The
  * frame has at least TW_PLAIN_LEAST bytes.
@@ -22,8 +24,7 @@ TW_INLINE uint32_t tw_plain_transport_bytes(const struct tw_device *device, cons
 {
 	const uint32_t kind = tw_be16(TW_ETH_IPV4) | TW_IP_PLAIN << 16;
 	const uint32_t whole = tw_be16(TW_IP_MORE_FRAGMENTS | TW_IP_OFFSET_MASK) | 0xffU << 24;
-	uint32_t total =
-		tw_be16(*(const volatile uint16_t __attribute__((aligned(1))) *)(frame + 16));
+	uint32_t total = tw_be16(*(const volatile tw_loose_be16 *)(frame + 16));
 
 	if ((tw_sum_load(frame + 20, 4) & whole) != (uint32_t)protocol << 24 ||
 	    tw_unlikely((tw_sum_load(frame + 12, 4) & 0xffffff) != kind) ||

@@ -86,7 +86,9 @@ class Nginx:
             ring["ring"]
             for stack in stacks(self.guest)
             for ring in stack["rings"]
-            if stack["pid"] == self.master.pid and ring["interface"] == "tw1" and not ring["fallback"]
+            if stack["pid"] == self.master.pid
+            and ring["interface"] == "tw1"
+            and not ring["fallback"]
         }
 
     def signal(self, name):

@@ -8,7 +8,8 @@
 #include "native/wheel.h"
 
 /* Nothing tells a connection when memory has come free, so it looks again after this. */
-#define STARVED_US 1000
+#define STARVED_US    1000
+#define FIRST_WAKE_US 200000 /* the least time-out */
 
 /* Linux's defaults. */
 #define KEEP_INTERVAL 75U
@@ -30,6 +31,7 @@ void tw_connection_config(const struct tickwire_context *context,
 		.cubic = !(options->flags & TICKWIRE_RENO),
 		.timestamps = !(options->flags & TICKWIRE_NO_TIMESTAMPS),
 		.sack = !(options->flags & TICKWIRE_NO_SACK),
+		.recycled = true,
 	};
 	tw_tcp_choose_numbers(config, &context->key, &endpoint->tuple, context->io.now);
 }
@@ -48,6 +50,8 @@ struct tw_endpoint *tw_connection_create(struct tickwire_context *context, struc
 	tw_segment_prepare(endpoint, device, tuple);
 	tw_endpoint_enter(context, endpoint);
 	tw_focus(context, endpoint);
+	/* Sooner than the handshake needs, so that the first data need not move it. */
+	tw_wheel_move(context, endpoint, context->io.now + FIRST_WAKE_US);
 	return endpoint;
 }
 

@@ -29,14 +29,22 @@ int tw_segment_route(struct tickwire_context *context, struct tw_endpoint *endpo
 {
 	struct tw_addr to = endpoint->tuple.remote;
 	const struct tw_route *route = tw_route_find(context, endpoint->device, to);
-	int error =
-		route ? tw_neighbour_find(context, endpoint->device, tw_route_next_hop(route, to),
-					  endpoint->headers.eth.destination)
-		      : -ENETUNREACH;
+	struct tw_known_hop *hop = &endpoint->device->last_hop;
 
-	if (!error)
-		endpoint->hop_version = context->hop_version;
-	return error;
+	if (!route)
+		return -ENETUNREACH;
+	to = tw_route_next_hop(route, to);
+	if (hop->version != context->hop_version || !tw_addr_equal(hop->address, to)) {
+		int error = tw_neighbour_find(context, endpoint->device, to, hop->mac);
+
+		if (error)
+			return error;
+		hop->address = to;
+		hop->version = context->hop_version;
+	}
+	memcpy(endpoint->headers.eth.destination, hop->mac, sizeof(hop->mac));
+	endpoint->hop_version = hop->version;
+	return 0;
 }
 
 static void leave_sum_to_device(struct tickwire_outgoing *frame, const struct tw_endpoint *endpoint)

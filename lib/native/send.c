@@ -19,6 +19,8 @@ static int32_t conclude(struct tickwire_context *context, struct tw_endpoint *en
 {
 	if (result == (int64_t)item->length && (item->flags & TICKWIRE_END))
 		tw_connection_end(context, endpoint, false);
+	else if (endpoint->state == TW_TCP_SYN_SENT && !endpoint->starved)
+		return result; /* nothing can leave, and no timer has changed */
 	else if (result > 0)
 		tw_tcp_flush(&endpoint->body->tcp, &context->io);
 	tw_connection_update(context, endpoint);

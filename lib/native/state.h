@@ -114,6 +114,12 @@ _Static_assert(sizeof(struct tw_endpoint) == 768, "docs/native.md gives its size
 #define TW_BLOCK_PORTS 1024
 #define TW_BLOCKS      63
 
+struct tw_known_hop {
+	uint32_t version; /* it is good while this is the context's hop_version */
+	struct tw_addr address;
+	uint8_t mac[6];
+};
+
 struct tw_device {
 	uint64_t mac; /* as the first six bytes of a word */
 	struct tw_addr address;
@@ -134,6 +140,7 @@ struct tw_device {
 	uint64_t frames_out;
 	uint64_t icmp_at; /* no error is sent before this */
 
+	struct tw_known_hop last_hop; /* that a connection has looked up */
 	uint32_t port_cursor;
 	uint32_t block_count;
 	uint8_t blocks[TW_BLOCKS];

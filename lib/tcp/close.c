@@ -139,7 +139,8 @@ void tw_tcp_close(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 		io->counters->abort_unread++;
 		tw_tcp_abort(tcp, io, ECONNRESET);
 	} else {
-		tw_tcp_shutdown(tcp, io);
+		if (!tw_tcp_fin_sent(tcp) || tcp->state < TW_TCP_FIN_WAIT_1 || tcp->due)
+			tw_tcp_shutdown(tcp, io);
 		tw_tcp_plan_linger(tcp, io);
 	}
 }

@@ -65,7 +65,7 @@ void tw_tcp_send_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 static void begin(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		  const struct tw_tcp_config *config)
 {
-	memset(tcp, 0, sizeof(*tcp));
+	memset(tcp, 0, config->recycled ? offsetof(struct tw_tcp, tx.chunks) : sizeof(*tcp));
 	tcp->delegated = config->delegated;
 	tcp->scaling = !config->unscaled;
 	tcp->sack = config->sack;

@@ -65,6 +65,7 @@ struct tw_tcp_config {
 	bool sack;
 	bool unscaled; /* neither offer window scaling nor agree to it */
 	bool ecn;      /* ask for it when connecting, or agree to it when accepting */
+	bool recycled; /* *tcp is all 0, or was a connection whose send stream holds no chunk */
 };
 
 /* Opening. Connect and accept overwrite *tcp, which must be closed. */

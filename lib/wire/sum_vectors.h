@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Long sums in vectors of WIDTH bytes, for the instruction set TARGET: the includer defines both.
+ * Long sums in vectors of WIDTH bytes, for the instruction set TARGET. The includer defines both,
+ * and HIGH_TWICE(), which copies the high half of each 64-bit lane to its low half.
  *
- * Vectors have no carry flag. So each 64-bit lane is added twice: whole, where it may wrap, and
- * only its high half, which cannot. The sum of the low halves follows from those two.
+ * Vectors have no carry flag. So each lane is added twice: whole, and as its high half repeated.
+ * The second gives the exact sum of the high halves, and that of the low ones follows from both.
  */
 #ifndef TW_WIRE_SUM_VECTORS_H
 #define TW_WIRE_SUM_VECTORS_H
@@ -31,16 +32,17 @@ INLINE vector move(uint8_t *to, const uint8_t *from, size_t at, bool copying)
 	vector words;
 
 	memcpy(&words, from + at, WIDTH);
-	__asm__("" : "+x"(words)); /* or it is loaded again for each use */
-	if (copying)
+	if (copying) {
+		__asm__("" : "+x"(words)); /* or it is loaded again for each use */
 		memcpy(to + at, &words, WIDTH);
+	}
 	return words;
 }
 
 INLINE void add(struct lanes *lanes, vector words)
 {
 	lanes->whole += words;
-	lanes->high += words >> 32;
+	lanes->high += (vector)HIGH_TWICE(words);
 }
 
 /* Only the last `bytes` of a vector that overlaps the one before. */
@@ -55,7 +57,8 @@ INLINE vector last_bytes(vector words, size_t bytes)
 
 INLINE uint64_t total(struct lanes lanes)
 {
-	vector halves = lanes.whole - (lanes.high << 32) + lanes.high;
+	vector high = lanes.high - (lanes.high << 32);
+	vector halves = lanes.whole - (high << 32) + high;
 	uint64_t sum = 0;
 
 #pragma GCC unroll 4

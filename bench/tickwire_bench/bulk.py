@@ -13,7 +13,7 @@ Key = TypeVar("Key", bound=Hashable)
 Figures = dict[str, float]
 
 ROUNDS = 5
-LEVELS = (1, 4, 16, 64, 256)  # connections at a time
+LEVELS = (1, 4, 16, 32, 64, 256)  # connections at a time
 COUNTED_LEVELS = (1, 16)  # single steps are too slow for more
 # Connections before any is measured, so that the client's ports have come round into TIME-WAIT.
 WARM = {"tickwire": 150_000, "lwip": 20_000, "linux": 40_000}
@@ -67,7 +67,7 @@ def connections() -> Report:
         "lwIP": _connections("lwip"),
         "Linux": _connections("linux"),
     }
-    rates = _quickest({(name, n): jobs[name].given(open=n) for name in jobs for n in LEVELS}, 3)
+    rates = _quickest({(name, n): jobs[name].given(open=n) for name in jobs for n in LEVELS})
     found = {}
     for name, job in jobs.items():
         _, level = max((rates[name, n]["per_second"], n) for n in LEVELS)

@@ -72,10 +72,15 @@ INLINE uint64_t run(uint8_t *to, const uint8_t *from, size_t length, bool copyin
 	size_t even = length & ~1UL, at = 0;
 	struct lanes lanes = { 0 };
 
-	for (; at + STRIDE <= even; at += STRIDE)
+	for (const uint8_t *next = from, *end = from + (even & -STRIDE); next < end;
+	     next += STRIDE) {
+		__asm__("" : "+r"(next)); /* an operand with an index costs an operation more */
 #pragma GCC unroll 8
 		for (size_t step = 0; step < STRIDE; step += WIDTH)
-			add(&lanes, move(to, from, at + step, copying));
+			add(&lanes, move(copying ? to + at : NULL, next, step, copying));
+		at += STRIDE;
+	}
+	at = even & -STRIDE;
 	for (; at + WIDTH <= even; at += WIDTH)
 		add(&lanes, move(to, from, at, copying));
 	add(&lanes, last_bytes(move(to, from, even - WIDTH, copying), even - at));

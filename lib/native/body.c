@@ -36,6 +36,14 @@ static void park(struct tickwire_context *context, struct tw_endpoint *endpoint)
 	tw_body_give(context, endpoint);
 }
 
+/* By its turn a slot has mostly left the cache, so the next is fetched meanwhile. */
+static void expect_parking(const struct tw_endpoint *endpoint)
+{
+#pragma GCC unroll 12
+	for (size_t offset = 0; offset < sizeof(*endpoint); offset += 64)
+		__builtin_prefetch((const uint8_t *)endpoint + offset, 1);
+}
+
 /* In turn, however lately used: a busy connection comes back at the cost of one copy a round. */
 static void park_one(struct tickwire_context *context)
 {
@@ -44,6 +52,7 @@ static void park_one(struct tickwire_context *context)
 
 		context->next_to_park = body;
 		if (tw_stream_is_bare(&body->rx) && tw_stream_is_bare(&body->tcp.tx)) {
+			expect_parking(body->next->owner);
 			park(context, body->owner);
 			return;
 		}

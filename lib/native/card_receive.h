@@ -48,7 +48,8 @@ TW_INLINE bool tw_card_take(struct tickwire_context *context, struct tw_followed
 	uint32_t length;
 
 	/* A frame with a tag on the main ring is not for us, and will not be found so. */
-	if (tw_unlikely(!tw_ring_look_whole(rx->slots, rx->position, &frame, true)) ||
+	if (tw_unlikely(
+		    !tw_ring_look_whole(rx->slots, rx->position, &frame, TW_STATUS_RULE, true)) ||
 	    tw_unlikely(frame.bytes < TW_PLAIN_LEAST + TW_FCS_BYTES) ||
 	    tw_unlikely(tw_load(*rx->port_epoch) != rx->epoch))
 		return false;

@@ -132,24 +132,23 @@ TW_INLINE uint32_t tw_slot_status(const struct tw_slot *slot)
 #define TW_STATUS_RULE ((uint32_t)(TW_TRAILER_RULE >> 32))
 
 /*
- * A whole, good frame, all in the same lap as the slot before it. `raw` is a constant, for a ring
- * that may be an extra one, and whose mapping ends with it. Then the slot after the frame is inside
- * the ring too.
+ * A whole, good frame, all in the same lap as the slot before it. The last two are constants.
+ * `bounded` is for a ring whose mapping ends with it, and keeps the slot after the frame inside
+ * too.
  */
 TW_INLINE bool tw_ring_look_whole(const struct tw_slot *ring, uint64_t position,
-				  struct tw_frame *frame, bool raw)
+				  struct tw_frame *frame, uint32_t ignored, bool bounded)
 {
 	uint32_t index = position % TW_RING_SLOTS, count = 0, odd;
 	uint32_t fresh = (uint32_t)tw_ring_lap(position) << 24;
-	uint32_t ignored = raw ? TW_STATUS_RULE : 0;
 	const struct tw_slot *first = &ring[index];
 
-	if (raw && tw_unlikely(index - 1 >= TW_RING_SLOTS - 1 - TW_SPILL_SLOTS))
+	if (bounded && tw_unlikely(index - 1 >= TW_RING_SLOTS - 1 - TW_SPILL_SLOTS))
 		return false;
 	while (!(odd = (tw_slot_status(&first[count]) & ~ignored) ^ fresh))
 		if (tw_unlikely(++count == TW_SPILL_SLOTS))
 			return false;
-	if (!raw && tw_unlikely(index - 1 >= TW_RING_SLOTS - 1 - count))
+	if (!bounded && tw_unlikely(index - 1 >= TW_RING_SLOTS - 1 - count))
 		return false;
 	odd = odd >> 8 | odd << 24; /* which leaves the count, if that is all that is set */
 	*frame = (struct tw_frame){ .slots = first,
@@ -167,7 +166,7 @@ TW_INLINE bool tw_ring_look_whole(const struct tw_slot *ring, uint64_t position,
 TW_INLINE bool tw_ring_look_plain(const struct tw_slot *ring, uint64_t position,
 				  struct tw_frame *frame)
 {
-	return tw_ring_look_whole(ring, position, frame, false);
+	return tw_ring_look_whole(ring, position, frame, 0, false);
 }
 
 /* Every case, without that shortcut. */

@@ -33,7 +33,7 @@ TW_INLINE bool tw_input_look_own(const struct tw_stack *stack, uint8_t lane, str
 	frame->port = lane;
 	return tw_lane_is_own(lane) &&
 	       tw_ring_look_whole(tw_ring(stack, lane), tw_load(stack->arena.cursor[lane]), frame,
-				  TW_STATUS_RULE);
+				  TW_STATUS_RULE, false);
 }
 
 /*

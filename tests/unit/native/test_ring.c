@@ -21,7 +21,7 @@ static void no_frame_leads_outside_the_ring(void **state)
 			struct tw_frame frame = { 0 };
 
 			last->trailer = (uint64_t)TW_SLOT_DATA << 40;
-			if (tw_ring_look_whole(ring, first, &frame, true)) {
+			if (tw_ring_look_whole(ring, first, &frame, 0, true)) {
 				assert_int_equal(frame.bytes, count * TW_SLOT_DATA);
 				assert_true(frame.witness >= ring);
 				assert_true(frame.slots + frame.count < ring + TW_RING_SLOTS);

@@ -110,7 +110,8 @@ def _link(recipe: qemu_base.Recipe, objects: list[Path], binary: Path) -> None:
     output = binary.with_suffix(".new")
     linker, *rest = recipe.link
     libraries = ("-ldl", "-lm", "-lexpat")
-    host.run([linker, *objects, *rest, *libraries, "-o", output], qemu_base.build_directory())
+    words = [*objects, *rest, *libraries, "-Wl,--wrap=helper_pause", "-o", output]
+    host.run([linker, *words], qemu_base.build_directory())
     output.rename(binary)
 
 

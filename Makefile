@@ -21,11 +21,13 @@ PYTEST := /usr/bin/python3 -m pytest
 GUESTS ?= $(if $(filter 1,$(shell nproc)),1,2)
 
 # Sub-makes, because the build files look for tools that `deps` may only just have installed.
+# Guests often wait, so the other checks run beside them.
 .PHONY: test test-system soak emulator
 test: deps
 	@$(MAKE) --no-print-directory $(PARALLEL) all guest-programs bench-programs emulator
-	@$(MAKE) --no-print-directory $(PARALLEL) --output-sync lint test-unit test-fuzz
-	@$(MAKE) --no-print-directory test-system
+	@mk/beside.sh $(B)/system-tests.log \
+		'$(MAKE) --no-print-directory $(PARALLEL) --output-sync lint test-unit test-fuzz' \
+		'$(MAKE) --no-print-directory test-system'
 
 test-system: all guest-programs bench-programs emulator
 	$(PYTEST) --numprocesses $(GUESTS) --dist loadgroup $(PYTEST_FLAGS)

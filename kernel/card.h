@@ -252,14 +252,6 @@ void tw_transceiver_enable(struct tw_port *port, bool on);
 void tw_clock_add(struct tw_card *card);
 void tw_clock_remove(struct tw_card *card);
 
-/* market.c */
-void tw_market_add(struct tw_card *card);
-void tw_market_silence(struct tw_card *card);
-int tw_market_open(struct tw_card *card, const struct tw_raw_feed_request *request);
-void tw_market_close(struct tw_card *card, unsigned int channel);
-long tw_market_ioctl(struct tw_card *card, unsigned int channel, unsigned int command,
-		     unsigned long argument);
-
 /* netdev.c */
 int tw_netdev_add(struct tw_port *port, const u8 *mac);
 void tw_netdev_remove(struct tw_port *port);

@@ -145,6 +145,8 @@ void tw_clock_add(struct tw_card *card)
 	tw_write(card, TW_REG_TRIM_FINE, 0);
 	tw_clock_load(card, tw_clock_ticks_in(card, ktime_get_real_ns()));
 	queue_delayed_work(system_power_efficient_wq, &clock->refresh, TW_CLOCK_REFRESH);
+	if (!IS_ENABLED(CONFIG_TICKWIRE_PTP))
+		return;
 	device = ptp_clock_register(&clock->info, &card->pdev->dev);
 	if (IS_ERR(device)) {
 		pci_warn(card->pdev, "no PTP clock: %pe\n", device);

@@ -154,7 +154,10 @@ static int tw_set_priv_flags(struct net_device *netdev, u32 flags)
 		return -EOPNOTSUPP;
 	}
 	if ((flags & TW_FLAG_ULP) && !port->card->ulp) {
-		netdev_warn(netdev, "the firmware has no NVMe/TCP engine\n");
+		netdev_warn(netdev,
+			    IS_ENABLED(CONFIG_TICKWIRE_NVME)
+				    ? "the firmware has no NVMe/TCP engine\n"
+				    : "the module was built without CONFIG_TICKWIRE_NVME\n");
 		return -EOPNOTSUPP;
 	}
 	tw_port_set_flags(port, flags);

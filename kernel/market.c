@@ -5,8 +5,8 @@
  */
 #include <linux/slab.h>
 
-#include "card.h"
 #include "card/market.h"
+#include "market.h"
 #include "uapi/raw.h"
 
 #define TW_MARKET_BURST_WORDS 256

@@ -6,6 +6,7 @@
 #include <linux/module.h>
 #include <linux/pci.h>
 
+#include "market.h"
 #include "stack.h"
 #include "steering.h"
 #include "ulp/ulp.h"

@@ -8,6 +8,7 @@
 #include <linux/rtnetlink.h>
 
 #include "lease.h"
+#include "market.h"
 #include "stack.h"
 #include "steering.h"
 #include "uapi/raw.h"

@@ -93,6 +93,8 @@ static inline void tw_ulp_write(const struct tw_ulp_queue *queue, u32 name, u32 
 	writel(value, queue->registers + name);
 }
 
+#ifdef CONFIG_TICKWIRE_NVME
+
 /* engine.c */
 int tw_ulp_engine_add(struct tw_card *card);
 void tw_ulp_engine_remove(struct tw_card *card);
@@ -143,5 +145,63 @@ void tw_ulp_counter_values(struct tw_port *port, u64 *to);
 /* socket.c */
 int tw_ulp_init(void);
 void tw_ulp_exit(void);
+
+#else /* What the rest of the driver calls. Every card is then treated as having no engine. */
+
+static inline int tw_ulp_engine_add(struct tw_card *card)
+{
+	return 0;
+}
+
+static inline void tw_ulp_engine_remove(struct tw_card *card)
+{
+}
+
+static inline void tw_ulp_engine_free(struct tw_card *card)
+{
+}
+
+static inline void tw_ulp_engine_follow_flags(struct tw_card *card)
+{
+}
+
+static inline struct sk_buff *tw_ulp_rebuild(struct tw_port *port, const struct tw_frame *frame)
+{
+	return NULL;
+}
+
+static inline bool tw_ulp_run_join(struct tw_port *port, const struct tw_frame *frame)
+{
+	return false;
+}
+
+static inline struct sk_buff *tw_ulp_run_end(struct tw_port *port)
+{
+	return NULL;
+}
+
+static inline int tw_ulp_counter_count(void)
+{
+	return 0;
+}
+
+static inline void tw_ulp_counter_names(u8 **to)
+{
+}
+
+static inline void tw_ulp_counter_values(struct tw_port *port, u64 *to)
+{
+}
+
+static inline int tw_ulp_init(void)
+{
+	return 0;
+}
+
+static inline void tw_ulp_exit(void)
+{
+}
+
+#endif
 
 #endif

@@ -286,6 +286,8 @@ static int send_all(struct tickwire_context *context, const struct tw_endpoint *
 
 	mould.home = tw_device_with(context, endpoint->tuple.local);
 	mould.device = NULL;
+	mould.next_hop = (struct tw_addr){ 0 };
+	mould.hop = 0;
 	mould.routes = context->routes;
 	for (uint32_t at = 0; !error && at < count; at = progress.sent + progress.batched) {
 		if (!at || peer_of(&datagrams[at]) != aimed_at)

@@ -22,7 +22,8 @@ $(STACK_ARCHIVE): $(call objects,$(STACK_SOURCES))
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
 # It can never be unloaded, since signal handlers run through it.
-$(PRELOAD): LINK_FLAGS := -shared $(LTO) -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic-functions
+$(PRELOAD): LINK_FLAGS := -shared $(LTO) -Wl,-z,defs,-z,now,-z,nodelete,-Bsymbolic-functions \
+	-Wl,-soname,$(notdir $(PRELOAD))
 $(PRELOAD): $(call objects,$(wildcard lib/preload/*.c) $(STACK_SOURCES))
 	$(link)
 

@@ -1,14 +1,30 @@
 # SPDX-License-Identifier: MIT
-# `make install`: the libraries that programs link, with their headers.
+# `make install`, `make uninstall` and `make deb`. docs/install.md is the manual.
 
 PREFIX ?= /usr/local
-INSTALLED_HEADERS := $(wildcard include/tickwire/*.h)
-INSTALLED_LIBRARIES := $(FEED_ARCHIVE) $(RAW_ARCHIVE) $(NATIVE_ARCHIVE) $(NATIVE_SHARED).1
-INSTALLED_PC = $(DESTDIR)$(PREFIX)/lib/pkgconfig/tickwire.pc
 
-.PHONY: install
-install: $(INSTALLED_LIBRARIES)
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/tickwire' $(INSTALLED_HEADERS)
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(INSTALLED_LIBRARIES)
-	ln -sf $(notdir $(NATIVE_SHARED)).1 '$(DESTDIR)$(PREFIX)/lib/$(notdir $(NATIVE_SHARED))'
-	$(call native_pc,$(PREFIX)/include,$(PREFIX)/lib) | install -D -m 644 /dev/stdin '$(INSTALLED_PC)'
+# The guests' modules are not among these: tickwire-vm builds its own, for the kernel that it boots.
+INSTALLED := $(filter $(B)/bin/% $(B)/lib/%,$(PRODUCTS)) $(AGENT)
+
+quoted = '$(subst ','\'',$(1))'
+installer = B=$(B) VERSION=$(VERSION) PREFIX=$(call quoted,$(PREFIX)) \
+	DESTDIR=$(call quoted,$(DESTDIR)) mk/install.sh
+
+.PHONY: installed install uninstall deb
+installed: $(INSTALLED)
+
+install: installed
+	$(Q)$(installer) install
+
+uninstall:
+	$(Q)$(installer) uninstall
+
+# debhelper writes beside debian/ and above it, so it gets a copy, which installs from this tree.
+deb: installed
+	$(call say,DEB,$(B)/deb)
+	$(Q)rm -rf $(B)/deb && mkdir -p $(B)/deb/work && cp -a debian $(B)/deb/work
+	$(Q)cd $(B)/deb/work && env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL \
+		TICKWIRE_TREE=$(call quoted,$(CURDIR)) TICKWIRE_BUILD=$(B) \
+		dpkg-buildpackage --build=binary --no-pre-clean --no-sign >../log 2>&1 || \
+		{ cat ../log; echo "make deb: failed. If a package is missing, run 'make deps'"; exit 1; } >&2
+	$(Q)rm -rf $(B)/deb/work && ls $(B)/deb/*.deb

@@ -25,8 +25,9 @@ $(B)/bin/tickwire-keeper: $(call objects,tools/keeper.c) $(STACK_ARCHIVE)
 	$(link)
 
 # What `tickwire run --trace` preloads. It shares no code with the stack.
-$(B)/lib/libtickwire-trace.so: LINK_FLAGS := -shared -fno-lto -Wl,-z,defs,-z,now
-$(B)/lib/libtickwire-trace.so: $(call objects,$(wildcard lib/trace/*.c))
+$(B)/lib/libtickwire-trace.so: LINK_FLAGS := -shared -fno-lto -Wl,-z,defs,-z,now \
+	-Wl,-soname,libtickwire-trace.so
+$(B)/lib/libtickwire-trace.so: $(call objects,$(wildcard lib/trace/*.c)) tools/build.mk
 	$(link)
 
 UNIT_SOURCES_tools := tools/tickwire/binary.c

@@ -7,6 +7,7 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import host, product
 from .options import FAULTS, Options, check_writable
 
 
@@ -67,14 +68,15 @@ def _mask(text: str) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="emu/vm",
+        prog=host.NAME,
         usage="%(prog)s [OPTIONS] [-- COMMAND [ARGS]]",
         description="Boots a guest that has the emulated card, runs the command (or a shell) "
         "there, and returns its output and exit status.",
         epilog="The guest's ports are tw0 10.10.0.50/24 and tw1 10.10.1.51/24, and their far ends "
-        "are 10.10.0.100 and 10.10.1.101. The manual is docs/emulator.md.",
+        f"are 10.10.0.100 and 10.10.1.101. The manual is {product.DOCS}/emulator.md.",
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=f"tickwire-vm {product.version()}")
     _add_guest_options(parser)
     _add_cable_options(parser)
     _add_card_options(parser)

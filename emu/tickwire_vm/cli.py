@@ -64,7 +64,7 @@ def _interrupt(number: int, _: object) -> None:
 
 
 def _complain(message: str, status: int) -> int:
-    streams.show_line(2, os.fsencode(f"emu/vm: {message}"))
+    streams.show_line(2, os.fsencode(f"{host.NAME}: {message}"))
     return status
 
 

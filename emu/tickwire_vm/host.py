@@ -11,8 +11,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+# Once installed, this is PREFIX/share/tickwire, which has a checkout's sources and no build.
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = CHECKOUT / "build"
+INSTALLED = not (CHECKOUT / "Makefile").exists()
+NAME = "tickwire-vm" if INSTALLED else "emu/vm"
 # An ordinary user's PATH lacks these on Debian, and ip, depmod and ethtool live there.
 SYSTEM_PATH = "/usr/local/sbin:/usr/sbin:/sbin"
 JOBS = len(os.sched_getaffinity(0))
@@ -29,9 +32,8 @@ def progress(message: str) -> None:
 
 
 def missing(what: str, package: str) -> VmError:
-    return VmError(
-        f"{what} is missing: run 'make deps' in {CHECKOUT}, or install the package {package}"
-    )
+    every = "" if INSTALLED else f"run 'make deps' in {CHECKOUT}, or "
+    return VmError(f"{what} is missing: {every}install the package {package}")
 
 
 def tool(name: str, package: str) -> str:

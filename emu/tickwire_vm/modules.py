@@ -18,7 +18,7 @@ NVME_TCP = "updates/nvme-tcp.ko"
 
 def for_boot(linux: Path) -> list[Path]:
     """Returns them in the order in which to load them."""
-    directory = _cached(linux, "boot", " ".join(BOOT_MODULES).encode(), _unpack_boot_modules)
+    directory = cached(linux, "boot", " ".join(BOOT_MODULES).encode(), _unpack_boot_modules)
     return sorted(directory.iterdir())
 
 
@@ -43,10 +43,10 @@ def index_with(linux: Path, ours: Mapping[str, bytes]) -> Path:
         (path, sorted(re.findall(rb"\0((?:depends|alias|softdep)=[^\0]*)", module)))
         for path, module in ours.items()
     ]
-    return _cached(linux, "index", repr(facts).encode(), run_depmod) / tree
+    return cached(linux, "index", repr(facts).encode(), run_depmod) / tree
 
 
-def _cached(linux: Path, name: str, key: bytes, make: Callable[[Path, Path], None]) -> Path:
+def cached(linux: Path, name: str, key: bytes, make: Callable[[Path, Path], None]) -> Path:
     directory = linux / f"{name}-{hashlib.sha256(key).hexdigest()[:8]}"
     if not directory.exists():
         with host.locked(linux.name):

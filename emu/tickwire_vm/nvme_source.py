@@ -57,9 +57,10 @@ def _unpack(package: str, linux: Path, directory: Path) -> None:
     version = _version(linux)
     with apt.session() as debian:
         if version not in debian.versions(package):
+            clean = "" if host.INSTALLED else " and run 'make clean'"
             raise VmError(
                 f"apt does not offer {package} {version}, the source of the guest's kernel: "
-                f"delete {linux} and run 'make clean', to move to Debian's newest"
+                f"delete {linux}{clean}, to move to Debian's newest"
             )
         (archive,) = debian.download([f"{package}={version}"], directory)
     members = [f"{package}/drivers/nvme/host/{name}" for name in FILES]

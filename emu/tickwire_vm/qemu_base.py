@@ -38,6 +38,7 @@ HEADERS = {
     "attr/attributes.h": "libattr1-dev",
     "cap-ng.h": "libcap-ng-dev",
     "zlib.h": "zlib1g-dev",
+    "expat.h": "libexpat1-dev",
 }
 
 

@@ -110,7 +110,7 @@ def _link(recipe: qemu_base.Recipe, objects: list[Path], binary: Path) -> None:
     output = binary.with_suffix(".new")
     linker, *rest = recipe.link
     libraries = ("-ldl", "-lm", "-lexpat")
-    words = [*objects, *rest, *libraries, "-Wl,--wrap=helper_pause", "-o", output]
+    words: list[host.Word] = [*objects, *rest, *libraries, "-Wl,--wrap=helper_pause", "-o", output]
     host.run([linker, *words], qemu_base.build_directory())
     output.rename(binary)
 

@@ -1,29 +1,26 @@
 # SPDX-License-Identifier: MIT
-"""libtickwire as `make install` leaves it, from the side of a program that is built elsewhere."""
+"""What `make install` leaves, from the side of a user who has no checkout."""
 
 import os
 import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import CHECKOUT
+from harness import BUILD, CHECKOUT
+from harness.installing import make, output_of, soak_only
 from harness.proxies import TAP, TAP_LINUX, TAP_OURS
 from harness.traffic import check_echo
+from tickwire_vm import host, product
 
 HEADER = (CHECKOUT / "include/tickwire/tickwire.h").read_text()
 FUNCTIONS = set(re.findall(r"^\w.*?\b(tickwire_\w+)\(", HEADER, re.MULTILINE))
 
 
-def output_of(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
 def install(*variables):
-    environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-    output_of("make", "-C", CHECKOUT, "install", *variables, env=environment)
+    make("install", *variables)
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +30,9 @@ def prefix(tmp_path_factory):
     return directory
 
 
-def flags(prefix, *options):
+def flags(prefix, *options, package="tickwire"):
     environment = {**os.environ, "PKG_CONFIG_LIBDIR": str(prefix / "lib/pkgconfig")}
-    return output_of("pkg-config", *options, "tickwire", env=environment).split()
+    return output_of("pkg-config", *options, package, env=environment).split()
 
 
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
@@ -86,3 +83,130 @@ def test_a_staged_install_names_the_final_place(tmp_path):
     staged = tmp_path / "opt/tickwire"
     assert flags(staged, "--libs") == ["-L/opt/tickwire/lib", "-ltickwire"]
     assert os.readlink(staged / "lib/libtickwire.so") == "libtickwire.so.1"
+    setting = (staged / "lib/modprobe.d/tickwire.conf").read_text()
+    assert setting == "options tickwire keeper=/opt/tickwire/libexec/tickwire/tickwire-keeper\n"
+
+
+def files_in(directory):
+    return {str(path.relative_to(directory)) for path in directory.rglob("*") if not path.is_dir()}
+
+
+def test_every_command_library_header_and_page_is_installed(prefix):
+    wanted = {"bin/tickwire", "bin/exasock", "bin/tickwire-vm", "libexec/tickwire/tickwire-keeper"}
+    wanted |= {f"lib/{name}" for name in files_in(BUILD / "lib")}
+    for source, place in (
+        *((f"include/{name}",) * 2 for name in ("tickwire", "exasock", "exanic")),
+        ("tools/completion", "share/bash-completion/completions"),
+    ):
+        wanted |= {f"{place}/{name}" for name in files_in(CHECKOUT / source)}
+    wanted |= {f"share/man/man{name[-1]}/{name}" for name in files_in(CHECKOUT / "docs/man")}
+    assert {name for name in wanted if not (prefix / name).is_file()} == set()
+
+
+def test_nothing_leads_to_the_checkout(prefix, tmp_path):
+    """A debugger's paths to the sources aside."""
+    for name in files_in(prefix):
+        path = prefix / name
+        assert path.resolve().is_relative_to(prefix)
+        if path.read_bytes().startswith((b"\x7fELF", b"!<arch>")):
+            output_of("objcopy", "--strip-debug", path, path := tmp_path / "stripped")
+        assert bytes(CHECKOUT) + b"/" not in path.read_bytes(), name
+
+
+@pytest.mark.parametrize(
+    ("example", "package", "libraries"),
+    [
+        ("raw-frames", "tickwire-raw", ["-lexanic"]),
+        ("feed-order", "tickwire-feed", []),
+        ("delegated-send", "tickwire", ["-lexasock_ext", "-lexanic"]),
+    ],
+)
+def test_the_installed_examples_link(prefix, tmp_path, example, package, libraries):
+    source = prefix / f"share/doc/tickwire/examples/{example}.c"
+    options = flags(prefix, "--cflags", "--libs", package=package)
+    output_of("cc", "-D_GNU_SOURCE", "-o", tmp_path / "a", source, *libraries, *options)
+
+
+def test_an_upgrade_drops_old_sources_and_uninstall_takes_only_ours(tmp_path):
+    stage = tmp_path / "a stager's directory"
+    variables, root = (f"DESTDIR={stage}", "PREFIX=/usr"), stage / "usr"
+    others = {"bin/other", "include/exanic/other.h"}
+    for name in *others, "share/tickwire/emu/card/old.c":
+        (root / name).parent.mkdir(parents=True)
+        (root / name).touch()
+    install(*variables)
+    assert not (root / "share/tickwire/emu/card/old.c").exists()
+    for _ in range(2):
+        make("uninstall", *variables)
+        assert files_in(root) == others
+    assert [*root.rglob("*tickwire*"), *root.rglob("*exasock*")] == []
+
+
+@pytest.mark.parametrize(
+    ("bad", "cure"),
+    [
+        ("relative", "absolute path"),
+        ("/a b", "another directory"),
+        ("/a:b", "another directory"),
+        ("/it's", "another directory"),
+        ("/" + "a" * 240, "shorter PREFIX"),
+    ],
+    ids=lambda text: text[:10],
+)
+def test_a_prefix_that_cannot_work_is_refused(tmp_path, bad, cure):
+    settings = {"B": "build", "VERSION": "0", "PREFIX": bad, "DESTDIR": f"{tmp_path}/"}
+    result = subprocess.run(
+        ["mk/install.sh", "install"],
+        cwd=CHECKOUT,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, cure in result.stderr) == (1, True)
+    assert not any(tmp_path.iterdir())
+
+
+def test_every_part_has_the_same_version(prefix):
+    (version,) = flags(prefix, "--modversion")
+    assert output_of(prefix / "bin/tickwire-vm", "--version") == f"tickwire-vm {version}\n"
+    assert (CHECKOUT / "debian/changelog").read_text().startswith(f"tickwire ({version}) ")
+    for name in "tickwire", "tickwire-nvme-tcp":
+        text = (prefix / f"src/{name}-{version}/dkms.conf").read_text()
+        assert f'PACKAGE_NAME="{name}"\nPACKAGE_VERSION="{version}"\n' in text
+
+
+def check_main_job_in_tickwire_vm(prefix, directory, **variables):
+    """The program sends nothing, so the order can only have come from the card."""
+    shutil.copy(Path(__file__).with_name("programs") / "exchange.py", directory)
+    source = prefix / "share/doc/tickwire/examples/ate-connect.c"
+    output_of("cc", *flags(prefix, "--cflags"), "-o", directory / "program", source)
+    hide_checkout = 'mount -t tmpfs none "$0" && exec "$@" 2>&1'
+    said = output_of(
+        *("unshare", "--map-root-user", "--mount", "sh", "-c", hide_checkout, CHECKOUT),
+        *("tickwire-vm", "--timeout", "300", "--logic", "trigger"),
+        *("--peer", "/usr/bin/python3 exchange.py"),
+        *("--", "tickwire", "run", "./program", "10.10.1.101", "7000"),
+        cwd=directory,
+        env=host.tool_environment() | {"PATH": f"{prefix}/bin:/usr/bin:/bin", **variables},
+        stdin=subprocess.DEVNULL,
+    )
+    assert "peer: BUY 100 @ 42.17\n" in said
+    assert "stock nvme-tcp" not in said
+
+
+def test_the_installed_emulator_runs_the_main_job(prefix, tmp_path):
+    """It is handed the module, which it would take a minute to build."""
+    (tmp_path / "6.1").mkdir()
+    shutil.copy(product.module("6.1"), tmp_path / "6.1")
+    before = files_in(prefix)
+    check_main_job_in_tickwire_vm(prefix, tmp_path, TICKWIRE_MODULES=str(tmp_path))
+    assert files_in(prefix) == before
+
+
+@soak_only
+def test_an_installation_outlives_its_clone(tmp_path):
+    clone, prefix = tmp_path / "clone", tmp_path / "prefix"
+    output_of("git", "clone", "--quiet", CHECKOUT.as_uri(), clone)
+    make("install", f"PREFIX={prefix}", tree=clone)
+    shutil.rmtree(clone)
+    check_main_job_in_tickwire_vm(prefix, tmp_path)

@@ -54,7 +54,7 @@ int find_library(const char *name, char *path)
 	}
 	if (!realpath(wanted, path)) {
 		fprintf(stderr, "tickwire: %s: %s. %s.\n", wanted, strerror(errno),
-			*self ? "Run `make` to build it"
+			*self ? "Run `make` to build it, or install tickwire again"
 			      : "Unset EXASOCK_PATH, or name the directory of tickwire's libraries");
 		return -1;
 	}

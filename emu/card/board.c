@@ -102,6 +102,9 @@ void card_board_write(struct card *card, uint32_t offset, uint32_t value)
 	case TW_REG_LED:
 		card->board.led = value;
 		break;
+	case TW_REG_BLINK:
+		card->board.blink = value;
+		break;
 	case TW_REG_I2C_PINS:
 		card_i2c_write(&card->i2c, card->now, value);
 		break;

@@ -40,7 +40,7 @@ bool card_init(struct card *card, const struct card_config *config, const struct
 	card->host = *host;
 	if (!card_fabric_init(card))
 		return false;
-	card_i2c_init(&card->i2c);
+	card_i2c_init(&card->i2c, config->unit);
 	card_reset(card);
 	return true;
 }

@@ -40,6 +40,7 @@ struct card_host {
 struct card_config {
 	unsigned int ports; /* up to TW_CARD_PORTS */
 	uint32_t ate_ports;
+	uint8_t unit; /* sets its MAC addresses and serial number apart from other cards' */
 	struct tw_logic logic;
 	FILE *waveform;	 /* or NULL */
 	uint8_t *memory; /* CARD_MEMORY_BYTES */
@@ -123,6 +124,7 @@ struct card_port {
 struct card_board {
 	struct dma_base done;
 	uint32_t switching, mirror_map, led, optics, pps_pins, pulse_width, pulse_mode;
+	uint32_t blink; /* as last written */
 };
 
 struct card {

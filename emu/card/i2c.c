@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "card/i2c.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define EEPROM_WRITE_NS 3000000
@@ -28,11 +29,12 @@ static void put_text(uint8_t *field, const char *text)
 		field[at] = *text ? *text++ : ' ';
 }
 
-void card_i2c_init(struct card_i2c *i2c)
+void card_i2c_init(struct card_i2c *i2c, uint8_t unit)
 {
-	static const uint8_t mac[] = { 0x64, 0x3f, 0x5f, 0x01, 0x02, 0x00 };
-	static const char serial[] = "EMULATED0001";
+	const uint8_t mac[] = { 0x64, 0x3f, 0x5f, 0x01, 0x02 + unit, 0x00 };
+	char serial[sizeof("EMULATED0001")];
 
+	snprintf(serial, sizeof(serial), "EMULATED%04d", unit + 1);
 	memset(i2c, 0, sizeof(*i2c));
 	i2c->eeprom.is_eeprom = true;
 	memcpy(i2c->eeprom.memory + TW_EEPROM_MAC, mac, sizeof(mac));

@@ -35,7 +35,7 @@ struct card_i2c {
 	struct i2c_chip modules[TW_CAGES];
 };
 
-void card_i2c_init(struct card_i2c *i2c);
+void card_i2c_init(struct card_i2c *i2c, uint8_t unit);
 /* The chips keep their contents, as they are not part of the FPGA. */
 void card_i2c_reset(struct card_i2c *i2c);
 uint32_t card_i2c_read(const struct card_i2c *i2c);

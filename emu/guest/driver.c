@@ -87,7 +87,8 @@ static void configure(const char *old_name, const struct port *port)
 	interface_ioctl(port->name, SIOCSIFFLAGS, &request);
 }
 
-static void configure_directory(const char *directory)
+/* `first` is the number of its card's port 0. */
+static void configure_directory(const char *directory, size_t first)
 {
 	char path[PATH_MAX], text[16];
 	struct port port;
@@ -96,7 +97,7 @@ static void configure_directory(const char *directory)
 	snprintf(path, sizeof(path), "%s/dev_port", directory);
 	if (!read_file(path, text, sizeof(text)))
 		die("cannot read %s", path);
-	number = strtoul(text, NULL, 10);
+	number = first + strtoul(text, NULL, 10);
 	port = port_of(number);
 	configure(basename(directory), &port);
 }
@@ -126,8 +127,13 @@ int driver_main(void)
 		errno = 0;
 		die("the driver has loaded but made no interface");
 	}
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		configure_directory(found.gl_pathv[i]);
+	for (size_t i = 0, first = 0; i < found.gl_pathc; i++) {
+		const char *path = found.gl_pathv[i];
+
+		if (strncmp(path, found.gl_pathv[first], basename(path) - path) != 0)
+			first = i;
+		configure_directory(path, first);
+	}
 	wait_for_links(found.gl_pathc);
 	globfree(&found);
 	return 0;

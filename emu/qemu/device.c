@@ -34,6 +34,8 @@ static void dma_write(void *context, uint64_t address, const void *data, size_t 
 	const MemTxAttrs ram_only = { .memory = 1 };
 	Tickwire *device = context;
 
+	if (device->unresponsive)
+		return;
 	smp_wmb(); /* a slot's data before its trailer */
 	pci_dma_rw(&device->pci, address, (void *)data, bytes, DMA_DIRECTION_FROM_DEVICE, ram_only);
 }
@@ -42,7 +44,7 @@ static void interrupt(void *context)
 {
 	Tickwire *device = context;
 
-	if (msi_enabled(&device->pci))
+	if (!device->unresponsive && msi_enabled(&device->pci))
 		msi_notify(&device->pci, 0);
 }
 
@@ -107,8 +109,11 @@ static void timer_fires(void *context)
 static uint64_t read_register(void *context, hwaddr offset, unsigned int size)
 {
 	Tickwire *device = context;
-	uint32_t value = card_read(&device->rig.card, offset);
+	uint32_t value;
 
+	if (device->unresponsive)
+		return UINT32_MAX;
+	value = card_read(&device->rig.card, offset);
 	set_timer(device);
 	return value;
 }
@@ -117,6 +122,8 @@ static void write_register(void *context, hwaddr offset, uint64_t value, unsigne
 {
 	Tickwire *device = context;
 
+	if (device->unresponsive)
+		return;
 	card_write(&device->rig.card, offset, value);
 	set_timer(device);
 }
@@ -124,8 +131,11 @@ static void write_register(void *context, hwaddr offset, uint64_t value, unsigne
 static uint64_t read_engine(void *context, hwaddr offset, unsigned int size)
 {
 	Tickwire *device = context;
-	uint32_t value = card_engine_read(&device->rig.card, offset);
+	uint32_t value;
 
+	if (device->unresponsive)
+		return UINT32_MAX;
+	value = card_engine_read(&device->rig.card, offset);
 	set_timer(device);
 	return value;
 }
@@ -134,6 +144,8 @@ static void write_engine(void *context, hwaddr offset, uint64_t value, unsigned 
 {
 	Tickwire *device = context;
 
+	if (device->unresponsive)
+		return;
 	card_engine_write(&device->rig.card, offset, value);
 	set_timer(device);
 }
@@ -217,8 +229,8 @@ static bool build_rig(Tickwire *device, struct rig_config *config, Error **errp)
 	};
 
 	/* RAM that the card reads at the doorbell: trapping each store would be far slower. */
-	memory_region_init_ram(&device->memory, OBJECT(device), "tickwire-memory",
-			       CARD_MEMORY_BYTES, &error_fatal);
+	memory_region_init_ram_nomigrate(&device->memory, OBJECT(device), "tickwire-memory",
+					 CARD_MEMORY_BYTES, &error_fatal);
 	config->card.memory = memory_region_get_ram_ptr(&device->memory);
 	if (!rig_init(&device->rig, config, &host)) {
 		error_setg(errp,
@@ -232,7 +244,7 @@ static bool build_rig(Tickwire *device, struct rig_config *config, Error **errp)
 	return true;
 }
 
-/* The device cannot be hot-plugged, so a failure here ends QEMU and nothing needs undoing. */
+/* Nothing is undone: a failure ends QEMU, unless a card is hot-plugged with bad options. */
 static void realize(PCIDevice *pci, Error **errp)
 {
 	Tickwire *device = TICKWIRE(pci);
@@ -255,6 +267,33 @@ static void realize(PCIDevice *pci, Error **errp)
 	device->timer_deadline = CARD_NEVER;
 }
 
+static void unrealize(PCIDevice *pci)
+{
+	Tickwire *device = TICKWIRE(pci);
+
+	/* A processor may still be on its way into a register. */
+	device->unresponsive = true;
+	timer_del(device->timer);
+	for (unsigned int number = 0; number < device->options.ports; number++)
+		if (device->ports[number].nic)
+			qemu_del_nic(device->ports[number].nic);
+	if (pci_bus_is_express(pci_get_bus(pci)))
+		pcie_cap_exit(pci);
+	msi_uninit(pci);
+}
+
+static void finalize(Object *object)
+{
+	Tickwire *device = TICKWIRE(object);
+
+	if (!device->timer)
+		return;
+	timer_free(device->timer);
+	card_destroy(&device->rig.card);
+	if (device->pcap)
+		fclose(device->pcap);
+}
+
 static void reset(DeviceState *state)
 {
 	Tickwire *device = TICKWIRE(state);
@@ -271,13 +310,13 @@ static void init_class(ObjectClass *class, void *unused)
 	PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
 
 	pci->realize = realize;
+	pci->exit = unrealize;
 	pci->vendor_id = TW_PCI_VENDOR;
 	pci->device_id = TW_PCI_DEVICE;
 	pci->class_id = PCI_CLASS_NETWORK_ETHERNET;
 	device->desc = "Cisco Nexus SmartNIC+ V5P, emulated";
 	device->reset = reset;
 	device->vmsd = &no_migration;
-	device->hotpluggable = false;
 	set_bit(DEVICE_CATEGORY_NETWORK, device->categories);
 	tickwire_add_options(device);
 }
@@ -287,6 +326,7 @@ static const TypeInfo types[] = { {
 	.parent = TYPE_PCI_DEVICE,
 	.instance_size = sizeof(Tickwire),
 	.instance_init = tickwire_add_controls,
+	.instance_finalize = finalize,
 	.class_init = init_class,
 	.interfaces = (InterfaceInfo[]){ { INTERFACE_PCIE_DEVICE }, {} },
 } };

@@ -22,6 +22,7 @@ struct tickwire_port {
 
 /* The properties that are fixed when the device is created. */
 struct tickwire_options {
+	uint8_t unit;
 	uint32_t ports;
 	int32_t ate_ports; /* or TICKWIRE_EVERY_PORT */
 	bool crossover;
@@ -45,7 +46,8 @@ struct Tickwire {
 	MemoryRegion registers;
 	MemoryRegion engines;
 	MemoryRegion memory;
-	QEMUTimer *timer;
+	bool unresponsive; /* as behind a broken PCIe link: only configuration space works */
+	QEMUTimer *timer;  /* NULL until it has been realized */
 	int64_t timer_deadline;
 	FILE *pcap;
 	int64_t pcap_epoch; /* the host's time at virtual time 0 */

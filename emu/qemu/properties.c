@@ -20,6 +20,7 @@ static Property options[] = {
 	DEFINE_PROP_NETDEV("netdev5", Tickwire, ports[5].conf.peers),
 	DEFINE_PROP_NETDEV("netdev6", Tickwire, ports[6].conf.peers),
 	DEFINE_PROP_NETDEV("netdev7", Tickwire, ports[7].conf.peers),
+	DEFINE_PROP_UINT8("unit", Tickwire, options.unit, 0),
 	DEFINE_PROP_UINT32("ports", Tickwire, options.ports, 2),
 	DEFINE_PROP_INT32("ate-ports", Tickwire, options.ate_ports, TICKWIRE_EVERY_PORT),
 	DEFINE_PROP_BOOL("crossover", Tickwire, options.crossover, false),
@@ -106,6 +107,7 @@ bool tickwire_read_options(Tickwire *device, struct rig_config *config, Error **
 	char reason[PATH_MAX];
 
 	*config = (struct rig_config){
+		.card.unit = given->unit,
 		.crossover = given->crossover,
 		.fault_port = given->fault_port,
 		.seed = given->seed,
@@ -221,6 +223,7 @@ void tickwire_add_controls(Object *object)
 	add_number(object, "link-down", &switches->link_down);
 	add_flag(object, "nvme-stall", &switches->nvme_stall);
 	add_flag(object, "no-steering", &switches->no_steering);
+	add_flag(object, "unresponsive", &TICKWIRE(object)->unresponsive);
 
 	add_rate(object, "loss", &rig->rates.loss);
 	add_rate(object, "reorder", &rig->rates.reorder);
@@ -246,5 +249,6 @@ void tickwire_add_controls(Object *object)
 	add_counter(object, "cable-reordered", &rig->faults.reordered);
 	add_counter(object, "cable-duplicated", &rig->faults.duplicated);
 	add_counter(object, "cable-corrupted", &rig->faults.corrupted);
+	object_property_add_uint32_ptr(object, "blink", &rig->card.board.blink, OBJ_PROP_FLAG_READ);
 	object_property_add(object, "instructions", "int64", get_instructions, NULL, NULL, NULL);
 }

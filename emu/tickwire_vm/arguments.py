@@ -112,6 +112,7 @@ def _add_cable_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_card_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the card").add_argument
+    add("--cards", type=int, metavar="N", help="cards, with at most 8 ports in all (1)")
     add("--ports", type=int, metavar="N", help="ports, 2 to 8 (2)")
     add("--ate-ports", type=_mask, metavar="MASK", help="a bit for each port with ATE (all)")
     add("--logic", metavar="NAME|FILE.so", help="trigger, stac-t0, price-rule or your own")

@@ -10,7 +10,7 @@ from .agent import AgentGoneError
 from .host import VmError
 from .options import Value
 
-PATH = "/machine/peripheral/card"
+DEVICES = "/machine/peripheral"
 TIMEOUT = 60
 TRUTH = {"on": True, "true": True, "1": True, "off": False, "false": False, "0": False}
 
@@ -43,8 +43,22 @@ class Monitor:
 
 
 class Card:
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, monitor: Monitor, properties: dict[str, str]) -> None:
         self._monitor = monitor
+        self._properties = properties
+        self._id = properties["id"]
+
+    def unplug(self) -> None:
+        """Asks the guest to let go of a card in a hot-plug slot. `is_present` shows when it has."""
+        self._monitor.call("device_del", id=self._id)
+
+    def plug(self) -> None:
+        """Puts a new card in its place, with every switch at its default."""
+        self._monitor.call("device_add", driver="tickwire", **self._properties)
+
+    def is_present(self) -> bool:
+        devices = self._monitor.call("qom-list", path=DEVICES)
+        return any(device["name"] == self._id for device in devices)
 
     def get(self, name: str) -> Any:
         return self._call("qom-get", name)
@@ -61,7 +75,8 @@ class Card:
 
     def _call(self, command: str, name: str, **arguments: Value) -> Any:
         try:
-            return self._monitor.call(command, path=PATH, property=name, **arguments)
+            path = f"{DEVICES}/{self._id}"
+            return self._monitor.call(command, path=path, property=name, **arguments)
         except AgentGoneError:
             raise
         except VmError as error:

@@ -34,7 +34,8 @@ class Machine:
     """
 
     agent: Agent
-    card: Card
+    cards: list[Card]
+    card: Card  # the first
     console: Console
     output: QemuOutput
     _qemu: subprocess.Popen[bytes]
@@ -143,7 +144,7 @@ class Machine:
         if not self.options.has_far_ends:
             return []
         taps = []
-        every = tuple(map(cable_of, range(self.options.ports)))
+        every = tuple(map(cable_of, range(self.options.cards * self.options.ports)))
         for cables in [(cable,) for cable in every] if self.options.split_peers else [every]:
             end = FarEnd()
             self._resources.callback(end.close)
@@ -169,11 +170,14 @@ class Machine:
     def _release(self, monitor: Monitor) -> None:
         """QEMU starts paused, so that the switches are set before the guest sees the card."""
         self._resources.callback(monitor.close)
-        self.card = Card(monitor)
+        units = range(self.options.cards)
+        self.cards = [Card(monitor, qemu_command.card(self.options, unit)) for unit in units]
+        self.card = self.cards[0]
         try:
             monitor.call("qmp_capabilities")
             for name, value in self.options.card.items():
-                self.card.set(name, value)
+                for card in self.cards:
+                    card.set(name, value)
             monitor.call("cont")
         except AgentGoneError:
             raise VmError(self.why_stopped()) from None

@@ -30,6 +30,7 @@ class Options:
     driver: bool = True
     split_peers: bool = False
     crossover: bool = False
+    cards: int = 1
     ports: int = 2
     ate_ports: int | None = None
     logic: str | None = None
@@ -72,6 +73,14 @@ class Options:
 
     def _check_card(self) -> None:
         _require(2 <= self.ports <= MAX_PORTS, f"--ports must be from 2 to {MAX_PORTS}")
+        _require(
+            1 <= self.cards <= MAX_PORTS // self.ports,
+            f"--cards must be from 1 to {MAX_PORTS // self.ports}: there are {MAX_PORTS} cables",
+        )
+        _require(
+            self.cards == 1 or not (self.pcap or self.vcd or self.probe),
+            "--pcap, --vcd and --probe are for one card: drop --cards",
+        )
         every_port = 2**self.ports - 1
         _require(
             0 <= (self.ate_ports or 0) <= every_port,

@@ -60,7 +60,15 @@ def arguments(options: Options, linux: Path, shared: Path | None, fds: Descripto
         words += _export("shared", shared, "readonly=off")
     for port, tap in enumerate(fds.taps):
         words += ["-netdev", f"tap,id=cable{port},fd={tap}"]
-    return [*words, "-device", _card(options, fds)]
+    for unit in range(options.cards):
+        if options.cards > 1:
+            words += ["-device", f"pcie-root-port,id=slot{unit},chassis={unit + 1}"]
+        properties = card(options, unit)
+        if options.probe:
+            properties["probe-out"] = f"/proc/self/fd/{fds.probe_result}"
+        given = (f"{name}={_escape(value)}" for name, value in properties.items())
+        words += ["-device", ",".join(["tickwire", *given])]
+    return words
 
 
 def _escape(value: object) -> str:
@@ -102,10 +110,14 @@ def _export(tag: str, directory: Path, access: str) -> list[str]:
     return ["-fsdev", f"{source},{access}", "-device", device]
 
 
-def _card(options: Options, fds: Descriptors) -> str:
+def card(options: Options, unit: int) -> dict[str, str]:
+    """The properties of one card's device. Each of several has a hot-plug slot."""
+    cabled = range(options.ports if options.has_far_ends else 0)
     properties: dict[str, object] = {
-        "id": "card",
-        **{f"netdev{port}": f"cable{port}" for port in range(len(fds.taps))},
+        "id": f"card{unit or ''}",
+        "unit": unit or None,
+        "bus": f"slot{unit}" if options.cards > 1 else None,
+        **{f"netdev{port}": f"cable{unit * options.ports + port}" for port in cabled},
         "ports": options.ports,
         "ate-ports": options.ate_ports,
         "vcd": options.vcd and options.vcd.absolute(),
@@ -120,7 +132,5 @@ def _card(options: Options, fds: Descriptors) -> str:
         "probe-size": options.probe_size,
         "probe-samples": options.probe_samples,
         "probe-idle": options.probe_idle,
-        "probe-out": options.probe and f"/proc/self/fd/{fds.probe_result}",
     }
-    given = (f"{name}={_escape(value)}" for name, value in properties.items() if value is not None)
-    return ",".join(["tickwire", *given])
+    return {name: str(value) for name, value in properties.items() if value is not None}

@@ -143,6 +143,7 @@ class Guest(Runner):
         self._machine = machine = _boot(options, shared)
         super().__init__(machine.agent)
         self.card = RestoredCard(machine.card)
+        self.cards = machine.cards
         peers = {end: Peer(end) for end in dict.fromkeys(machine.far_ends)}
         self.peers = [peers[end] for end in machine.far_ends]
 

@@ -168,7 +168,8 @@ void tw_board_remove(struct tw_port *port)
 
 static int tw_board_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
-	struct tw_port *port = tw_port_under(netdev_notifier_info_to_dev(info));
+	struct net_device *device = netdev_notifier_info_to_dev(info);
+	struct tw_port *port = tw_port_under(device);
 
 	switch (event) {
 	case NETDEV_REGISTER: /* also on arrival in another namespace */
@@ -180,6 +181,10 @@ static int tw_board_netdev_event(struct notifier_block *block, unsigned long eve
 	case NETDEV_CHANGENAME:
 		if (port)
 			tw_board_publish(port);
+		break;
+	case NETDEV_UNREGISTER: /* also on leaving for another namespace */
+		if (port && device == port->netdev)
+			tw_port_evict(port);
 	}
 	return NOTIFY_DONE;
 }

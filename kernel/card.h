@@ -75,7 +75,8 @@ struct tw_rx {
 	struct napi_struct napi;
 	struct tw_follower main;
 	u64 awaited;		   /* the slot that an interrupt was asked for */
-	struct hrtimer poller;	   /* stands in for the interrupt on a card that has none */
+	struct hrtimer poller;	   /* stands in for the interrupt, if that is absent or held off */
+	u32 hold_off_us;	   /* ethtool's rx-usecs, written under RTNL */
 	struct list_head lanes;	   /* RCU: stacks' own rings. lanes.c changes it. */
 	struct hrtimer lane_timer; /* they raise no interrupt */
 	u64 lanes_moved_at;
@@ -167,10 +168,11 @@ struct tw_card {
 	u32 register_bytes;
 	struct tw_window logic_registers, logic_memory, extra_memory;
 	spinlock_t lock;
-	bool gone;	 /* the driver has let go of the device */
-	bool vanished;	 /* the device has stopped answering */
-	bool translated; /* by an IOMMU, which iommu=pt is not */
-	int irq;	 /* 0 for none */
+	bool gone;			 /* the driver has let go of the device */
+	bool vanished;			 /* the device has stopped answering */
+	bool translated;		 /* by an IOMMU, which iommu=pt is not */
+	int irq;			 /* 0 for none */
+	struct work_struct give_up_work; /* once it has vanished */
 	u32 abilities;
 	u32 build_time;
 	char serial[TW_EEPROM_SERIAL_BYTES + 1];
@@ -247,6 +249,13 @@ int tw_i2c_add(struct tw_card *card);
 void tw_i2c_remove(struct tw_card *card);
 int tw_eeprom_read(struct tw_card *card, u8 offset, void *to, u16 bytes);
 void tw_transceiver_enable(struct tw_port *port, bool on);
+int tw_transceiver_read(struct tw_port *port, u8 address, u8 page, u8 offset, void *to, u16 bytes);
+
+/* departure.c */
+void tw_port_evict(struct tw_port *port);
+void tw_port_warn_datagrams(struct tw_port *port);
+void tw_card_leave_stacks(struct tw_card *card);
+void tw_card_give_up(struct work_struct *work);
 
 /* clock.c */
 void tw_clock_add(struct tw_card *card);

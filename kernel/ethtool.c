@@ -8,6 +8,8 @@
 #include "compat.h"
 #include "ulp/ulp.h"
 
+#define TW_MOST_HOLD_OFF_US 500 /* well within the 1.1 ms that a lap takes */
+
 /* Offsets from a port's block of counters. */
 static const struct tw_counter tw_card_counters[] = {
 	{ "card_tx_frames", TW_REG_SENT(0) - TW_REG_COUNTERS(0) },
@@ -177,7 +179,67 @@ static int tw_get_ts_info(struct net_device *netdev, struct kernel_ethtool_ts_in
 	return err;
 }
 
+static int tw_get_coalesce(struct net_device *netdev, struct ethtool_coalesce *coalesce,
+			   struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *extack)
+{
+	coalesce->rx_coalesce_usecs = tw_netdev_port(netdev)->rx.hold_off_us;
+	return 0;
+}
+
+static int tw_set_coalesce(struct net_device *netdev, struct ethtool_coalesce *coalesce,
+			   struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *extack)
+{
+	if (coalesce->rx_coalesce_usecs > TW_MOST_HOLD_OFF_US) {
+		NL_SET_ERR_MSG_MOD(extack, "the ring could lap: keep rx-usecs within " __stringify(
+						   TW_MOST_HOLD_OFF_US));
+		return -EINVAL;
+	}
+	WRITE_ONCE(tw_netdev_port(netdev)->rx.hold_off_us, coalesce->rx_coalesce_usecs);
+	return 0;
+}
+
+static int tw_get_module_page(struct net_device *netdev, const struct ethtool_module_eeprom *part,
+			      struct netlink_ext_ack *extack)
+{
+	int err = -EINVAL;
+
+	/* An SFP module in an adapter has its diagnostics at the next address. */
+	if (!part->bank &&
+	    (part->i2c_address == TW_I2C_ADDRESS || part->i2c_address == TW_I2C_ADDRESS + 1))
+		err = tw_transceiver_read(tw_netdev_port(netdev), part->i2c_address, part->page,
+					  part->offset, part->data, part->length);
+	if (err == -ENODEV)
+		NL_SET_ERR_MSG_MOD(extack, "the port has no transceiver");
+	else if (err == -EINVAL)
+		NL_SET_ERR_MSG_MOD(extack, "the transceiver has no such page, bank or address");
+	else if (err)
+		NL_SET_ERR_MSG_MOD(extack, "the transceiver does not answer");
+	return err ?: part->length;
+}
+
+/*
+ * Linux is asked to call twice a second even if the card can blink by itself. Otherwise it would
+ * hold the interface until the command ends, and the card's removal would wait for that.
+ */
+static int tw_set_phys_id(struct net_device *netdev, enum ethtool_phys_id_state state)
+{
+	struct tw_card *card = tw_netdev_port(netdev)->card;
+
+	if (!(card->abilities & TW_ABILITY_BLINK))
+		tw_write(card, TW_REG_LED, state == ETHTOOL_ID_ON ? TW_LED_GREEN : 0);
+	else if (state == ETHTOOL_ID_ACTIVE || state == ETHTOOL_ID_INACTIVE)
+		tw_write(card, TW_REG_BLINK, state == ETHTOOL_ID_ACTIVE ? U32_MAX : 0);
+	if (netdev->reg_state != NETREG_REGISTERED)
+		return -ENODEV;
+	return state == ETHTOOL_ID_ACTIVE; /* blinks a second */
+}
+
 const struct ethtool_ops tw_ethtool_ops = {
+	.supported_coalesce_params = ETHTOOL_COALESCE_RX_USECS,
+	.get_coalesce = tw_get_coalesce,
+	.set_coalesce = tw_set_coalesce,
+	.get_module_eeprom_by_page = tw_get_module_page,
+	.set_phys_id = tw_set_phys_id,
 	.get_drvinfo = tw_get_drvinfo,
 	.get_link = ethtool_op_get_link,
 	.get_link_ksettings = tw_get_link_ksettings,

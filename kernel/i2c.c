@@ -59,14 +59,19 @@ static int tw_i2c_recover(struct i2c_adapter *adapter)
 	return -EBUSY;
 }
 
-static int tw_i2c_read(struct tw_card *card, u8 offset, void *to, u16 bytes)
+static int tw_i2c_read_from(struct tw_card *card, u8 address, u8 offset, void *to, u16 bytes)
 {
 	struct i2c_msg messages[] = {
-		{ .addr = TW_I2C_ADDRESS, .len = 1, .buf = &offset },
-		{ .addr = TW_I2C_ADDRESS, .flags = I2C_M_RD, .len = bytes, .buf = to },
+		{ .addr = address, .len = 1, .buf = &offset },
+		{ .addr = address, .flags = I2C_M_RD, .len = bytes, .buf = to },
 	};
 
 	return i2c_transfer(&card->i2c.adapter, messages, 2) == 2 ? 0 : -EIO;
+}
+
+static int tw_i2c_read(struct tw_card *card, u8 offset, void *to, u16 bytes)
+{
+	return tw_i2c_read_from(card, TW_I2C_ADDRESS, offset, to, bytes);
 }
 
 static int tw_i2c_write_byte(struct tw_card *card, u8 offset, u8 value)
@@ -88,6 +93,42 @@ int tw_eeprom_read(struct tw_card *card, u8 offset, void *to, u16 bytes)
 	return err;
 }
 
+static bool tw_module_is_qsfp(u8 id)
+{
+	return id == TW_MODULE_ID_QSFP || id == TW_MODULE_ID_QSFP_PLUS || id == TW_MODULE_ID_QSFP28;
+}
+
+static bool tw_port_has_whole_cage(const struct tw_port *port)
+{
+	return port->card->port_count <= TW_CAGES;
+}
+
+static unsigned int tw_port_cage(const struct tw_port *port)
+{
+	return tw_port_has_whole_cage(port) ? port->number : port->number / TW_CAGE_LANES;
+}
+
+/* Takes the bus for the port's module. False if there is none. */
+static bool tw_transceiver_select(struct tw_port *port)
+{
+	struct tw_card *card = port->card;
+	u32 link = tw_read(card, TW_REG_LINK_STATE(port->number));
+
+	if (!(link & TW_LINK_MODULE) || (link & TW_LINK_NO_PORT))
+		return false;
+	mutex_lock(&card->i2c.lock);
+	card->i2c.bus = TW_I2C_BUS_MODULES;
+	tw_i2c_set_pins(card, TW_I2C_DESELECT_CAGE(tw_port_cage(port)), false);
+	msleep(TW_CAGE_SELECT_MS);
+	return true;
+}
+
+static void tw_transceiver_deselect(struct tw_port *port)
+{
+	tw_i2c_set_pins(port->card, TW_I2C_DESELECT_CAGE(tw_port_cage(port)), true);
+	mutex_unlock(&port->card->i2c.lock);
+}
+
 static int tw_transceiver_set_lanes(struct tw_card *card, u8 lanes, bool on)
 {
 	u8 id, disabled;
@@ -95,7 +136,7 @@ static int tw_transceiver_set_lanes(struct tw_card *card, u8 lanes, bool on)
 
 	if (err)
 		return err;
-	if (id != TW_MODULE_ID_QSFP && id != TW_MODULE_ID_QSFP_PLUS && id != TW_MODULE_ID_QSFP28)
+	if (!tw_module_is_qsfp(id))
 		return 0;
 	return tw_i2c_read(card, TW_MODULE_TX_DISABLE, &disabled, 1)
 		       ?: tw_i2c_write_byte(card, TW_MODULE_TX_DISABLE,
@@ -105,22 +146,44 @@ static int tw_transceiver_set_lanes(struct tw_card *card, u8 lanes, bool on)
 /* A port works without this if its module is absent or silent, as a passive cable may be. */
 void tw_transceiver_enable(struct tw_port *port, bool on)
 {
-	struct tw_card *card = port->card;
-	bool whole_cage = card->port_count <= TW_CAGES;
-	unsigned int cage = whole_cage ? port->number : port->number / TW_CAGE_LANES;
-	u8 lanes = whole_cage ? GENMASK(TW_CAGE_LANES - 1, 0) : BIT(port->number % TW_CAGE_LANES);
-	u32 link = tw_read(card, TW_REG_LINK_STATE(port->number));
+	u8 lanes = tw_port_has_whole_cage(port) ? GENMASK(TW_CAGE_LANES - 1, 0)
+						: BIT(port->number % TW_CAGE_LANES);
 
-	if (!(link & TW_LINK_MODULE) || (link & TW_LINK_NO_PORT))
+	if (!tw_transceiver_select(port))
 		return;
-	mutex_lock(&card->i2c.lock);
-	card->i2c.bus = TW_I2C_BUS_MODULES;
-	tw_i2c_set_pins(card, TW_I2C_DESELECT_CAGE(cage), false);
-	msleep(TW_CAGE_SELECT_MS);
-	if (tw_transceiver_set_lanes(card, lanes, on))
+	if (tw_transceiver_set_lanes(port->card, lanes, on))
 		netdev_info(port->netdev, "the transceiver does not answer\n");
-	tw_i2c_set_pins(card, TW_I2C_DESELECT_CAGE(cage), true);
-	mutex_unlock(&card->i2c.lock);
+	tw_transceiver_deselect(port);
+}
+
+/* Of a QSFP module. Page 0 is left selected, as it is at power-on. */
+static int tw_transceiver_read_page(struct tw_card *card, u8 page, u8 offset, void *to, u16 bytes)
+{
+	u8 head[TW_MODULE_STATUS + 1];
+	int err = tw_i2c_read(card, 0, head, sizeof(head));
+
+	if (err)
+		return err;
+	if (!tw_module_is_qsfp(head[TW_MODULE_ID]) ||
+	    (head[TW_MODULE_STATUS] & TW_MODULE_STATUS_FLAT))
+		return -EINVAL;
+	err = tw_i2c_write_byte(card, TW_MODULE_PAGE, page) ?: tw_i2c_read(card, offset, to, bytes);
+	return tw_i2c_write_byte(card, TW_MODULE_PAGE, 0) ?: err;
+}
+
+/* -ENODEV: the cage is empty. -EINVAL: the module has no such page. */
+int tw_transceiver_read(struct tw_port *port, u8 address, u8 page, u8 offset, void *to, u16 bytes)
+{
+	int err;
+
+	if (page && address != TW_I2C_ADDRESS)
+		return -EINVAL;
+	if (!tw_transceiver_select(port))
+		return -ENODEV;
+	err = page ? tw_transceiver_read_page(port->card, page, offset, to, bytes)
+		   : tw_i2c_read_from(port->card, address, offset, to, bytes);
+	tw_transceiver_deselect(port);
+	return err;
 }
 
 int tw_i2c_add(struct tw_card *card)

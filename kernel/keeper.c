@@ -67,6 +67,8 @@ int tw_keeper_start(struct tw_stack *stack)
 	if (left > 0 && !READ_ONCE(stack->dead))
 		return 0;
 	kill_pid(stack->keeper, SIGKILL, 1);
+	if (READ_ONCE(stack->keeper_refused))
+		return -ENOEXEC;
 	return left < 0 ? -EINTR : -ECHILD;
 }
 
@@ -76,8 +78,12 @@ int tw_keeper_hello(struct tw_stack *stack, struct tw_hello __user *argument)
 
 	if (copy_from_user(&hello, argument, sizeof(hello)))
 		return -EFAULT;
-	if (hello.abi != TW_ABI)
+	if (hello.abi != TW_ABI) {
+		pr_notice_ratelimited("the keeper has interface version %u, and the module %u\n",
+				      hello.abi, TW_ABI);
+		WRITE_ONCE(stack->keeper_refused, true);
 		return -EPROTO;
+	}
 	hello.uid = from_kuid_munged(current_user_ns(), stack->uid);
 	hello.gid = from_kgid_munged(current_user_ns(), stack->gid);
 	if (copy_to_user(argument, &hello, sizeof(hello)))

@@ -17,6 +17,13 @@ static_assert(TW_RAW_MAILBOX_AT == PAGE_SIZE, "only the first page is writable")
 DEFINE_MUTEX(tw_leases_lock);
 LIST_HEAD(tw_leases);
 
+static bool tw_lease_has_ended(const struct tw_lease *lease)
+{
+	const struct tw_port *port = lease->port;
+
+	return READ_ONCE(port->card->raw_state->tenancy[port->number]) != lease->tenancy;
+}
+
 static int tw_lease_check_port(const struct tw_lease *lease)
 {
 	ASSERT_RTNL();
@@ -81,7 +88,7 @@ static int tw_lease_ask_claim(struct tw_lease *lease, struct tw_raw_claim __user
 	if (result)
 		return result;
 	mutex_lock(&tw_leases_lock);
-	result = tw_lease_claim(lease, &what);
+	result = tw_lease_has_ended(lease) ? -ENODEV : tw_lease_claim(lease, &what);
 	mutex_unlock(&tw_leases_lock);
 	if (result < 0 || !copy_to_user(argument, &what, sizeof(what)))
 		return result;
@@ -124,17 +131,36 @@ static void tw_lease_free(struct tw_lease *lease)
 	kfree(lease);
 }
 
-static int tw_lease_release(struct inode *inode, struct file *file)
+/* It gets no more frames or mail. May be repeated. */
+static void tw_lease_end(struct tw_lease *lease)
 {
-	struct tw_lease *lease = file->private_data;
 	struct tw_lease_claim *claim;
 	unsigned long number;
 
-	mutex_lock(&tw_leases_lock);
 	xa_for_each(&lease->claims, number, claim)
 		tw_lease_unclaim(lease, number);
+	hlist_del_init_rcu(&lease->on_port);
+}
+
+/* The port's tenancy has just risen. */
+void tw_leases_end(struct tw_port *port)
+{
+	struct hlist_node *next;
+	struct tw_lease *lease;
+
+	mutex_lock(&tw_leases_lock);
+	hlist_for_each_entry_safe(lease, next, &port->leases, on_port)
+		tw_lease_end(lease);
+	mutex_unlock(&tw_leases_lock);
+}
+
+static int tw_lease_release(struct inode *inode, struct file *file)
+{
+	struct tw_lease *lease = file->private_data;
+
+	mutex_lock(&tw_leases_lock);
+	tw_lease_end(lease);
 	list_del(&lease->link);
-	hlist_del_rcu(&lease->on_port);
 	mutex_unlock(&tw_leases_lock);
 	xa_destroy(&lease->claims);
 	synchronize_net();
@@ -190,6 +216,7 @@ static int tw_lease_read_facts(struct tw_lease *lease, struct tw_raw_lease_reque
 	if (!err && (!port->board->address_count || first->vlan))
 		err = -EADDRNOTAVAIL;
 	if (!err) {
+		lease->tenancy = port->card->raw_state->tenancy[port->number];
 		answer->ifindex = port->netdev->ifindex;
 		answer->mtu = port->netdev->mtu;
 		answer->address = lease->address = first->addr.v4;
@@ -236,7 +263,8 @@ static int tw_lease_install(struct tw_lease *lease)
 	mutex_lock(&tw_leases_lock);
 	lease->id = ++last_id;
 	list_add_tail(&lease->link, &tw_leases);
-	hlist_add_head_rcu(&lease->on_port, &lease->port->leases);
+	if (!tw_lease_has_ended(lease))
+		hlist_add_head_rcu(&lease->on_port, &lease->port->leases);
 	mutex_unlock(&tw_leases_lock);
 	fd_install(fd, file);
 	return fd;

@@ -3,8 +3,8 @@
  * A lease: a native context's hold on a port. It lasts as long as its file, and keeps the card's
  * memory. NAPI finds leases and their claims under RCU.
  *
- * tw_leases_lock guards the lists, claims and reservations. A sock's lock and a port's steering
- * mutex nest inside it.
+ * tw_leases_lock guards the lists, claims and reservations. It nests inside RTNL, and a sock's lock
+ * and a port's steering mutex inside it.
  */
 #ifndef TW_LEASE_H
 #define TW_LEASE_H
@@ -34,6 +34,7 @@ struct tw_lease {
 
 	u64 id;
 	struct net *net;
+	u32 tenancy; /* the port's, at its making */
 	kuid_t uid;
 	struct pid *creator;
 	char program[TASK_COMM_LEN];
@@ -60,6 +61,7 @@ extern struct mutex tw_leases_lock;
 extern struct list_head tw_leases; /* in order of id */
 int tw_lease_create(struct tw_port *port, struct tw_raw_lease_request *request,
 		    void __user *argument);
+void tw_leases_end(struct tw_port *port);
 
 /* lease_claims.c. Only the first is for NAPI, and the others need the lock. */
 struct tw_lease *tw_lease_of_flow(const struct tw_port *port, u8 protocol,

@@ -6,6 +6,7 @@
 #include <linux/pci.h>
 #include <linux/rtnetlink.h>
 
+#include "lease.h"
 #include "stack.h"
 
 #define TW_LINK_POLL	    HZ /* no interrupt reports a change of link */
@@ -48,7 +49,11 @@ static void tw_port_check_link(struct tw_port *port)
 	u32 link = tw_read(port->card, TW_REG_LINK_STATE(port->number));
 	bool up = (link & TW_LINK_UP) || (READ_ONCE(port->flags) & TW_FLAG_LOOPBACK);
 
-	if (up && !READ_ONCE(port->card->vanished))
+	if (READ_ONCE(port->card->vanished)) {
+		up = false;
+		schedule_work(&port->card->give_up_work);
+	}
+	if (up)
 		netif_carrier_on(port->netdev);
 	else
 		netif_carrier_off(port->netdev);
@@ -99,10 +104,18 @@ static int tw_netdev_stop(struct net_device *netdev)
 	return 0;
 }
 
+/* Stacks follow a new address. A native context would go deaf, and not know why. */
 static int tw_netdev_set_mac(struct net_device *netdev, void *address)
 {
-	int err = eth_mac_addr(netdev, address);
+	const struct sockaddr *wanted = address;
+	int err;
 
+	if (tw_port_is_leased(tw_netdev_port(netdev)) &&
+	    !ether_addr_equal_unaligned(wanted->sa_data, netdev->dev_addr)) {
+		netdev_warn(netdev, "native contexts use the MAC address: end them first\n");
+		return -EBUSY;
+	}
+	err = eth_mac_addr(netdev, address);
 	if (!err)
 		tw_port_write_mac(tw_netdev_port(netdev));
 	return err;
@@ -231,5 +244,8 @@ void tw_netdev_remove(struct tw_port *port)
 	tw_board_remove(port);
 	rtnl_unlock();
 	synchronize_net();
+	/* `ethtool -p` makes its last call after it has let go of the interface, but under RTNL. */
+	rtnl_lock();
 	free_netdev(port->netdev);
+	rtnl_unlock();
 }

@@ -119,6 +119,7 @@ static struct tw_card *tw_card_alloc(struct pci_dev *pdev)
 	memset(page_address(card->blank), 0xff, PAGE_SIZE);
 	kref_init(&card->refs);
 	spin_lock_init(&card->lock);
+	INIT_WORK(&card->give_up_work, tw_card_give_up);
 	card->pdev = pdev;
 	card->clock.index = -1;
 	card->done.bus = DMA_MAPPING_ERROR;
@@ -363,8 +364,12 @@ static void tw_card_read_identity(struct tw_card *card, u8 *mac)
 
 static void tw_card_remove_ports(struct tw_card *card, unsigned int count)
 {
-	for (unsigned int i = 0; i < count; i++)
+	for (unsigned int i = 0; i < count; i++) {
+		tw_port_warn_datagrams(&card->ports[i]);
 		tw_netdev_remove(&card->ports[i]);
+	}
+	cancel_work_sync(&card->give_up_work);
+	tw_card_leave_stacks(card);
 	spin_lock_bh(&card->lock);
 	WRITE_ONCE(card->gone, true);
 	spin_unlock_bh(&card->lock);

@@ -244,10 +244,14 @@ static bool tw_rx_frame(struct tw_port *port, const struct tw_frame *frame)
 }
 
 /* The card interrupts at once if the slot has been written meanwhile. */
-static void tw_rx_await(struct tw_port *port, u64 position)
+static void tw_rx_await(struct tw_port *port, u64 position, bool busy)
 {
+	u32 hold_off_us = READ_ONCE(port->rx.hold_off_us);
+
 	WRITE_ONCE(port->rx.awaited, position);
-	if (port->card->irq)
+	if (hold_off_us && busy)
+		hrtimer_start(&port->rx.poller, hold_off_us * NSEC_PER_USEC, HRTIMER_MODE_REL);
+	else if (port->card->irq)
 		tw_write(port->card, TW_REG_WAKE(port->number),
 			 TW_WAKE_ARM | (position & TW_WAKE_POSITION));
 	else
@@ -335,7 +339,7 @@ static int tw_rx_poll(struct napi_struct *napi, int budget)
 		return budget;
 	port->rx.partial += frame.slots != 0;
 	/* While NAPI is still ours, so that an older request can never overwrite a newer one. */
-	tw_rx_await(port, frame.position + frame.slots);
+	tw_rx_await(port, frame.position + frame.slots, work);
 	napi_complete_done(napi, work);
 	return work;
 }

@@ -69,6 +69,7 @@ struct tw_stack {
 	struct tw_port *port[TW_MAX_PORTS]; /* each holds a reference to its card */
 	unsigned long ports;
 	unsigned long ports_here; /* written under RTNL */
+	unsigned long ports_gone; /* likewise */
 	bool dead;
 
 	struct tw_backlog *backlog;
@@ -110,6 +111,7 @@ struct tw_stack {
 	char program[TASK_COMM_LEN];
 	struct pid *keeper;
 	bool keeper_greeted;
+	bool keeper_refused; /* it is of another version */
 
 	struct kref refs;
 	atomic_t users;

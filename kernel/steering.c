@@ -328,6 +328,21 @@ void tw_steering_disown(struct tw_port *port, const void *owner)
 	mutex_unlock(&port->steering->mutex);
 }
 
+/* Ends everybody's rules and hashing. Their rings stay theirs. */
+void tw_steering_clear(struct tw_port *port)
+{
+	struct tw_steering *steering = port->steering;
+	const void *hasher = READ_ONCE(steering->hash_owner);
+
+	if (hasher)
+		tw_hashing_stop(port, hasher);
+	mutex_lock(&steering->mutex);
+	for (unsigned int i = 0; i < steering->ring_count; i++)
+		if (steering->rings[i].users)
+			tw_rules_drop(port, NULL, &steering->rings[i]);
+	mutex_unlock(&steering->mutex);
+}
+
 /* Turns off all that we or an earlier driver may have left, with no regard for our copy. */
 void tw_steering_silence(struct tw_port *port)
 {

@@ -87,5 +87,6 @@ int tw_hashing_start(struct tw_port *port, const void *owner, unsigned int rings
 		     unsigned int input);
 int tw_hashing_stop(struct tw_port *port, const void *owner);
 void tw_steering_disown(struct tw_port *port, const void *owner);
+void tw_steering_clear(struct tw_port *port);
 
 #endif

@@ -57,6 +57,8 @@
 #define TW_SWITCHING_POWER_ON	    (1u << 16)
 #define TW_SWITCHING_STARTING	    (1u << 17)
 
+#define TW_LED_GREEN (1u << 0)
+
 #define TW_ABILITY_MSI	     (1u << 0)
 #define TW_ABILITY_ATE	     (1u << 4)
 #define TW_ABILITY_CLOCK_64  (1u << 8)

@@ -30,6 +30,7 @@
 #define TW_ATTEND_HOPS	  0x08 /* hop_version, `ports_here`, `own_rings` or `steered` has changed */
 #define TW_ATTEND_PAGES	  0x10 /* another stack wants transmit memory that this one holds */
 #define TW_ATTEND_LOCK	  0x20 /* a process has gone while it held the lock */
+#define TW_ATTEND_GONE	  0x40 /* `ports_gone` has grown */
 
 /* An epoll set whose accelerated members the library reports itself. See TW_CALL_WATCH. */
 struct tw_shared_set {
@@ -83,6 +84,7 @@ struct tw_arena {
 	__u64 backlog_head __attribute__((aligned(64))); /* slots; all before it is finished with */
 	/* The stack has dealt with every frame before this position; at first, the driver's. */
 	__u64 cursor[TW_LANES];
+	__u32 ports_gone; /* the module's: those of `ports` whose card has gone for good */
 
 	struct tw_own_ring rings[TW_MAX_PORTS] __attribute__((aligned(64))); /* the module's */
 

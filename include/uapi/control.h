@@ -18,8 +18,8 @@ struct tw_open {
 
 /*
  * Makes a stack, starts its keeper and ties this descriptor to it, for mmap. ENODEV: no card.
- * ECHILD: the keeper did not start, or is of another version. EUSERS: too many stacks. The stack
- * lasts while any socket has a slot in it, or any process but the keeper can write its arena.
+ * ECHILD: the keeper did not start. ENOEXEC: it is of another version. EUSERS: too many stacks. The
+ * stack lasts while any socket has a slot in it, or any process but the keeper can write its arena.
  */
 #define TW_IOC_CREATE _IOWR(0xB7, 0xE0, struct tw_open)
 /* Ties this descriptor to stack `id`, whose arena, board and backlog it may then map read-only. */

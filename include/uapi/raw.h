@@ -32,6 +32,11 @@ enum tw_raw_region {
 struct tw_raw_state {
 	/* Rises as a port goes up or down, and is odd while it is up. Its ring restarts between. */
 	__u32 epoch[8];
+	/*
+	 * Rises while a port is down, if it leaves its network namespace or its card goes. Its
+	 * leases, rules and hashing have then ended.
+	 */
+	__u32 tenancy[8];
 };
 
 struct tw_raw_name {
@@ -204,6 +209,7 @@ struct tw_raw_claim {
 /*
  * On a lease's descriptor: returns the claim's number. EADDRINUSE. EACCES: a privileged port.
  * EADDRNOTAVAIL: the address is not the port's, or another host's is this one's. ENOSPC: too many.
+ * ENODEV or EXDEV: the lease has ended with the port's `tenancy`.
  */
 #define TW_RAW_IOC_CLAIM _IOWR(0xB7, 0xD1, struct tw_raw_claim)
 /* The argument is the number. Returns how many of the lease's claims are left on the main ring. */

@@ -160,6 +160,8 @@ static void tend(struct tickwire_context *context, struct tw_device *device)
 	uint32_t length;
 
 	tw_lease_publish(&card->lease, &figures);
+	if (tw_unlikely(tw_raw_rx_has_ended(card->lease.main)) && !card->lost)
+		tw_card_lose(context, device);
 	for (int count = 0; count < TICKWIRE_BURST && (length = tw_lease_mail(&card->lease, frame));
 	     count++)
 		tw_input_control(context, device, frame, tw_min(length, (uint32_t)sizeof(frame)));

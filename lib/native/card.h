@@ -11,6 +11,7 @@ struct tw_card {
 	uint64_t frames_from_main_ring;
 	uint64_t frames_foreign;
 	uint64_t ring_laps;
+	bool lost; /* its port has left, and its streams have been told */
 	uint32_t buffer_bytes;
 	uint32_t buffers_used; /* by this poll */
 	/* Frames are copied out of the ring, which never waits: a burst from each of two rings. */
@@ -27,6 +28,9 @@ void tw_cards_count(struct tickwire_context *context);
 void tw_card_poll(struct tickwire_context *context, struct tw_device *device);
 /* Reads the driver's mail, and writes the figures that `tickwire stat` shows. */
 void tw_cards_tend(struct tickwire_context *context);
+
+/* departure.c: fails the streams of a card whose port has left its namespace or the machine. */
+void tw_card_lose(struct tickwire_context *context, struct tw_device *device);
 
 void tw_card_describe(const struct tw_card *card, struct tickwire_device_info *info);
 

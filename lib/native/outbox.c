@@ -298,7 +298,10 @@ static int send_all(struct tickwire_context *context, const struct tw_endpoint *
 	if (!offer(context, &progress))
 		error = -EAGAIN;
 	context->counters.datagrams_out += progress.sent;
-	return progress.sent ? (int)progress.sent : error;
+	if (progress.sent)
+		return (int)progress.sent;
+	/* No room will come on a port that has left. */
+	return error == -EAGAIN && endpoint->error ? -endpoint->error : error;
 }
 
 TW_PUBLIC int tickwire_send_datagrams(struct tickwire_context *context, tickwire_stream stream,

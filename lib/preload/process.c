@@ -80,20 +80,32 @@ static void remember(struct tw_stack *stack)
 	tw_store_release(stack_count, stack_count + 1);
 }
 
+static void give_up(int error)
+{
+	struct tw_diagnosis why = tw_stack_diagnose(error);
+
+	if (!gave_up)
+		tw_warn(why.cause, why.cure);
+	gave_up = true;
+}
+
+/* A card that has gone from under an earlier stack may come back. */
+static bool may_pass(int error)
+{
+	return error == -EMFILE || error == -ENFILE || error == -EINTR ||
+	       (error == -ENODEV && stack_count);
+}
+
 static void create_own_stack(void)
 {
 	struct tw_stack *stack = NULL;
 	int error = stack_count < MAX_STACKS ? tw_stack_create(&stack) : -ENOMEM;
 
 	tw_store_release(own_stack, stack);
-	if (!error) {
+	if (!error)
 		remember(stack);
-	} else if (error != -EMFILE && error != -ENFILE && error != -EINTR) {
-		struct tw_diagnosis why = tw_stack_diagnose(error);
-
-		gave_up = true;
-		tw_warn(why.cause, why.cure);
-	}
+	else if (!may_pass(error))
+		give_up(error);
 }
 
 static bool is_spare(const struct tw_stack *stack)
@@ -150,11 +162,15 @@ struct tw_stack *tw_process_stack(void)
 static struct tw_stack *find_or_map(int fd, uint64_t id)
 {
 	struct tw_stack *stack;
+	int error;
 
 	for (unsigned int i = 0; i < stack_count; i++)
 		if (stacks[i]->arena.id == id)
 			return stacks[i];
-	if (stack_count == MAX_STACKS || tw_stack_join(fd, &stack))
+	error = stack_count < MAX_STACKS ? tw_stack_join(fd, &stack) : -ENOMEM;
+	if (error == -EPROTO)
+		give_up(error);
+	if (error)
 		return NULL;
 	remember(stack);
 	/* As after fork(), so after exec(): new sockets go where the inherited ones are. */

@@ -26,7 +26,8 @@ static const char *port_trouble(int error)
 {
 	switch (error) {
 	case ENODEV:
-		return "the card has been removed. Close it, and open it again when it is back";
+		return "the card has been removed, or the port moved. Close it, and open it again "
+		       "when it is back";
 	case EXDEV:
 		return "the port is in another network namespace. Run the program there";
 	case ENETDOWN:

@@ -30,6 +30,7 @@ struct tw_raw_rx {
 	unsigned int port;
 	int ring;
 	struct tw_raw_card *card;
+	uint32_t tenancy; /* the port's, at the opening */
 };
 
 struct tw_raw_tx {
@@ -42,12 +43,24 @@ struct tw_raw_tx {
 	uint32_t begun_bytes;
 	uint8_t begun_kind; /* 0 for none */
 	unsigned int port;
+	uint32_t tenancy; /* the port's, at the opening */
 	struct tw_raw_card *card;
 };
 
 static inline const uint32_t *tw_raw_epoch(const struct tw_raw_card *card, unsigned int port)
 {
 	return &((const struct tw_raw_state *)card->state)->epoch[port];
+}
+
+static inline uint32_t tw_raw_tenancy(const struct tw_raw_card *card, unsigned int port)
+{
+	return tw_load_acquire(((const struct tw_raw_state *)card->state)->tenancy[port]);
+}
+
+/* Whether the port has left its namespace or the machine. Ask after reading its epoch. */
+static inline bool tw_raw_rx_has_ended(const struct tw_raw_rx *rx)
+{
+	return tw_raw_tenancy(rx->card, rx->port) != rx->tenancy;
 }
 
 static inline bool tw_raw_is_up(uint32_t epoch)

@@ -67,6 +67,7 @@ int tw_raw_rx_open(struct tw_raw_card *card, unsigned int port, int ring, struct
 		.port = port,
 		.ring = ring,
 		.card = tw_raw_hold(card),
+		.tenancy = tw_raw_tenancy(card, port),
 	};
 	tw_raw_skip_all(rx);
 	*result = rx;
@@ -86,8 +87,8 @@ void tw_raw_skip_all(struct tw_raw_rx *rx)
 {
 	uint32_t epoch = tw_load_acquire(*rx->port_epoch);
 
-	/* Never an epoch in which the port is down, so that each look then comes to lose(). */
-	rx->epoch = tw_raw_is_up(epoch) ? epoch : epoch - 1;
+	/* A past epoch while the port is down or not ours, so that each look comes to lose(). */
+	rx->epoch = tw_raw_is_up(epoch) && !tw_raw_rx_has_ended(rx) ? epoch : epoch - 1;
 	rx->position = tw_ring_present(rx->slots);
 	rx->mid_frame = false;
 }
@@ -95,6 +96,8 @@ void tw_raw_skip_all(struct tw_raw_rx *rx)
 static TW_COLD int lose(struct tw_raw_rx *rx)
 {
 	tw_raw_skip_all(rx);
+	if (tw_raw_rx_has_ended(rx))
+		return -ENETDOWN;
 	return tw_raw_is_up(tw_load(*rx->port_epoch)) ? -EOVERFLOW : -ENETDOWN;
 }
 

@@ -91,6 +91,7 @@ int tw_raw_tx_open(struct tw_raw_card *card, unsigned int port, size_t bytes,
 		/* If the port is down, the loan is refused or this is the epoch to come. */
 		.epoch = tw_load(*tw_raw_epoch(card, port)) | 1,
 		.port = port,
+		.tenancy = tw_raw_tenancy(card, port),
 		.card = tw_raw_hold(card),
 	};
 	error = tx->base == MAP_FAILED ? tw_raw_fail_port(card, port, ENOMEM, "send")
@@ -126,12 +127,14 @@ void tw_raw_tx_describe(const struct tw_raw_tx *tx, struct tw_raw_tx_info *info)
 /* A port that stops drops its records, and reports none of them. */
 static TW_COLD int follow_port(struct tw_raw_tx *tx)
 {
-	uint32_t epoch = tw_load(*tx->port_epoch);
+	uint32_t epoch = tw_load_acquire(*tx->port_epoch);
+	bool ended = tw_raw_tenancy(tx->card, tx->port) != tx->tenancy;
 	struct tw_raw_port_facts facts;
 
-	if (!tw_raw_is_up(epoch))
+	if (ended || !tw_raw_is_up(epoch))
 		return tw_raw_port_facts(tx->card, tx->port, &facts)
-			       ?: tw_raw_fail_port(tx->card, tx->port, ENETDOWN, "send");
+			       ?: tw_raw_fail_port(tx->card, tx->port, ended ? ENODEV : ENETDOWN,
+						   "send");
 	tw_tx_write_off(&tx->records, tx->base);
 	tx->epoch = epoch;
 	return 0;

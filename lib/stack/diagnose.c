@@ -36,6 +36,11 @@ struct tw_diagnosis tw_stack_diagnose(int error)
 			ON_LINUX("the module could not start the keeper"),
 			"Set /sys/module/tickwire/parameters/keeper to this build's tickwire-keeper"
 		};
+	case ENOEXEC:
+		return (struct tw_diagnosis){
+			ON_LINUX("the keeper and the loaded module are of different versions"),
+			"Set /sys/module/tickwire/parameters/keeper to this build's tickwire-keeper"
+		};
 	case EUSERS:
 		return (struct tw_diagnosis){
 			ON_LINUX("the module has as many stacks as it allows"),

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "stack/events.h"
 
+#include <errno.h>
+
 #include "stack/api.h"
 #include "stack/conn.h"
 #include "stack/input.h"
@@ -125,6 +127,34 @@ static void follow_routes(struct tw_stack *stack)
 	}
 }
 
+/* The board's entry for a port that has gone may be another card's by now. */
+static bool has_address(const struct tw_stack *stack, struct tw_addr addr)
+{
+	uint32_t left = stack->arena.ports & ~tw_load_acquire(stack->arena.ports_gone);
+
+	for (unsigned int port = 0; port < TW_MAX_PORTS; port++)
+		if ((left >> port & 1) &&
+		    tw_board_port_has(&tw_board(stack)->port[port], TW_ANY_VLAN, addr))
+			return true;
+	return false;
+}
+
+static TW_COLD void abort_stranded(struct tw_stack *stack)
+{
+	uint32_t gone = tw_load_acquire(stack->arena.ports_gone);
+
+	for (uint32_t index = 1; gone && index <= stack->high_water; index++) {
+		struct tw_sock *sock = tw_sock_at(stack, index);
+
+		if (sock->role != TW_ROLE_CONNECTION || sock->flow_over ||
+		    tw_tcp_state(&sock->tcp) == TW_TCP_CLOSED)
+			continue;
+		if (!has_address(stack, sock->tuple.local) ||
+		    (sock->has_ate && (gone >> sock->shared.ate_port & 1)))
+			tw_conn_abort(sock, ECONNABORTED);
+	}
+}
+
 void tw_events_attend(struct tw_stack *stack, uint32_t attention)
 {
 	if (attention & TW_ATTEND_SOCKETS)
@@ -133,6 +163,8 @@ void tw_events_attend(struct tw_stack *stack, uint32_t attention)
 		tw_set_attend(stack);
 	if (attention & TW_ATTEND_HOPS)
 		follow_routes(stack);
+	if (attention & TW_ATTEND_GONE)
+		abort_stranded(stack);
 	if (attention & TW_ATTEND_PAGES)
 		tw_output_repay_idle(stack);
 }

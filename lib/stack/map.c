@@ -142,6 +142,14 @@ int tw_stack_inspect(uint64_t id, const struct tw_stack **stack)
 	return open_and_map(TW_IOC_INSPECT, id, (struct tw_stack **)stack);
 }
 
+/* No stack has id 0, so all that the module does is compare the versions. */
+static int check_version(int device)
+{
+	struct tw_open none = { .abi = TW_ABI };
+
+	return tw_syscall(SYS_ioctl, device, TW_IOC_INSPECT, (long)&none) == -EPROTO ? -EPROTO : 0;
+}
+
 int tw_stack_join(int fd, struct tw_stack **stack)
 {
 	int device = -1, error;
@@ -151,7 +159,7 @@ int tw_stack_join(int fd, struct tw_stack **stack)
 				 (long)&bytes, 0);
 	if (error)
 		return error;
-	error = tw_stack_map(device, stack);
+	error = check_version(device) ?: tw_stack_map(device, stack);
 	tw_syscall(SYS_close, device, 0, 0);
 	return error;
 }

@@ -104,5 +104,6 @@ void tw_stack_recover(struct tw_stack *stack)
 	tw_in_order();
 	stack->changing = 0;
 	__atomic_fetch_or(&stack->arena.attention,
-			  TW_ATTEND_BACKLOG | TW_ATTEND_SETS | TW_ATTEND_HOPS, __ATOMIC_SEQ_CST);
+			  TW_ATTEND_BACKLOG | TW_ATTEND_SETS | TW_ATTEND_HOPS | TW_ATTEND_GONE,
+			  __ATOMIC_SEQ_CST);
 }

@@ -6,6 +6,8 @@
  *   "dial ADDRESS:PORT"  connects there, and echoes on that connection
  *   "seal"               has Linux kill the process at that thread's next system call
  *   "who"                is answered with the context's number
+ *
+ * If the listener or the UDP stream fails, or a connection is aborted, it prints which and why.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -92,6 +94,18 @@ static void answer_datagrams(struct server *server)
 	}
 }
 
+static void report(const struct server *server, const struct tickwire_event *event)
+{
+	const char *which = event->stream == server->udp	? "udp"
+			    : event->stream == server->listener ? "listener"
+								: "connection";
+
+	if (event->error != -ENODEV && event->error != -ECONNABORTED)
+		return;
+	printf("%s %s\n", which, strerrorname_np(-event->error));
+	fflush(stdout);
+}
+
 static void *serve(void *argument)
 {
 	struct server *server = argument;
@@ -103,6 +117,7 @@ static void *serve(void *argument)
 
 		check(count);
 		for (int i = 0; i < count; i++) {
+			report(server, &events[i]);
 			if (events[i].stream == server->udp)
 				answer_datagrams(server);
 			else if (events[i].stream != server->listener)

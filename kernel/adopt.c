@@ -18,6 +18,9 @@ static bool tw_adoptable(struct socket *sock)
 
 	if (!sock->file || sk->sk_kern_sock)
 		return false;
+	/* A connection's sock has a protocol of our own. */
+	if (ts && rcu_access_pointer(ts->endpoint))
+		return true;
 	/* Linux does not export IPv6's tables. */
 	if (sk->sk_family == AF_INET6)
 		return ops->family == PF_INET6 && sk->sk_prot == sk->sk_prot_creator &&
@@ -68,6 +71,9 @@ static int tw_adopt_listener(struct tw_endpoint *ep, int ate_id)
 
 	if (!((1 << sk->sk_state) & (TCPF_LISTEN | TCPF_CLOSE)) || !inet_sk(sk)->inet_num ||
 	    sk->sk_socket->state != SS_UNCONNECTED || ate_id >= 0)
+		return -EMEDIUMTYPE;
+	/* With SO_REUSEADDR, somebody else may have begun to listen since it was bound. */
+	if (sk->sk_state == TCP_CLOSE && sk->sk_prot->get_port(sk, inet_sk(sk)->inet_num))
 		return -EMEDIUMTYPE;
 	ep->tuple = (struct tw_tuple){ .local = tw_sock_tuple(ep->sk).local,
 				       .local_port = inet_sk(ep->sk)->inet_sport };

@@ -68,19 +68,21 @@ static int tw_call_socket(struct tw_stack *stack, enum tw_call_op op, struct tw_
 	return result;
 }
 
+/* It works on a copy, so that Linux gets the very frame that was checked. */
 static int tw_call_stray(struct tw_stack *stack, struct tw_port *port, u32 bytes)
 {
-	const u8 *frame = stack->arena->scratch;
-	u8 head[TW_SLOT_DATA];
+	u8 *frame = kmemdup(stack->arena->scratch, bytes, GFP_KERNEL_ACCOUNT);
 	struct tw_tuple tuple;
+	int err = 0;
 
-	memcpy(head, frame, sizeof(head));
-	barrier();
-	if (tw_flow_of(head, min_t(u32, bytes, sizeof(head)), &tuple) != TW_PROTO_TCP)
-		return -EINVAL;
-	return tw_flows_has_taker(stack, port, tw_frame_vlan(head), &tuple)
-		       ? 0
-		       : tw_rx_inject(port, frame, bytes);
+	if (!frame)
+		return -ENOMEM;
+	if (tw_flow_of(frame, min_t(u32, bytes, TW_SLOT_DATA), &tuple) != TW_PROTO_TCP)
+		err = -EINVAL;
+	else if (!tw_flows_has_taker(stack, port, tw_frame_vlan(frame), &tuple))
+		err = tw_rx_inject(port, frame, bytes);
+	kfree(frame);
+	return err;
 }
 
 static int tw_call_port(struct tw_stack *stack, enum tw_call_op op, struct tw_call *call)

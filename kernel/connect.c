@@ -19,11 +19,50 @@ static void tw_connection_address(struct sock *sk, const struct tw_tuple *tuple)
 	inet_sk(sk)->inet_dport = tuple->remote_port;
 }
 
+static int tw_connection_refuse(struct sock *sk, int flags)
+{
+	return -EBUSY;
+}
+
+/*
+ * Another thread may be on its way into Linux's connect() when the socket is adopted. That would
+ * disconnect the sock and, since its state is CLOSE, leave it hashed, for the next connect() or
+ * listen() to hash again. So while it is hashed it has a copy of its protocol that refuses.
+ */
+static struct proto tw_guarded_protocols[2]; /* IPv4's and IPv6's */
+
+static struct proto *tw_guarded_protocol(const struct sock *sk)
+{
+	return &tw_guarded_protocols[sk->sk_family == AF_INET6];
+}
+
+static void tw_connection_guard(struct sock *sk)
+{
+	static DEFINE_SPINLOCK(lock);
+	struct proto *guarded = tw_guarded_protocol(sk);
+
+	spin_lock(&lock);
+	if (!guarded->disconnect) {
+		*guarded = *sk->sk_prot;
+		guarded->disconnect = tw_connection_refuse;
+	}
+	spin_unlock(&lock);
+	WRITE_ONCE(sk->sk_prot, guarded);
+}
+
+static void tw_connection_unguard(struct sock *sk)
+{
+	if (sk->sk_prot == tw_guarded_protocol(sk))
+		WRITE_ONCE(sk->sk_prot,
+			   sk->sk_family == AF_INET6 ? sk->sk_prot_creator : &tcp_prot);
+}
+
 /* Under the sock's lock. A port that the program bound stays with the socket. */
 void tw_connection_let_go(struct sock *sk, const struct tw_time_wait *time_wait)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
 
+	tw_connection_unguard(sk);
 	if (!time_wait || !time_wait->enter || sk_unhashed(sk) || !inet_csk(sk)->icsk_bind_hash) {
 		tcp_set_state(sk, TCP_CLOSE);
 		return;
@@ -111,6 +150,7 @@ int tw_connection_open(struct tw_endpoint *ep, int ate_id, struct tw_addr to, __
 		tw_ate_free(ep);
 		return err;
 	}
+	tw_connection_guard(sk);
 	WRITE_ONCE(sk->sk_err, 0);
 	sk->sk_socket->state = SS_CONNECTING;
 	return 0;

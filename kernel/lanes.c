@@ -62,7 +62,7 @@ static void tw_lane_publish(struct tw_stack *stack, const struct tw_port *port, 
 static int tw_lane_take(struct tw_lane *lane, struct tw_port *port)
 {
 	u32 starts = READ_ONCE(port->rx.starts);
-	struct tw_extra_ring *ring = tw_ring_get(port, TW_ANY_RING);
+	struct tw_extra_ring *ring = tw_ring_get(port, lane->stack->uid, TW_ANY_RING);
 
 	if (IS_ERR(ring))
 		return PTR_ERR(ring);
@@ -114,7 +114,7 @@ static int tw_lane_add_rule(struct tw_lane *lane, struct tw_port *port,
 
 	if (lane->rule_count == TW_LANE_RULES)
 		return -ENOSPC;
-	number = tw_rule_add(port, lane, TW_RULE_IP, &match, lane->ring->number);
+	number = tw_rule_add(port, lane, lane->stack->uid, TW_RULE_IP, &match, lane->ring->number);
 	if (number < 0)
 		return number;
 	lane->rules[lane->rule_count++] = (struct tw_lane_rule){ *portion, number };

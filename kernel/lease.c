@@ -14,6 +14,8 @@
 
 static_assert(TW_RAW_MAILBOX_AT == PAGE_SIZE, "only the first page is writable");
 
+#define TW_LEASE_BYTES PAGE_ALIGN(TW_RAW_MAILBOX_AT + sizeof(struct tw_raw_mailbox))
+
 DEFINE_MUTEX(tw_leases_lock);
 LIST_HEAD(tw_leases);
 
@@ -107,17 +109,25 @@ static long tw_lease_ioctl(struct file *file, unsigned int command, unsigned lon
 	return -ENOTTY;
 }
 
+/* Page by page: remap_vmalloc_range() takes only memory that no cgroup is charged for. */
 static int tw_lease_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	const struct tw_lease *lease = file->private_data;
 	bool has_mail = vma->vm_pgoff || vma_pages(vma) > 1;
+	int err = 0;
 
-	if (!(vma->vm_flags & VM_MAYSHARE))
+	if (!(vma->vm_flags & VM_MAYSHARE) ||
+	    vma->vm_pgoff + vma_pages(vma) > TW_LEASE_BYTES / PAGE_SIZE)
 		return -EINVAL;
 	if (has_mail && (vma->vm_flags & VM_WRITE))
 		return -EACCES;
 	vm_flags_clear(vma, VM_MAYEXEC | (has_mail ? VM_MAYWRITE : 0));
-	return remap_vmalloc_range(vma, lease->shared, vma->vm_pgoff);
+	vm_flags_set(vma, VM_DONTDUMP | VM_DONTEXPAND);
+	for (unsigned long i = 0; i < vma_pages(vma) && !err; i++)
+		err = vm_insert_page(
+			vma, vma->vm_start + i * PAGE_SIZE,
+			vmalloc_to_page(lease->shared + (vma->vm_pgoff + i) * PAGE_SIZE));
+	return err;
 }
 
 static void tw_lease_free(struct tw_lease *lease)
@@ -188,7 +198,7 @@ static struct tw_lease *tw_lease_alloc(struct tw_port *port)
 	lease->creator = get_task_pid(current, PIDTYPE_TGID);
 	get_task_comm(lease->program, current->group_leader);
 	xa_init_flags(&lease->claims, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
-	lease->shared = vmalloc_user(TW_RAW_MAILBOX_AT + sizeof(struct tw_raw_mailbox));
+	lease->shared = __vmalloc(TW_LEASE_BYTES, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
 	if (lease->shared)
 		return lease;
 	tw_lease_free(lease);
@@ -237,7 +247,7 @@ static u32 tw_lease_take_ring(struct tw_lease *lease, bool main_only)
 		lease->fallback = TW_FALLBACK_ASKED_FOR;
 		return 0;
 	}
-	ring = tw_ring_get(lease->port, TW_ANY_RING);
+	ring = tw_ring_get(lease->port, lease->uid, TW_ANY_RING);
 	if (IS_ERR(ring)) {
 		lease->fallback = tw_fallback_of(PTR_ERR(ring), TW_FALLBACK_NO_RING);
 		return 0;

@@ -150,8 +150,8 @@ static enum tw_fallback tw_claim_steer(struct tw_lease_claim *claim)
 	if (!lease->ring)
 		return lease->fallback;
 	while (claim->rule_count < count) {
-		int rule = tw_rule_add(lease->port, claim, TW_RULE_IP, &matches[claim->rule_count],
-				       lease->ring->number);
+		int rule = tw_rule_add(lease->port, claim, lease->uid, TW_RULE_IP,
+				       &matches[claim->rule_count], lease->ring->number);
 
 		if (rule < 0) {
 			tw_claim_unsteer(claim);

@@ -111,7 +111,8 @@ static int tw_raw_open_ring(struct tw_port *port, struct tw_raw_ring_request *re
 		return -ENOMEM;
 	if (request->ring) {
 		struct tw_extra_ring *ring =
-			tw_ring_get(port, request->ring == -1 ? TW_ANY_RING : request->ring - 1U);
+			tw_ring_get(port, current_euid(),
+				    request->ring == -1 ? TW_ANY_RING : request->ring - 1U);
 
 		if (IS_ERR(ring)) {
 			tw_raw_free(raw);
@@ -150,7 +151,7 @@ static int tw_raw_open_feed(struct tw_port *port, struct tw_raw_feed_request *re
 	if (!raw)
 		return -ENOMEM;
 	if (request->ring)
-		ring = tw_ring_get(port, request->ring - 1);
+		ring = tw_ring_get(port, current_euid(), request->ring - 1);
 	if (IS_ERR(ring)) {
 		raw->channel = PTR_ERR(ring);
 	} else {
@@ -168,7 +169,7 @@ static int tw_raw_add_rule(struct tw_raw *raw, struct tw_port *port,
 
 	memcpy(match.key, request->key, sizeof(match.key));
 	memcpy(match.mask, request->mask, sizeof(match.mask));
-	return tw_rule_add(port, raw, request->class, &match, request->number - 1);
+	return tw_rule_add(port, raw, current_euid(), request->class, &match, request->number - 1);
 }
 
 /* Fails unless the caller can see the port's interface. */

@@ -6,6 +6,7 @@
 #include <linux/sched/mm.h>
 #include <linux/vmalloc.h>
 
+#include "quota.h"
 #include "socket.h"
 
 #define TW_GFP_USER (GFP_KERNEL_ACCOUNT | __GFP_ZERO)
@@ -114,13 +115,25 @@ static void tw_stack_init(struct tw_stack *stack)
 	get_task_comm(stack->program, current->group_leader);
 }
 
+static bool tw_stacks_within_quota(kuid_t user)
+{
+	const struct tw_stack *stack;
+	unsigned int held = 0;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(stack, &tw_stacks, link)
+		held += uid_eq(stack->uid, user);
+	rcu_read_unlock();
+	return tw_quota_has_room(user, held, TW_MAX_STACKS);
+}
+
 /* Under RTNL, so that no port can change between the stack's seeing it and its being listed. */
 static int tw_stack_list(struct tw_stack *stack)
 {
 	int err;
 
 	rtnl_lock();
-	err = tw_board_join(stack);
+	err = tw_stacks_within_quota(stack->uid) ? tw_board_join(stack) : -EUSERS;
 	if (!err) {
 		stack->id = ++tw_last_id;
 		stack->arena->id = stack->id;

@@ -4,11 +4,13 @@
  * out from our copy of the rules. A rule needs a match for every byte of its key: it comes alive
  * when the words of byte 0 are written, and is dead as soon as those are cleared.
  */
+#include <linux/cred.h>
 #include <linux/delay.h>
 #include <linux/log2.h>
 #include <linux/nospec.h>
 #include <linux/pci.h>
 
+#include "quota.h"
 #include "steering.h"
 
 static const unsigned int tw_key_bytes[TW_RULE_CLASSES] = {
@@ -111,12 +113,35 @@ static bool tw_rules_any(const struct tw_steering *steering)
 	return false;
 }
 
-static int tw_ring_hold(struct tw_port *port, struct tw_extra_ring *ring)
+static bool tw_rings_within_quota(const struct tw_steering *steering, kuid_t user)
+{
+	unsigned int held = 0;
+
+	for (unsigned int i = 0; i < steering->ring_count; i++)
+		held += steering->rings[i].users && uid_eq(steering->rings[i].taker, user);
+	return tw_quota_has_room(user, held, steering->ring_count);
+}
+
+static bool tw_rules_within_quota(const struct tw_steering *steering, unsigned int class,
+				  kuid_t user)
+{
+	const struct tw_rule *rules = steering->rules[class];
+	unsigned int held = 0;
+
+	for (unsigned int n = 0; n < steering->rule_count[class]; n++)
+		held += rules[n].owner && uid_eq(rules[n].user, user);
+	return tw_quota_has_room(user, held, steering->rule_count[class]);
+}
+
+static int tw_ring_hold(struct tw_port *port, kuid_t user, struct tw_extra_ring *ring)
 {
 	int err;
 
+	if (!ring->users && !tw_rings_within_quota(port->steering, user))
+		return -ENOSPC;
 	if (ring->users++)
 		return 0;
+	ring->taker = user;
 	ring->dma = (struct tw_dma){ .bus = DMA_MAPPING_ERROR };
 	err = tw_dma_map(port->card, &ring->dma, TW_RING_BYTES);
 	if (err) {
@@ -172,7 +197,7 @@ static struct tw_extra_ring *tw_ring_find(struct tw_steering *steering, unsigned
 }
 
 /* Any number of users can share a ring. TW_ANY_RING picks one that has none. */
-struct tw_extra_ring *tw_ring_get(struct tw_port *port, unsigned int number)
+struct tw_extra_ring *tw_ring_get(struct tw_port *port, kuid_t user, unsigned int number)
 {
 	struct tw_steering *steering = port->steering;
 	struct tw_extra_ring *ring;
@@ -180,7 +205,7 @@ struct tw_extra_ring *tw_ring_get(struct tw_port *port, unsigned int number)
 
 	mutex_lock(&steering->mutex);
 	ring = tw_ring_find(steering, number);
-	err = tw_steering_check(steering) ?: PTR_ERR_OR_ZERO(ring) ?: tw_ring_hold(port, ring);
+	err = tw_steering_check(steering) ?: PTR_ERR_OR_ZERO(ring) ?: tw_ring_hold(port, user, ring);
 	mutex_unlock(&steering->mutex);
 	return err ? ERR_PTR(err) : ring;
 }
@@ -200,6 +225,8 @@ static int tw_rule_install(struct tw_port *port, unsigned int class, const struc
 
 	if (steering->hash_owner)
 		return -EBUSY;
+	if (!tw_rules_within_quota(steering, class, rule->user))
+		return -ENOSPC;
 	for (unsigned int n = 0; n < steering->rule_count[class]; n++) {
 		if (steering->rules[class][n].owner)
 			continue;
@@ -214,11 +241,11 @@ static int tw_rule_install(struct tw_port *port, unsigned int class, const struc
 }
 
 /* Returns the rule's number. The ring must have a user. */
-int tw_rule_add(struct tw_port *port, const void *owner, unsigned int class,
+int tw_rule_add(struct tw_port *port, const void *owner, kuid_t user, unsigned int class,
 		const struct tw_match *match, unsigned int ring)
 {
 	struct tw_steering *steering = port->steering;
-	struct tw_rule rule = { .owner = owner, .match = *match, .ring = ring };
+	struct tw_rule rule = { .owner = owner, .user = user, .match = *match, .ring = ring };
 	int result;
 
 	mutex_lock(&steering->mutex);
@@ -254,14 +281,14 @@ int tw_rule_remove(struct tw_port *port, const void *owner, unsigned int class, 
 	return err;
 }
 
-/* Holds the first rings, as many as memory allows, and returns their number: a power of two. */
+/* Holds the first rings, as memory and quota allow, and returns their number: a power of two. */
 static int tw_hashing_hold_rings(struct tw_port *port, unsigned int wanted)
 {
 	struct tw_extra_ring *rings = port->steering->rings;
 	unsigned int held = 0;
 	int err = 0;
 
-	while (held < wanted && !(err = tw_ring_hold(port, &rings[held])))
+	while (held < wanted && !(err = tw_ring_hold(port, current_euid(), &rings[held])))
 		held++;
 	while (held && !is_power_of_2(held))
 		tw_ring_release(port, &rings[--held]);

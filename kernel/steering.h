@@ -20,6 +20,7 @@ struct tw_extra_ring {
 	struct tw_dma dma;
 	unsigned int number;
 	unsigned int users; /* 0 if it has no memory */
+	kuid_t taker;	    /* the first of them, whose quota it counts against */
 };
 
 /*
@@ -52,6 +53,7 @@ static inline enum tw_fallback tw_fallback_of(int err, enum tw_fallback if_used_
 
 struct tw_rule {
 	const void *owner; /* NULL if the rule is free */
+	kuid_t user;
 	struct tw_match match;
 	u8 ring;
 };
@@ -76,10 +78,10 @@ int tw_steering_create(struct tw_port *port);
 void tw_steering_silence(struct tw_port *port);
 void tw_steering_stop(struct tw_port *port);
 
-struct tw_extra_ring *tw_ring_get(struct tw_port *port, unsigned int number);
+struct tw_extra_ring *tw_ring_get(struct tw_port *port, kuid_t user, unsigned int number);
 void tw_ring_put(struct tw_port *port, struct tw_extra_ring *ring);
 
-int tw_rule_add(struct tw_port *port, const void *owner, unsigned int class,
+int tw_rule_add(struct tw_port *port, const void *owner, kuid_t user, unsigned int class,
 		const struct tw_match *match, unsigned int ring);
 int tw_rule_remove(struct tw_port *port, const void *owner, unsigned int class,
 		   unsigned int number);

@@ -68,7 +68,15 @@ $(B)/tests/guest/socket-cases: $(call objects,$(wildcard tests/guest/cases/*.c))
 $(B)/tests/guest/raw-cases: $(call objects,$(wildcard tests/guest/raw/*.c)) $(EXANIC_ARCHIVE)
 	$(link)
 
+MODULE_PROGRAMS := $(B)/tests/guest/module-cases $(B)/tests/guest/module-fuzz
+$(B)/tests/guest/module-cases: $(call objects,$(wildcard tests/guest/module/cases/*.c))
+$(B)/tests/guest/module-fuzz: $(call objects,$(wildcard tests/guest/module/fuzz/*.c))
+$(MODULE_PROGRAMS): LINK_LIBS := -pthread
+$(MODULE_PROGRAMS): $(call objects,tests/guest/module/hand.c)
+	$(link)
+
 .PHONY: test-unit guest-programs
+guest-programs: $(MODULE_PROGRAMS)
 guest-programs: $(GUEST_PROGRAMS) $(B)/tests/guest/socket-cases $(B)/tests/guest/raw-cases
 
 # Each program is a target of its own, so that they run side by side.

@@ -24,8 +24,10 @@ static int fail_to_open(const struct tw_raw_card *card, const struct tw_raw_port
 		return tw_raw_fail(EINVAL, "port %u has no ring %d. Choose from 0 to %u",
 				   facts->port, ring, facts->extra_rings);
 	if (error == ENOSPC)
-		return tw_raw_fail(error, "all %u extra rings of port %u are in use. Release one",
-				   facts->extra_rings, facts->port);
+		return tw_raw_fail(
+			error,
+			"all %u extra rings of port %u are in use, or all that the module's `quota` allows this user. Release one",
+			facts->extra_rings, facts->port);
 	return tw_raw_fail_port(card, facts->port, error, "receive");
 }
 

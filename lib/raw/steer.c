@@ -46,8 +46,10 @@ static int add(const struct tw_raw_rx *rx, struct tw_raw_rule_request *request)
 	request->number = rx->ring;
 	result = tw_raw_ask(rx->card, TW_RAW_IOC_ADD_RULE, request);
 	if (result == -ENOSPC)
-		return tw_raw_fail(ENOSPC, "port %u has no room for another %s rule. Remove one",
-				   rx->port, request->class == TW_RULE_IP ? "IP" : "MAC");
+		return tw_raw_fail(
+			ENOSPC,
+			"port %u has no room for another %s rule, or none within the module's `quota` for this user. Remove one",
+			rx->port, request->class == TW_RULE_IP ? "IP" : "MAC");
 	if (result == -EBUSY)
 		return tw_raw_fail(EBUSY,
 				   "port %u is hashing, which turns rules off. Stop that first",

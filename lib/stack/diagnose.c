@@ -43,8 +43,8 @@ struct tw_diagnosis tw_stack_diagnose(int error)
 		};
 	case EUSERS:
 		return (struct tw_diagnosis){
-			ON_LINUX("the module has as many stacks as it allows"),
-			"End some of the programs that `tickwire stat` lists"
+			ON_LINUX("the module has as many stacks as it allows, or allows this user"),
+			"End some of the programs that `tickwire stat` lists, or raise its `quota`"
 		};
 	case ENOMEM:
 		return (struct tw_diagnosis){

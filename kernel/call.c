@@ -2,6 +2,7 @@
 /* The calls of uapi/call.h. Their arguments are copied out of the arena once, and then checked. */
 #include <linux/nospec.h>
 
+#include "capture.h"
 #include "socket.h"
 
 static int tw_call_locked(struct tw_endpoint *ep, enum tw_call_op op, const struct tw_call *call)
@@ -103,6 +104,8 @@ static int tw_call_port(struct tw_stack *stack, enum tw_call_op op, struct tw_ca
 	if (op == TW_CALL_FOLLOW)
 		return tw_lane_follow(stack, port);
 	if (op == TW_CALL_BORROW) {
+		if (tw_is_captured(port))
+			return -EBUSY;
 		err = tw_loan_borrow(stack, port, call->bytes, &call->loan);
 		if (!err)
 			stack->arena->call.loan = call->loan;
@@ -112,6 +115,8 @@ static int tw_call_port(struct tw_stack *stack, enum tw_call_op op, struct tw_ca
 		return -EMSGSIZE;
 	if (op == TW_CALL_STRAY)
 		return tw_call_stray(stack, port, call->bytes);
+	if (tw_is_captured(port))
+		return tw_capture_transmit(stack, port, call->bytes);
 	return tw_tx_for_stack(port, stack->arena->scratch, call->bytes);
 }
 

@@ -105,6 +105,14 @@ struct tw_tx {
 	u64 packets, bytes, dropped, stalls, timeouts, for_stacks, unstamped;
 };
 
+/* See capture.c. */
+struct tw_capture {
+	unsigned int users;
+	u64 received; /* NAPI's: good frames from the cable, whoever they were for */
+	u64 sent;     /* guarded by the transmit queue's lock: stacks' frames, while it has users */
+	atomic64_t no_memory;
+};
+
 struct tw_port {
 	struct tw_card *card;
 	struct net_device *netdev;
@@ -117,6 +125,7 @@ struct tw_port {
 	struct tw_board_port *board;
 	struct tw_rx rx;
 	struct tw_tx tx;
+	struct tw_capture capture;
 	struct tw_dma ring;
 	struct tw_steering *steering;
 	struct tw_ulp_counts __percpu *ulp_counts;

@@ -2,6 +2,7 @@
 /* Loading and unloading. */
 #include <linux/module.h>
 
+#include "capture.h"
 #include "socket.h"
 #include "ulp/ulp.h"
 
@@ -21,6 +22,7 @@ static const struct {
 	{ .init = tw_raw_init, .exit = tw_raw_exit },
 	{ .init = tw_pci_init, .exit = tw_pci_exit },
 	{ .init = tw_ulp_init, .exit = tw_ulp_exit },
+	{ .init = tw_capture_init, .exit = tw_capture_exit },
 	{ .init = tw_netlink_init, .exit = tw_netlink_exit },
 	{ .init = tw_adopt_init, .exit = tw_adopt_exit },
 	{ .init = tw_device_init, .exit = tw_device_exit },

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The generic netlink family, through which tools find the stacks and the leases. */
+/* The generic netlink family, through which tools find stacks, leases and ports, and capture. */
+#include <linux/rtnetlink.h>
 #include <net/genetlink.h>
 #include <net/sock.h>
 
+#include "capture.h"
+#include "describe.h"
 #include "lease.h"
-#include "stack.h"
 #include "uapi/netlink.h"
 
 static struct genl_family tw_netlink_family;
@@ -129,9 +131,108 @@ static int tw_netlink_dump_leases(struct sk_buff *skb, struct netlink_callback *
 	return skb->len;
 }
 
+static int tw_netlink_put_port(struct sk_buff *skb, struct netlink_callback *dump,
+			       struct tw_port *port)
+{
+	void *header = genlmsg_put(skb, NETLINK_CB(dump->skb).portid, dump->nlh->nlmsg_seq,
+				   &tw_netlink_family, NLM_F_MULTI, TW_CMD_GET_PORT);
+
+	if (!header)
+		return -EMSGSIZE;
+	if (tw_describe_port(skb, port)) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+static int tw_netlink_dump_ports(struct sk_buff *skb, struct netlink_callback *dump)
+{
+	long *index = &dump->args[0];
+
+	rtnl_lock();
+	for (; *index < TW_MAX_PORTS; ++*index) {
+		struct tw_port *port = tw_board_port(*index);
+
+		if (port && net_eq(dev_net(port->netdev), sock_net(skb->sk)) &&
+		    tw_netlink_put_port(skb, dump, port))
+			break;
+	}
+	rtnl_unlock();
+	return skb->len;
+}
+
+static int tw_netlink_reply(struct genl_info *info,
+			    int (*fill)(struct sk_buff *skb, struct genl_info *info))
+{
+	struct sk_buff *skb = genlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	void *header;
+	int err;
+
+	if (!skb)
+		return -ENOMEM;
+	header = genlmsg_put_reply(skb, info, &tw_netlink_family, 0, info->genlhdr->cmd);
+	err = header ? fill(skb, info) : -EMSGSIZE;
+	if (err) {
+		nlmsg_free(skb);
+		return err;
+	}
+	genlmsg_end(skb, header);
+	return genlmsg_reply(skb, info);
+}
+
+static int tw_netlink_put_module(struct sk_buff *skb, struct genl_info *info)
+{
+	return nla_put_u32(skb, TW_ATTR_ABI, TW_ABI);
+}
+
+static int tw_netlink_get_module(struct sk_buff *request, struct genl_info *info)
+{
+	return tw_netlink_reply(info, tw_netlink_put_module);
+}
+
+static int tw_netlink_put_capture(struct sk_buff *skb, struct genl_info *info)
+{
+	struct net *net = genl_info_net(info);
+	struct net_device *netdev;
+	struct tw_port *port;
+	int err = -ENODEV;
+
+	rtnl_lock();
+	netdev = __dev_get_by_index(net, nla_get_u32(info->attrs[TW_ATTR_IFINDEX]));
+	port = netdev ? tw_port_of(netdev) : NULL;
+	if (port)
+		err = tw_capture_begin(port, net, info->snd_portid);
+	err = err ?: nla_put_u32(skb, TW_ATTR_BORROWERS, tw_capture_recall(port));
+	err = err ?: tw_describe_capture(skb, port);
+	rtnl_unlock();
+	return err;
+}
+
+static int tw_netlink_capture(struct sk_buff *request, struct genl_info *info)
+{
+	if (GENL_REQ_ATTR_CHECK(info, TW_ATTR_IFINDEX))
+		return -EINVAL;
+	return tw_netlink_reply(info, tw_netlink_put_capture);
+}
+
+static const struct nla_policy tw_capture_policy[] = {
+	[TW_ATTR_IFINDEX] = { .type = NLA_U32 },
+};
+
 static const struct genl_ops tw_commands[] = {
 	{ .cmd = TW_CMD_GET_STACK, .dumpit = tw_netlink_dump_stacks },
 	{ .cmd = TW_CMD_GET_LEASE, .dumpit = tw_netlink_dump_leases },
+	{ .cmd = TW_CMD_GET_MODULE, .doit = tw_netlink_get_module },
+	{ .cmd = TW_CMD_GET_PORT, .dumpit = tw_netlink_dump_ports },
+	{
+		.cmd = TW_CMD_CAPTURE,
+		.doit = tw_netlink_capture,
+		.flags = GENL_UNS_ADMIN_PERM,
+		.policy = tw_capture_policy,
+		.maxattr = ARRAY_SIZE(tw_capture_policy) - 1,
+	},
 };
 
 static struct genl_family tw_netlink_family = {

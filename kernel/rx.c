@@ -7,6 +7,7 @@
 #include <linux/etherdevice.h>
 #include <linux/ip.h>
 
+#include "capture.h"
 #include "lease.h"
 #include "stack.h"
 #include "ulp/ulp.h"
@@ -190,6 +191,7 @@ static bool tw_rx_to_linux(struct tw_port *port, const struct tw_frame *frame)
 	}
 	if (tw_flows_any() && !tw_screen(skb)) {
 		rx->bad_checksum++;
+		tw_capture_offer(port, frame, false);
 		kfree_skb(skb);
 		return true;
 	}
@@ -228,16 +230,23 @@ static bool tw_rx_frame(struct tw_port *port, const struct tw_frame *frame)
 		return true;
 	}
 	port->rx.reflections += reflected;
+	port->capture.received += !reflected;
 	verdict = record ? TW_FOR_LINUX : tw_flows_offer(port, frame, reflected);
-	if (verdict != TW_FOR_LINUX || reflected)
+	if (verdict != TW_FOR_LINUX || reflected) {
+		tw_capture_offer(port, frame, reflected);
 		return verdict != TW_OVERWRITTEN;
+	}
 	if (frame->lane)
 		tw_lane_count_other(frame->lane);
 	if (unlikely(tw_port_is_leased(port)) && !record && !frame->lane &&
-	    tw_leases_offer(port, frame))
+	    tw_leases_offer(port, frame)) {
+		tw_capture_offer(port, frame, false);
 		return tw_rx_intact(frame);
+	}
 	if (unlikely(tw_rx_withheld(port, head))) {
 		port->rx.withheld++;
+		if (!record)
+			tw_capture_offer(port, frame, false);
 		return true;
 	}
 	return record ? tw_rx_record_to_linux(port, frame) : tw_rx_to_linux(port, frame);
@@ -272,6 +281,22 @@ static bool tw_rx_step(struct tw_port *port, struct tw_follower *follower, struc
 	return true;
 }
 
+/* Passes a frame that the stack has read, for a capture's sake. False if the ring has no such. */
+static bool tw_rx_show(struct tw_port *port, struct tw_follower *follower, struct tw_frame *frame)
+{
+	enum tw_scan found = tw_rx_scan(follower, frame);
+
+	port->rx.lapped += found == TW_SCAN_LAPPED;
+	if (found != TW_SCAN_FRAME)
+		return false;
+	if (!tw_rx_fault(&port->rx, frame)) {
+		port->capture.received++;
+		tw_capture_ring_frame(port, frame, false);
+	}
+	tw_rx_move_to(follower, frame->position + frame->slots);
+	return true;
+}
+
 /* Frames that the stack has read cost the driver nothing. A false cursor harms only this ring. */
 static int tw_rx_follow_lane(struct tw_port *port, struct tw_lane *lane, int budget)
 {
@@ -283,8 +308,11 @@ static int tw_rx_follow_lane(struct tw_port *port, struct tw_lane *lane, int bud
 		u64 read = READ_ONCE(*cursor);
 
 		/* Signed, or a cursor near the top could bring the driver back to it for ever. */
-		if ((s64)(read - lane->follower.position) > 0)
+		if ((s64)(read - lane->follower.position) > 0) {
+			if (tw_is_captured(port) && tw_rx_show(port, &lane->follower, &frame))
+				continue;
 			tw_rx_move_to(&lane->follower, read);
+		}
 		if (!tw_rx_step(port, &lane->follower, &frame))
 			break;
 	}

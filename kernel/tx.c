@@ -7,7 +7,7 @@
 #include <linux/delay.h>
 #include <linux/if_vlan.h>
 
-#include "card.h"
+#include "capture.h"
 #include "uapi/board.h"
 
 #define TW_TX_ALIGN	      64 /* a write-combining buffer */
@@ -210,6 +210,9 @@ static int tw_tx_place(struct tw_port *port, const struct tw_tx_record *header, 
 		return offset;
 	memcpy_toio(tw_tx_begin(&port->tx, offset, header->kind, header->size), body,
 		    bytes - sizeof(*header));
+	/* The TCP engine's segments are captured from their reflections. */
+	if (tw_is_captured(port) && header->kind == TW_RECORD_RAW)
+		tw_capture_sent_frame(port, body, bytes - sizeof(*header));
 	tw_tx_ring(port, offset);
 	port->tx.for_stacks++;
 	return 0;

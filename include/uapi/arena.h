@@ -31,6 +31,7 @@
 #define TW_ATTEND_PAGES	  0x10 /* another stack wants transmit memory that this one holds */
 #define TW_ATTEND_LOCK	  0x20 /* a process has gone while it held the lock */
 #define TW_ATTEND_GONE	  0x40 /* `ports_gone` has grown */
+#define TW_ATTEND_CAPTURE 0x80 /* a port is being captured: repay every loan, idle or not */
 
 /* An epoll set whose accelerated members the library reports itself. See TW_CALL_WATCH. */
 struct tw_shared_set {

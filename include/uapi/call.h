@@ -79,7 +79,8 @@ enum tw_call_op {
 
 	/*
 	 * Lends the stack `bytes` of `port`'s transmit memory, filling in `loan`. ENOSPC if there
-	 * is none, in which case the holders get TW_ATTEND_PAGES; EEXIST if it has a loan there.
+	 * is none, in which case the holders get TW_ATTEND_PAGES; EEXIST if it has a loan there;
+	 * EBUSY while the port is captured.
 	 * Loans end with TW_CALL_REPAY, once the card has finished with them, or with the stack.
 	 */
 	TW_CALL_BORROW,

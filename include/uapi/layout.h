@@ -12,7 +12,7 @@
 #include <linux/types.h>
 
 /* Raise with any change to this directory or to what the library keeps in the arena. */
-#define TW_ABI 10
+#define TW_ABI 11
 
 #define TW_KIB(n)     ((unsigned long)(n) << 10)
 #define TW_MIB(n)     ((unsigned long)(n) << 20)

@@ -167,4 +167,6 @@ void tw_events_attend(struct tw_stack *stack, uint32_t attention)
 		abort_stranded(stack);
 	if (attention & TW_ATTEND_PAGES)
 		tw_output_repay_idle(stack);
+	if (attention & TW_ATTEND_CAPTURE)
+		tw_output_repay_all(stack);
 }

@@ -6,9 +6,12 @@
 #include <netinet/in.h>
 #include <sys/mman.h>
 
+#include "stack/mark.h"
 #include "stack/syscall.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
+
+__attribute__((used, retain)) static const char mark[] = TW_ABI_MARK(TW_ABI);
 
 struct region {
 	size_t offset;

@@ -178,3 +178,13 @@ void tw_output_repay_idle(struct tw_stack *stack)
 			repay(stack, port);
 	}
 }
+
+void tw_output_repay_all(struct tw_stack *stack)
+{
+	for (unsigned int port = 0; port < TW_MAX_PORTS; port++) {
+		uint32_t bytes = stack->senders[port].tx.bytes;
+
+		if (bytes && await_room(stack, port, bytes))
+			repay(stack, port);
+	}
+}

@@ -26,6 +26,8 @@ void tw_output_link_header(const struct tw_stack *stack, const struct tw_hop *ho
 
 /* Gives back the loans that have not been used lately. */
 void tw_output_repay_idle(struct tw_stack *stack);
+/* Gives back all that the card has finished with. The next send asks for a new one. */
+void tw_output_repay_all(struct tw_stack *stack);
 
 /* The books for a record that has been rung from the stack's loan. */
 static inline void tw_record_rung(struct tw_stack *stack, struct tw_sender *sender,

@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "binary.h"
 
+#include <ctype.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "stack/mark.h"
+
 /* Bounds on the work that a damaged file can cause. */
 #define MOST_ENTRIES 4096
+#define MOST_BYTES   (16 << 20)
 
 static bool read_at(int fd, void *to, size_t bytes, uint64_t offset)
 {
@@ -94,4 +99,28 @@ enum obstacle binary_obstacle(const char *path)
 	found = examine(fd);
 	close(fd);
 	return found;
+}
+
+/* This command has the prefix once more, without a number. */
+static long find_mark(const char *at, const char *end)
+{
+	while ((at = memmem(at, end - at, TW_MARK_PREFIX, strlen(TW_MARK_PREFIX)))) {
+		at += strlen(TW_MARK_PREFIX);
+		if (isdigit((unsigned char)*at))
+			return strtol(at, NULL, 10);
+	}
+	return 0;
+}
+
+long binary_abi(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	char *bytes = fd < 0 ? NULL : calloc(1, MOST_BYTES + 1);
+	ssize_t length = bytes ? pread(fd, bytes, MOST_BYTES, 0) : -1;
+	long abi = length < 0 ? -1 : find_mark(bytes, bytes + length);
+
+	free(bytes);
+	if (fd >= 0)
+		close(fd);
+	return abi;
 }

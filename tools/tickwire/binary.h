@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What in an ELF file keeps a preloaded library from its socket calls. */
+/* What in an ELF file keeps a preloaded library from its socket calls; and its version. */
 #ifndef TW_TOOLS_BINARY_H
 #define TW_TOOLS_BINARY_H
 
@@ -16,5 +16,7 @@ enum obstacle {
 
 /* A file that is damaged, unreadable or no program at all has none. */
 enum obstacle binary_obstacle(const char *path);
+/* The TW_ABI that one of our own files was built with; 0 if it names none, and -1 if unreadable. */
+long binary_abi(const char *path);
 
 #endif

@@ -3,10 +3,14 @@
 #ifndef TW_TOOLS_COMMANDS_H
 #define TW_TOOLS_COMMANDS_H
 
-#define EXIT_USAGE 2
+#define EXIT_USAGE   2
+#define VERSION_LINE "tickwire " TW_VERSION
 
 int command_run(int argc, char **argv);
 int command_stat(int argc, char **argv);
+int command_config(int argc, char **argv);
+int command_capture(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_measure(int argc, char **argv);
 int command_fast(int argc, char **argv);
 int command_mirror(int argc, char **argv);

@@ -23,7 +23,8 @@ static const char usage[] =
 	"Decodes FAST 1.1 messages, and prints a line for each. INPUT is a file, or - for standard\n"
 	"input. If it is damaged or cut short, the offset and the cause go to standard error, and\n"
 	"the exit status is 1. With --step, reading goes on from the next good frame.\n"
-	"\n" DECODING_USAGE;
+	"\n" DECODING_USAGE "\n"
+	"The exit status is 0; 1 for damaged input or a failure; and 2 for a wrong option.\n";
 
 struct job {
 	struct decoding decoding;

@@ -39,30 +39,43 @@ int set_variable(const char *name, const char *format, ...)
 }
 
 /* Libraries lie in $EXASOCK_PATH, or else in ../lib, seen from this program. */
-int find_library(const char *name, char *path)
+bool place_of_library(const char *name, char place[LIBRARY_PATH_BYTES])
 {
 	const char *chosen = getenv("EXASOCK_PATH");
-	char self[PATH_MAX] = "", wanted[2 * PATH_MAX];
+	char self[PATH_MAX] = "";
 
 	if (chosen && *chosen) {
-		snprintf(wanted, sizeof(wanted), "%s/%s", chosen, name);
+		snprintf(place, LIBRARY_PATH_BYTES, "%s/%s", chosen, name);
 	} else if (readlink("/proc/self/exe", self, sizeof(self) - 1) >= 0) {
-		snprintf(wanted, sizeof(wanted), "%s/lib/%s", dirname(dirname(self)), name);
+		snprintf(place, LIBRARY_PATH_BYTES, "%s/lib/%s", dirname(dirname(self)), name);
 	} else {
+		snprintf(place, LIBRARY_PATH_BYTES, "%s", name);
+		return false;
+	}
+	return true;
+}
+
+int find_library(const char *name, char *path)
+{
+	const char *chosen = getenv("EXASOCK_PATH") ?: "";
+	char wanted[LIBRARY_PATH_BYTES];
+
+	if (!place_of_library(name, wanted)) {
 		perror("tickwire: cannot find the library without /proc; mount it");
 		return -1;
 	}
 	if (!realpath(wanted, path)) {
-		fprintf(stderr, "tickwire: %s: %s. %s.\n", wanted, strerror(errno),
-			*self ? "Run `make` to build it, or install tickwire again"
-			      : "Unset EXASOCK_PATH, or name the directory of tickwire's libraries");
+		fprintf(stderr, "tickwire: %s: %s. %s.\n", TEXT(wanted), strerror(errno),
+			!*chosen
+				? "Run `make` to build it, or install tickwire again"
+				: "Unset EXASOCK_PATH, or name the directory of tickwire's libraries");
 		return -1;
 	}
 	if (strpbrk(path, " :")) {
 		fprintf(stderr,
 			"tickwire: LD_PRELOAD cannot name '%s', which has a space or a colon in it. "
 			"Move tickwire to a directory that has neither.\n",
-			path);
+			TEXT(path));
 		return -1;
 	}
 	return 0;

@@ -3,6 +3,9 @@
 #ifndef TW_TOOLS_LAUNCH_H
 #define TW_TOOLS_LAUNCH_H
 
+#include <limits.h>
+#include <stdbool.h>
+
 #define STACK_LIBRARY "libtickwire-preload.so"
 #define TRACE_LIBRARY "libtickwire-trace.so"
 /* Set in place of the preload, to the errno with which no stack could be made. */
@@ -10,7 +13,12 @@
 #define QUIET_VARIABLE	  "EXASOCK_NOWARN"
 #define OPT_IN_VARIABLE	  "EXASOCK_DEFAULT_DISABLE"
 
-/* All return 0, or -1 after saying what went wrong. */
+#define LIBRARY_PATH_BYTES (2UL * PATH_MAX)
+
+/* Where a library should be. False, with only its name in `place`, if /proc is not there to say. */
+bool place_of_library(const char *name, char place[LIBRARY_PATH_BYTES]);
+
+/* All the rest return 0, or -1 after saying what went wrong. */
 
 /* `path` has room for PATH_MAX bytes. */
 int find_library(const char *name, char *path);

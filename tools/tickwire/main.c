@@ -4,17 +4,32 @@
 #include <string.h>
 
 #include "commands.h"
+#include "options.h"
+#include "text.h"
 
-static const char usage[] =
-	"Usage: tickwire COMMAND [ARGUMENTS]\n"
-	"\n"
-	"  run [OPTIONS] PROGRAM [ARGS]  run an unmodified program on the bypass stack\n"
-	"  stat [--json]                 show sockets, whether each is accelerated, and counters\n"
-	"  measure stac-t0|trigger       time the answers of the card's logic, in modelled cycles\n"
-	"  fast --templates FILE INPUT   decode a stream of FAST messages\n"
-	"  mirror --pcap FILE | -i PORT  rebuild TCP streams, and save or decode them\n"
-	"\n"
-	"Each command takes --help. `tickwire --version` prints the version.\n";
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "run", command_run, "run an unmodified program on the bypass stack" },
+	{ "stat", command_stat, "show sockets, whether each is accelerated, and counters" },
+	{ "config", command_config, "show the card, its ports and offloads, or change a port" },
+	{ "capture", command_capture, "record a port's traffic as pcap, accelerated or not" },
+	{ "doctor", command_doctor, "check the installation, and name the cure for each fault" },
+	{ "measure", command_measure, "time the answers of the card's logic, in modelled cycles" },
+	{ "fast", command_fast, "decode a stream of FAST messages" },
+	{ "mirror", command_mirror, "rebuild TCP streams, and save or decode them" },
+	{ 0 },
+};
+
+static void print_usage(FILE *to)
+{
+	fputs("Usage: tickwire COMMAND [ARGUMENTS]\n\n", to);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(to, "  %-8s %s\n", command->name, command->summary);
+	fputs("\nEach command takes --help and --version, as tickwire itself does.\n", to);
+}
 
 int usage_error(const char *command, const char *format, ...)
 {
@@ -28,25 +43,35 @@ int usage_error(const char *command, const char *format, ...)
 	return EXIT_USAGE;
 }
 
+static int print_version(void)
+{
+	puts(VERSION_LINE);
+	return finish_output("tickwire");
+}
+
+static int dispatch(const struct command *command, int argc, char **argv)
+{
+	/* Only `run` itself knows where its options end and its program's begin. */
+	if (command->run != command_run)
+		for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+			if (!strcmp(argv[i], "--version"))
+				return print_version();
+	return command->run(argc, argv);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2) {
-		fputs(usage, stderr);
+		print_usage(stderr);
 		return EXIT_USAGE;
 	}
-	if (!strcmp(argv[1], "run"))
-		return command_run(argc - 1, argv + 1);
-	if (!strcmp(argv[1], "stat"))
-		return command_stat(argc - 1, argv + 1);
-	if (!strcmp(argv[1], "measure"))
-		return command_measure(argc - 1, argv + 1);
-	if (!strcmp(argv[1], "fast"))
-		return command_fast(argc - 1, argv + 1);
-	if (!strcmp(argv[1], "mirror"))
-		return command_mirror(argc - 1, argv + 1);
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
-		return fputs(usage, stdout) < 0;
+	for (const struct command *command = commands; command->name; command++)
+		if (!strcmp(argv[1], command->name))
+			return dispatch(command, argc - 1, argv + 1);
 	if (!strcmp(argv[1], "--version"))
-		return puts("tickwire " TW_VERSION) < 0;
-	return usage_error("tickwire", "there is no command '%s'", argv[1]);
+		return print_version();
+	if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0)
+		return usage_error("tickwire", "there is no command '%s'", TEXT(argv[1]));
+	print_usage(stdout);
+	return finish_output("tickwire");
 }

@@ -14,6 +14,7 @@
 
 #include "commands.h"
 #include "measure.h"
+#include "text.h"
 
 #define COMMAND	  "tickwire measure"
 #define MAX_COUNT 10000000
@@ -40,7 +41,10 @@ static const char usage[] =
 	"trigger:\n"
 	"  -s, --size BYTES      the frame with its FCS, 64 to 1518 (64)\n"
 	"\n"
-	"A PORT is an interface, or a name such as exanic0:1.\n";
+	"A PORT is an interface, or a name such as exanic0:1.\n"
+	"\n"
+	"The exit status is 0 if each firing message, and nothing else, was answered; 1 if not, or\n"
+	"after a failure; and 2 for a wrong option.\n";
 
 static const struct option options[] = {
 	{ "send", required_argument, NULL, 'p' },
@@ -207,15 +211,16 @@ static int read_plan(int argc, char **argv, struct measure_plan *plan)
 		const char *mistake;
 
 		if (option == ':')
-			return usage_error(COMMAND, "'%s' needs a value", argv[word]);
+			return usage_error(COMMAND, "'%s' needs a value", TEXT(argv[word]));
 		if (option == '?')
-			return usage_error(COMMAND, "there is no option '%s'", argv[word]);
+			return usage_error(COMMAND, "there is no option '%s'", TEXT(argv[word]));
 		mistake = take_option(option, optarg, plan);
 		if (mistake)
 			return usage_error(COMMAND, "%s", mistake);
 		word = optind;
 	}
-	return optind < argc ? usage_error(COMMAND, "'%s' is not an option", argv[optind]) : 0;
+	return optind < argc ? usage_error(COMMAND, "'%s' is not an option", TEXT(argv[optind]))
+			     : 0;
 }
 
 static const char *cure_for(int error)

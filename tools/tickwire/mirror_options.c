@@ -9,6 +9,7 @@
 
 #include "commands.h"
 #include "mirror.h"
+#include "options.h"
 #include "text.h"
 
 #define DEFAULT_BUFFER_BYTES (64 << 20)
@@ -45,7 +46,10 @@ static const char usage[] =
 	"  --idle-ms MS          how long a silent connection is remembered (3 hours)\n"
 	"  --join-ms MS          how long a stream without a SYN waits for earlier bytes\n"
 	"                        (from a file 10, on a port 0)\n"
-	"  --preset paper        64 connections, 32K and 5 slots, where no option says otherwise\n";
+	"  --preset paper        64 connections, 32K and 5 slots, where no option says otherwise\n"
+	"\n"
+	"The exit status is 0; 1 for a damaged capture, a failure or, with --templates, bytes that\n"
+	"were not decoded; and 2 for a wrong option.\n";
 
 enum {
 	BUFFER = 0x100,
@@ -146,7 +150,7 @@ static bool read_number(const char *text, struct range range, uint64_t *value)
 	return *value >= range.least;
 }
 
-static int take_number(struct mirror_plan *plan, int option, const char *text)
+static int take_limit(struct mirror_plan *plan, int option, const char *text)
 {
 	struct tw_mirror_limits *limits = &plan->settings.limits;
 	struct range range = ranges[option - BUFFER];
@@ -233,7 +237,7 @@ static int take_option(struct mirror_plan *plan, struct choices *choices, int op
 		return take_once(&plan->directory, option, text);
 	case BUFFER ... JOIN_MS:
 		choices->join |= option == JOIN_MS;
-		return take_number(plan, option, text);
+		return take_limit(plan, option, text);
 	case FROM ... BOTH_WAYS:
 		choices->rule = true;
 		return take_rule(&plan->rule, option, text);
@@ -304,21 +308,6 @@ static void fill_in_defaults(struct mirror_plan *plan, const struct choices *cho
 	plan->buffer_bytes = plan->buffer_bytes ?: DEFAULT_BUFFER_BYTES;
 }
 
-static bool join_words(char **words, char **joined)
-{
-	for (; *words; words++) {
-		char *before = *joined;
-		int length = asprintf(joined, "%s%s%s", before ?: "", before ? " " : "", *words);
-
-		free(before);
-		if (length < 0) {
-			*joined = NULL;
-			return mirror_say("%s", strerror(ENOMEM));
-		}
-	}
-	return true;
-}
-
 static int refuse_option(int result, const char *word)
 {
 	if (result == ':')
@@ -344,7 +333,7 @@ int mirror_read_options(int argc, char **argv, struct mirror_plan *plan)
 		if (take_option(plan, &choices, option, optarg))
 			return EXIT_USAGE;
 	}
-	if (!join_words(argv + optind, &plan->filter))
+	if (!join_words(MIRROR_COMMAND, argv + optind, &plan->filter))
 		return EXIT_FAILURE;
 	conflict = find_conflict(plan, &choices);
 	if (conflict)

@@ -9,25 +9,18 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "link.h"
 #include "report.h"
 
 #define MOST_COUNTERS 256
 #define DRIVER	      "tickwire"
 #define VLAN_DRIVER   "802.1Q VLAN Support"
 
-static int ask(int fd, const char *interface, void *request)
-{
-	struct ifreq which = { .ifr_data = request };
-
-	snprintf(which.ifr_name, sizeof(which.ifr_name), "%.*s", IFNAMSIZ - 1, interface);
-	return ioctl(fd, SIOCETHTOOL, &which);
-}
-
-static bool has_driver(int fd, const char *interface, const char *name)
+static bool has_driver(const char *interface, const char *name)
 {
 	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
 
-	return !ask(fd, interface, &driver) && !strcmp(driver.driver, name);
+	return !link_ethtool(interface, &driver) && !strcmp(driver.driver, name);
 }
 
 bool is_on_card(const char *interface)
@@ -37,15 +30,15 @@ bool is_on_card(const char *interface)
 	bool found;
 
 	snprintf(vlan.device1, sizeof(vlan.device1), "%s", interface);
-	if (has_driver(fd, interface, VLAN_DRIVER) && !ioctl(fd, SIOCGIFVLAN, &vlan))
+	if (has_driver(interface, VLAN_DRIVER) && !ioctl(fd, SIOCGIFVLAN, &vlan))
 		interface = vlan.u.device2;
-	found = has_driver(fd, interface, DRIVER);
+	found = has_driver(interface, DRIVER);
 	close(fd);
 	return found;
 }
 
 /* NULL for another driver's interface. */
-static json_object *report_port(int fd, const char *interface)
+static json_object *report_port(const char *interface)
 {
 	union {
 		struct ethtool_gstrings list;
@@ -58,34 +51,32 @@ static json_object *report_port(int fd, const char *interface)
 	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
 	json_object *port, *counters;
 
-	if (ask(fd, interface, &driver) || strcmp(driver.driver, DRIVER) != 0 ||
-	    driver.n_stats > MOST_COUNTERS || ask(fd, interface, &names) ||
-	    ask(fd, interface, &values))
+	if (link_ethtool(interface, &driver) || strcmp(driver.driver, DRIVER) != 0 ||
+	    driver.n_stats > MOST_COUNTERS || link_ethtool(interface, &names) ||
+	    link_ethtool(interface, &values))
 		return NULL;
 	counters = json_object_new_object();
 	for (uint32_t i = 0; i < values.list.n_stats; i++)
 		json_object_object_add(counters, (char *)names.list.data + i * ETH_GSTRING_LEN,
 				       json_object_new_uint64(values.list.data[i]));
 	port = json_object_new_object();
-	report_name(port, "interface", interface, IFNAMSIZ);
+	put_name(port, "interface", interface, IFNAMSIZ);
 	json_object_object_add(port, "counters", counters);
 	return port;
 }
 
 json_object *report_ports(void)
 {
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct if_nameindex *interfaces = if_nameindex();
 	json_object *ports = json_object_new_array();
 
 	for (struct if_nameindex *one = interfaces; one && one->if_index; one++) {
-		json_object *port = report_port(fd, one->if_name);
+		json_object *port = report_port(one->if_name);
 
 		if (port)
 			json_object_array_add(ports, port);
 	}
 	if (interfaces)
 		if_freenameindex(interfaces);
-	close(fd);
 	return ports;
 }

@@ -10,17 +10,27 @@
 #define FD_ROW	     "  %4s %-5s %-21s %-21s "
 #define CLAIM_ROW    "  %-5s %-9s %-15s %-11s %-7s "
 
-static const char *field(json_object *object, const char *name)
-{
-	return json_object_get_string(json_object_object_get(object, name));
-}
-
 static bool is_zero(json_object *object, const char *name)
 {
 	return !json_object_get_uint64(json_object_object_get(object, name));
 }
 
-static void print_socket(json_object *socket)
+static void print_info(json_object *tcp)
+{
+	int column = 0;
+
+	json_object_object_foreach(tcp, name, value)
+	{
+		const char *text = json_object_get_string(value);
+
+		if (!column || column + strlen(name) + strlen(text) + 2 > LINE_COLUMNS)
+			column = printf("%s       ", column ? "\n" : "");
+		column += printf(" %s=%s", name, text);
+	}
+	putchar('\n');
+}
+
+static void print_socket(json_object *socket, bool info)
 {
 	json_object *ate = json_object_object_get(socket, "ate");
 
@@ -32,6 +42,8 @@ static void print_socket(json_object *socket)
 		       field(ate, "id"), field(ate, "interface"), field(ate, "phase"),
 		       field(ate, "next_seq"), field(ate, "window"), field(ate, "hardware_bytes"),
 		       field(ate, "software_bytes"), field(ate, "retransmits"));
+	if (info && part_of(socket, "tcp"))
+		print_info(part_of(socket, "tcp"));
 }
 
 static void print_counters(json_object *counters)
@@ -69,7 +81,7 @@ static void print_ring(json_object *ring)
 	putchar('\n');
 }
 
-static void print_stack(json_object *stack)
+static void print_stack(json_object *stack, bool info)
 {
 	json_object *rings = json_object_object_get(stack, "rings");
 	json_object *sockets = json_object_object_get(stack, "sockets");
@@ -83,7 +95,7 @@ static void print_stack(json_object *stack)
 	if (json_object_array_length(sockets))
 		printf(ROW, "Proto", "State", "Recv-Q", "Send-Q", "Local", "Peer");
 	for (size_t i = 0; i < json_object_array_length(sockets); i++)
-		print_socket(json_object_array_get_idx(sockets, i));
+		print_socket(json_object_array_get_idx(sockets, i), info);
 	print_counters(json_object_object_get(stack, "counters"));
 }
 
@@ -147,7 +159,7 @@ static void print_lease(json_object *lease)
 	print_counters(json_object_object_get(lease, "counters"));
 }
 
-void print_reports(json_object *all)
+void print_reports(json_object *all, bool info)
 {
 	json_object *stacks = json_object_object_get(all, "stacks");
 	json_object *processes = json_object_object_get(all, "processes");
@@ -160,7 +172,7 @@ void print_reports(json_object *all)
 	for (size_t i = 0; i < json_object_array_length(stacks); i++) {
 		if (i)
 			putchar('\n');
-		print_stack(json_object_array_get_idx(stacks, i));
+		print_stack(json_object_array_get_idx(stacks, i), info);
 	}
 	for (size_t i = 0; i < json_object_array_length(processes); i++) {
 		if (i || json_object_array_length(stacks))

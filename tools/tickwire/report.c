@@ -5,27 +5,6 @@
 #include <stdio.h>
 
 #include "fallback.h"
-#include "text.h"
-
-static void put(json_object *object, const char *name, uint64_t value)
-{
-	json_object_object_add(object, name, json_object_new_uint64(value));
-}
-
-static void put_flag(json_object *object, const char *name, bool value)
-{
-	json_object_object_add(object, name, json_object_new_boolean(value));
-}
-
-static void put_word(json_object *object, const char *name, const char *word)
-{
-	json_object_object_add(object, name, json_object_new_string(word));
-}
-
-void report_name(json_object *object, const char *name, const char *bytes, size_t most)
-{
-	put_word(object, name, text_of_bytes(bytes, most).chars);
-}
 
 static void put_endpoint(json_object *object, const char *name, struct tw_addr addr, __be16 port)
 {
@@ -40,7 +19,7 @@ static void put_interface(json_object *object, const struct tw_stack *stack, uns
 {
 	const struct tw_board_port *board = &tw_board(stack)->port[port % TW_MAX_PORTS];
 
-	report_name(object, "interface", board->name, sizeof(board->name));
+	put_name(object, "interface", board->name, sizeof(board->name));
 }
 
 static json_object *report_tcp(const struct tw_tcp *tcp)
@@ -117,6 +96,7 @@ static json_object *report_socket(const struct tw_stack *stack, const struct tw_
 	put(object, "recv_q",
 	    sock->role == TW_ROLE_LISTENER ? queued / sizeof(struct tw_arrival) : queued);
 	put(object, "send_q", sock->shared.unacked);
+	put_part(object, "pids", json_object_new_array());
 	if (sock->role == TW_ROLE_CONNECTION)
 		json_object_object_add(object, "tcp", report_tcp(&sock->tcp));
 	if (sock->role == TW_ROLE_DATAGRAM) {
@@ -197,7 +177,7 @@ json_object *report_stack(const struct stack_entry *entry, const struct tw_stack
 
 	put(object, "id", entry->id);
 	put(object, "pid", entry->pid);
-	report_name(object, "program", entry->program, SIZE_MAX);
+	put_name(object, "program", entry->program, SIZE_MAX);
 	put(object, "uid", entry->uid);
 	put(object, "keeper_pid", entry->keeper_pid);
 	put_flag(object, "dead", tw_stack_dead(stack));

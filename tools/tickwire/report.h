@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* What `tickwire stat` knows, as JSON. docs/usage.md describes the fields. */
+/* What `tickwire stat` knows, as JSON. docs/stat.md describes the fields. */
 #ifndef TW_TOOLS_REPORT_H
 #define TW_TOOLS_REPORT_H
 
-#include <json-c/json.h>
-
+#include "json.h"
 #include "processes.h"
 #include "stack/map.h"
 #include "stacks.h"
@@ -13,7 +12,10 @@
 /* Reads the arena without its lock, and without trusting it. */
 json_object *report_stack(const struct stack_entry *entry, const struct tw_stack *stack);
 
-/* An array, with an object for each process. `stacks` is an array of the reports above. */
+/*
+ * An array, with an object for each process. `stacks` is an array of the reports above, in whose
+ * sockets it notes who holds them.
+ */
 json_object *report_processes(const struct process *list, const struct table *table,
 			      json_object *stacks);
 
@@ -25,10 +27,7 @@ json_object *report_ports(void);
 /* Whether the interface is one of those, or a VLAN directly on one. */
 bool is_on_card(const char *interface);
 
-/* Adds a name. Whoever gave it chose the bytes, so all but plain ASCII is written as \xNN. */
-void report_name(json_object *object, const char *name, const char *bytes, size_t most);
-
-/* Prints the object of all such arrays for people. */
-void print_reports(json_object *all);
+/* Prints the object of all such arrays for people, with TCP's figures if `info`. */
+void print_reports(json_object *all, bool info);
 
 #endif

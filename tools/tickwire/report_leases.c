@@ -4,18 +4,8 @@
 #include <netlink/genl/genl.h>
 
 #include "fallback.h"
+#include "module.h"
 #include "report.h"
-#include "uapi/netlink.h"
-
-static void put(json_object *object, const char *name, uint64_t value)
-{
-	json_object_object_add(object, name, json_object_new_uint64(value));
-}
-
-static void put_word(json_object *object, const char *name, const char *word)
-{
-	json_object_object_add(object, name, word ? json_object_new_string(word) : NULL);
-}
 
 static void put_ring(json_object *object, uint64_t ring, enum tw_fallback fallback)
 {
@@ -46,10 +36,10 @@ static json_object *report_lease(struct nlattr **found)
 
 	put(object, "id", nla_get_u64(found[TW_ATTR_LEASE_ID]));
 	put(object, "pid", nla_get_u32(found[TW_ATTR_PID]));
-	report_name(object, "program", nla_get_string(found[TW_ATTR_PROGRAM]), SIZE_MAX);
+	put_name(object, "program", nla_get_string(found[TW_ATTR_PROGRAM]), SIZE_MAX);
 	put(object, "uid", nla_get_u32(found[TW_ATTR_UID]));
 	if (*interface)
-		report_name(object, "interface", interface, SIZE_MAX);
+		put_name(object, "interface", interface, SIZE_MAX);
 	else
 		put_word(object, "interface", NULL);
 	put_ring(object, nla_get_u32(found[TW_ATTR_RING]), nla_get_u32(found[TW_ATTR_FALLBACK]));

@@ -11,7 +11,7 @@ struct name {
 };
 
 struct key {
-	char chars[2 * sizeof(struct name) + sizeof("tcp")];
+	char chars[2 * sizeof(struct name) + sizeof("18446744073709551615 tcp")];
 };
 
 static struct name name_of(const struct endpoint *end, bool inet6)
@@ -26,25 +26,16 @@ static struct name name_of(const struct endpoint *end, bool inet6)
 	return name;
 }
 
-static struct key key_of(const char *protocol, const char *local, const char *remote)
+static struct key key_of(uint64_t stack, const char *protocol, const char *local,
+			 const char *remote)
 {
 	struct key key;
 
-	snprintf(key.chars, sizeof(key.chars), "%s %s %s", protocol, local, remote);
+	snprintf(key.chars, sizeof(key.chars), "%lu %s %s %s", stack, protocol, local, remote);
 	return key;
 }
 
-static const char *word(json_object *object, const char *name)
-{
-	return json_object_get_string(json_object_object_get(object, name));
-}
-
-static bool holds(json_object *object, const char *name)
-{
-	return json_object_get_boolean(json_object_object_get(object, name));
-}
-
-/* An object that has [stack, socket] under each socket's key. */
+/* An object that has [stack, socket] under each socket's key, for its stack and for 0. */
 static json_object *index_sockets(json_object *stacks)
 {
 	json_object *index = json_object_new_object();
@@ -56,28 +47,38 @@ static json_object *index_sockets(json_object *stacks)
 		for (size_t j = 0; j < json_object_array_length(sockets); j++) {
 			json_object *socket = json_object_array_get_idx(sockets, j);
 			json_object *pair = json_object_new_array_ext(2);
-			struct key key = key_of(word(socket, "protocol"), word(socket, "local"),
-						word(socket, "remote"));
+			const char *protocol = field(socket, "protocol");
+			const char *local = field(socket, "local"),
+				   *remote = field(socket, "remote");
+			struct key key = key_of(number_of(stack, "id"), protocol, local, remote);
 
 			json_object_array_add(pair, json_object_get(stack));
 			json_object_array_add(pair, json_object_get(socket));
-			json_object_object_add(index, key.chars, pair);
+			put_part(index, key.chars, pair);
+			put_part(index, key_of(0, protocol, local, remote).chars,
+				 json_object_get(pair));
 		}
 	}
 	return index;
 }
 
-static struct seat find_seat(json_object *index, const struct table_row *row)
+/* `stack` is 0 for any. */
+static json_object *find_pair(json_object *index, uint64_t stack, const struct table_row *row)
 {
-	json_object *pair, *stack, *socket;
 	struct key key;
 
 	if (!row)
-		return (struct seat){ 0 };
-	key = key_of(row->udp ? "udp" : "tcp",
+		return NULL;
+	key = key_of(stack, row->udp ? "udp" : "tcp",
 		     name_of(&row->local, is_true_ipv6(&row->local)).chars,
 		     name_of(&row->remote, is_true_ipv6(&row->remote)).chars);
-	pair = json_object_object_get(index, key.chars);
+	return part_of(index, key.chars);
+}
+
+static struct seat find_seat(json_object *index, const struct table_row *row)
+{
+	json_object *pair = find_pair(index, 0, row), *stack, *socket;
+
 	if (!pair)
 		return (struct seat){ 0 };
 	stack = json_object_array_get_idx(pair, 0);
@@ -87,23 +88,31 @@ static struct seat find_seat(json_object *index, const struct table_row *row)
 			      holds(socket, "linux_sends") };
 }
 
-static void put_word(json_object *object, const char *name, const char *text)
+/* A process's descriptors come together, so one that holds the socket twice is the last holder. */
+static void note_holder(json_object *seated, pid_t pid)
 {
-	json_object_object_add(object, name, text && *text ? json_object_new_string(text) : NULL);
+	json_object *pids = part_of(seated, "pids");
+	size_t count = length_of(pids);
+
+	if (!count || json_object_get_int(item_of(pids, count - 1)) != pid)
+		json_object_array_add(pids, json_object_new_int(pid));
 }
 
+/* `seated` is the stack's report of the socket, or NULL. */
 static json_object *report_descriptor(const struct descriptor *socket, const struct table_row *row,
-				      const struct verdict *verdict)
+				      const struct verdict *verdict, json_object *seated)
 {
 	json_object *object = json_object_new_object();
 
 	json_object_object_add(object, "fd", json_object_new_int(socket->fd));
 	put_word(object, "protocol", socket->udp ? "udp" : "tcp");
+	put_word(object, "state", field(seated, "state") ?: row ? row->state : NULL);
 	put_word(object, "local", row ? name_of(&row->local, socket->inet6).chars : NULL);
 	put_word(object, "remote", row ? name_of(&row->remote, socket->inet6).chars : NULL);
 	json_object_object_add(object, "accelerated", json_object_new_boolean(!verdict->reason));
 	json_object_object_add(object, "stack",
 			       verdict->reason ? NULL : json_object_new_uint64(verdict->stack));
+	put_part(object, "ate_id", json_object_get(part_of(part_of(seated, "ate"), "id")));
 	put_word(object, "reason", verdict->reason);
 	put_word(object, "detail", verdict->detail);
 	return object;
@@ -118,13 +127,18 @@ static json_object *report_process(const struct process *process, const struct t
 		const struct descriptor *socket = &process->sockets[i];
 		const struct table_row *row = find_row(table, socket->inode);
 		struct verdict verdict = judge(process, socket, row, find_seat(index, row));
+		json_object *pair = verdict.stack ? find_pair(index, verdict.stack, row) : NULL;
+		json_object *seated = pair ? item_of(pair, 1) : NULL;
 
+		if (seated)
+			note_holder(seated, process->pid);
 		/* One that was closed meanwhile would get a false reason. */
 		if (!verdict.reason || still_open(process, socket))
-			json_object_array_add(sockets, report_descriptor(socket, row, &verdict));
+			json_object_array_add(sockets,
+					      report_descriptor(socket, row, &verdict, seated));
 	}
 	json_object_object_add(object, "pid", json_object_new_int(process->pid));
-	report_name(object, "program", process->program, sizeof(process->program));
+	put_name(object, "program", process->program, sizeof(process->program));
 	json_object_object_add(object, "sockets", sockets);
 	return object;
 }

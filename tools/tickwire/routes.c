@@ -34,17 +34,37 @@ unsigned int route_interface(in_addr_t from, in_addr_t to, uint32_t mark)
 	return index;
 }
 
-unsigned int address_interface(in_addr_t address)
+void visit_addresses(void (*visit)(const struct own_address *own, void *context), void *context)
 {
-	unsigned int index = 0;
 	struct ifaddrs *all;
 
 	if (getifaddrs(&all))
-		return 0;
-	for (const struct ifaddrs *one = all; one && !index; one = one->ifa_next)
-		if (one->ifa_addr && one->ifa_addr->sa_family == AF_INET &&
-		    ((struct sockaddr_in *)one->ifa_addr)->sin_addr.s_addr == address)
-			index = if_nametoindex(one->ifa_name);
+		return;
+	for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
+		const struct sockaddr_in *address = (void *)one->ifa_addr;
+		const struct sockaddr_in *mask = (void *)one->ifa_netmask;
+
+		if (address && address->sin_family == AF_INET)
+			visit(&(struct own_address){ if_nametoindex(one->ifa_name),
+						     address->sin_addr.s_addr,
+						     __builtin_popcount(mask->sin_addr.s_addr) },
+			      context);
+	}
 	freeifaddrs(all);
-	return index;
+}
+
+static void match_address(const struct own_address *own, void *context)
+{
+	struct own_address *wanted = context;
+
+	if (!wanted->ifindex && own->address == wanted->address)
+		*wanted = *own;
+}
+
+unsigned int address_interface(in_addr_t address)
+{
+	struct own_address wanted = { .address = address };
+
+	visit_addresses(match_address, &wanted);
+	return wanted.ifindex;
 }

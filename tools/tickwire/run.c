@@ -32,7 +32,8 @@ static const char usage[] =
 	"  --no-warn            print no warnings\n"
 	"  --no-auto            accelerate only sockets that clear SO_EXA_NO_ACCEL or set SO_EXA_ATE\n"
 	"\n"
-	"The exit status is PROGRAM's; 126 if it cannot be run, and 127 if it is not found.\n";
+	"The exit status is PROGRAM's; 126 if it cannot be run, and 127 if it is not found. A wrong\n"
+	"option gives 2, and a failure before the start 125; under the name exasock, both give 1.\n";
 
 void print_run_usage(const char *command, FILE *to)
 {
@@ -41,7 +42,7 @@ void print_run_usage(const char *command, FILE *to)
 
 struct settings {
 	const char *command;
-	bool help;
+	bool help, version;
 	const char *spin;
 	bool trace, debug, quiet, opt_in;
 	const char *trace_file;
@@ -62,13 +63,10 @@ static int check_spin(const char *command, const char *source, const char *value
 static int read_settings(int argc, char **argv, struct settings *settings)
 {
 	static const struct option options[] = {
-		{ "help", no_argument, NULL, 'h' },
-		{ "spin", required_argument, NULL, 's' },
-		{ "trace", optional_argument, NULL, 't' },
-		{ "debug", no_argument, NULL, 'd' },
-		{ "no-warn", no_argument, NULL, 'w' },
-		{ "no-auto", no_argument, NULL, 'a' },
-		{ 0 },
+		{ "help", no_argument, NULL, 'h' },	  { "version", no_argument, NULL, 'V' },
+		{ "spin", required_argument, NULL, 's' }, { "trace", optional_argument, NULL, 't' },
+		{ "debug", no_argument, NULL, 'd' },	  { "no-warn", no_argument, NULL, 'w' },
+		{ "no-auto", no_argument, NULL, 'a' },	  { 0 },
 	};
 	const char *inherited = getenv(SPIN_VARIABLE), *command = settings->command;
 
@@ -82,6 +80,9 @@ static int read_settings(int argc, char **argv, struct settings *settings)
 		switch (option) {
 		case 'h':
 			settings->help = true;
+			return 0;
+		case 'V':
+			settings->version = true;
 			return 0;
 		case 's':
 			settings->spin = optarg;
@@ -167,6 +168,8 @@ int run_program(const char *command, int argc, char **argv)
 
 	if (error)
 		return error;
+	if (settings.version)
+		return puts(VERSION_LINE) < 0 || fflush(stdout);
 	if (settings.help) {
 		print_run_usage(command, stdout);
 		return fflush(stdout) != 0;

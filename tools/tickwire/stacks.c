@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "stacks.h"
 
-#include <errno.h>
-#include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
 
-#include "uapi/netlink.h"
+#include "module.h"
 
 struct visitor {
 	void (*visit)(const struct stack_entry *entry, void *context);
@@ -43,38 +41,6 @@ static int take_answer(struct nl_msg *message, void *argument)
 		},
 		visitor->context);
 	return NL_OK;
-}
-
-static int dump(struct nl_sock *netlink, int command, nl_recvmsg_msg_cb_t take, void *argument)
-{
-	int family, result = genl_connect(netlink);
-
-	if (result < 0)
-		return result;
-	family = genl_ctrl_resolve(netlink, TW_GENL_NAME);
-	if (family < 0)
-		return family;
-	nl_socket_modify_cb(netlink, NL_CB_VALID, NL_CB_CUSTOM, take, argument);
-	result = genl_send_simple(netlink, family, command, TW_GENL_VERSION, NLM_F_DUMP);
-	return result < 0 ? result : nl_recvmsgs_default(netlink);
-}
-
-int ask_module(int command, int (*take)(struct nl_msg *message, void *argument), void *argument)
-{
-	struct nl_sock *netlink = nl_socket_alloc();
-	int result;
-
-	if (!netlink)
-		return -ENOMEM;
-	result = dump(netlink, command, take, argument);
-	nl_socket_free(netlink);
-	if (result == -NLE_OBJ_NOTFOUND)
-		return -ENOENT;
-	if (result == -NLE_PERM || result == -NLE_NOACCESS)
-		return -EACCES;
-	if (result == -NLE_OPNOTSUPP)
-		return -EPROTO;
-	return result < 0 ? -EIO : 0;
 }
 
 int visit_stacks(void (*visit)(const struct stack_entry *entry, void *context), void *context)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Asking the module which stacks and leases there are. */
+/* Asking the module which stacks there are. */
 #ifndef TW_TOOLS_STACKS_H
 #define TW_TOOLS_STACKS_H
 
@@ -15,10 +15,5 @@ struct stack_entry {
 
 /* Returns 0 or a negative errno, which is -ENOENT without the module. */
 int visit_stacks(void (*visit)(const struct stack_entry *entry, void *context), void *context);
-
-struct nl_msg;
-
-/* Calls `take` for each answer to one of the dumps of uapi/netlink.h. Returns the same. */
-int ask_module(int command, int (*take)(struct nl_msg *message, void *argument), void *argument);
 
 #endif

@@ -2,6 +2,7 @@
 /* From /proc/net, since sock_diag would have Linux load three modules. */
 #include "tables.h"
 
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 enum {
 	LOCAL_COLUMN = 1,
 	REMOTE_COLUMN = 2,
+	STATE_COLUMN = 3,
 	INODE_COLUMN = 9,
 	COLUMNS
 };
@@ -32,6 +34,28 @@ static bool read_endpoint(const char *text, struct endpoint *end)
 	return true;
 }
 
+static const char *state_name(unsigned long state, bool udp)
+{
+	static const char *const names[] = {
+		[0] = "UNKNOWN",
+		[TCP_ESTABLISHED] = "ESTABLISHED",
+		[TCP_SYN_SENT] = "SYN-SENT",
+		[TCP_SYN_RECV] = "SYN-RECEIVED",
+		[TCP_FIN_WAIT1] = "FIN-WAIT-1",
+		[TCP_FIN_WAIT2] = "FIN-WAIT-2",
+		[TCP_TIME_WAIT] = "TIME-WAIT",
+		[TCP_CLOSE] = "CLOSED",
+		[TCP_CLOSE_WAIT] = "CLOSE-WAIT",
+		[TCP_LAST_ACK] = "LAST-ACK",
+		[TCP_LISTEN] = "LISTEN",
+		[TCP_CLOSING] = "CLOSING",
+	};
+
+	if (udp)
+		return state == TCP_ESTABLISHED ? "CONNECTED" : "BOUND";
+	return names[state <= TCP_CLOSING ? state : 0];
+}
+
 static bool read_row(char *line, struct table_row *row)
 {
 	char *columns[COLUMNS], *rest;
@@ -41,6 +65,7 @@ static bool read_row(char *line, struct table_row *row)
 		if (!columns[i])
 			return false;
 	}
+	row->state = state_name(strtoul(columns[STATE_COLUMN], NULL, 16), row->udp);
 	row->inode = strtoul(columns[INODE_COLUMN], NULL, 10);
 	return row->inode && read_endpoint(columns[LOCAL_COLUMN], &row->local) &&
 	       read_endpoint(columns[REMOTE_COLUMN], &row->remote);

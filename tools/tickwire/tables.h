@@ -16,6 +16,7 @@ struct endpoint {
 struct table_row {
 	ino_t inode;
 	bool udp;
+	const char *state; /* Linux's, under the names that stacks' sockets have */
 	struct endpoint local, remote;
 	bool ambiguous; /* another socket has the same two endpoints */
 };

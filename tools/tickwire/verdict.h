@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether a socket is accelerated and, if not, why. docs/usage.md lists the reasons. */
+/* Whether a socket is accelerated and, if not, why. docs/stat.md lists the reasons. */
 #ifndef TW_TOOLS_VERDICT_H
 #define TW_TOOLS_VERDICT_H
 

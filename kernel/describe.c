@@ -84,5 +84,6 @@ int tw_describe_capture(struct sk_buff *skb, struct tw_port *port)
 		{ TW_ATTR_LAPS, READ_ONCE(port->rx.lapped) },
 	};
 
-	return tw_describe_facts(skb, facts, ARRAY_SIZE(facts));
+	return tw_describe_facts(skb, facts, ARRAY_SIZE(facts))
+		       ?: nla_put_u32(skb, TW_ATTR_VANISHED, READ_ONCE(port->card->vanished));
 }

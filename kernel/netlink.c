@@ -204,6 +204,9 @@ static int tw_netlink_put_capture(struct sk_buff *skb, struct genl_info *info)
 	port = netdev ? tw_port_of(netdev) : NULL;
 	if (port)
 		err = tw_capture_begin(port, net, info->snd_portid);
+	/* So that what the card had counted at the last request is not taken for unseen. */
+	if (!err)
+		tw_rx_catch_up(port, READ_ONCE(port->rx.main.position) + TW_RING_SLOTS);
 	err = err ?: nla_put_u32(skb, TW_ATTR_BORROWERS, tw_capture_recall(port));
 	err = err ?: tw_describe_capture(skb, port);
 	rtnl_unlock();

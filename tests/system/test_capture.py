@@ -75,6 +75,19 @@ def assert_same_as_the_cable(captured, tap):
         assert ours == theirs
 
 
+def distance(start, seq):
+    return (seq - start + 2**31) % 2**32 - 2**31
+
+
+def unbroken(spans):
+    """How far from 0 they reach without a gap."""
+    reached = 0
+    for start, end in sorted(spans):
+        if start <= reached:
+            reached = max(reached, end)
+    return reached
+
+
 def test_tcpdump_reads_the_main_job_from_both_ports(guest):
     linux, trigger = LinuxWatch(guest), Trigger(guest)
     capture, tap, actor = Capture(guest, ""), Tap(guest), Actor(guest)
@@ -110,17 +123,15 @@ def test_a_running_stack_is_captured_and_then_gets_its_memory_back(guest):
     guest.card.set("late-completion", False)
     assert NOTHING_MISSED.items() <= capture.end().items()
 
-    reached = {}
+    first, spans = {}, {GUEST: [], PEER: []}
     for segment in capture.segments():
         source = segment.source[0]
-        start, end = reached.setdefault(source, (segment.seq, 0))
-        offset = (segment.seq - start) % 2**32
-        if offset <= end:
-            reached[source] = start, max(end, offset + len(segment.payload))
-        if source == GUEST and PEER in reached:
-            acknowledged = (segment.ack - reached[PEER][0]) % 2**32
-            assert acknowledged <= reached[PEER][1], "an answer came before its question"
-    assert {source: end for source, (_, end) in reached.items()} == {GUEST: length, PEER: length}
+        offset = distance(first.setdefault(source, segment.seq), segment.seq)
+        spans[source].append((offset, offset + len(segment.payload)))
+        if source == GUEST and PEER in first:
+            shown = max(end for _, end in spans[PEER][-100:])
+            assert distance(first[PEER], segment.ack) <= shown, "an answer before its question"
+    assert [unbroken(one) for one in spans.values()] == [length, length]
 
     before = counters_of(guest, actor.process)
     actor.talk(fd, peer)

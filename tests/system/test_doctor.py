@@ -96,6 +96,8 @@ def test_the_keeper_and_versions(guest, copy):
     keeper, right = f"{copy}/bin/tickwire-keeper", guest.run(f"cat {PARAMETER}").stdout.strip()
     guest.run(["tee", PARAMETER], "/no/\x1b[2J")
     assert_names(findings(guest), no_keeper=("fault", r"'/no/\x1b[2J'"))
+    guest.run(f"printf /bin/true >{PARAMETER}")
+    assert_names(findings(guest), no_stack=("fault", "could not start the keeper"))
     guest.run(f"printf {keeper} >{PARAMETER}; chmod 777 {keeper}")
     assert_names(findings(guest), keeper_writable=("warning", keeper))
     for file in ("lib/libtickwire-preload.so", "bin/tickwire-keeper", "bin/tickwire"):
@@ -148,6 +150,9 @@ def test_from_no_address_to_no_module(guest):
     guest.run("ip link set tw1 down")
     assert findings(guest)["all_down"]["status"] == "fault"
     device = guest.run("readlink /sys/class/net/tw1/device").stdout.strip().split("/")[-1]
+    guest.card.set("unresponsive", True)
+    assert device in findings(guest)["not_answering"]["cure"]
+    guest.card.restore()
     guest.run(f"tee {DRIVER}/unbind", device)
     assert_names(findings(guest), unbound=("fault", f"echo {device} >{DRIVER}/bind"))
     wait_until(lambda: guest.run("rmmod tickwire", check=False).returncode == 0, 10)

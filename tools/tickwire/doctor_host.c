@@ -137,7 +137,9 @@ static bool check_versions(struct examination *exam, uint32_t abi, const char *k
 	exam->check = "versions";
 	if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0)
 		agree = check_version(exam, "command", self, abi);
-	agree &= check_version(exam, "keeper", keeper, abi);
+	/* One that has no mark may be a wrapper, and the trial will tell. */
+	if (binary_abi(keeper))
+		agree &= check_version(exam, "keeper", keeper, abi);
 	if (!place_of_library(STACK_LIBRARY, library) || access(library, R_OK)) {
 		note(exam, HEALTH_FAULT, "no_library", "%s cannot be read: %s", TEXT(library),
 		     strerror(errno));

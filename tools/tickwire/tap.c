@@ -40,7 +40,9 @@ static int ask(const struct tap *tap, struct module *module, struct facts *count
 		return refuse_user(tap);
 	if (error == -ENODEV || error == -ENOENT)
 		return say(tap, "the port has gone");
-	return error ? module_failure(CAPTURE_COMMAND, error) : 0;
+	if (error)
+		return module_failure(CAPTURE_COMMAND, error);
+	return counts->number[TW_ATTR_VANISHED] ? say(tap, "the card has stopped answering") : 0;
 }
 
 int taps_recall(struct tap *taps, size_t count, struct module *module)

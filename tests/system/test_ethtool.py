@@ -31,7 +31,8 @@ def test_rx_usecs_trades_interrupts_for_a_timer(guest):
     prompt = interrupts_for_a_flood()
     shown = guest.run("ethtool -C tw1 rx-usecs 500; ethtool -c tw1; ethtool -c tw0").stdout
     assert re.findall(r"^rx-usecs:\s+(\d+)$", shown, re.M) == ["500", "0"]
-    assert interrupts_for_a_flood() < prompt
+    # A busy host can leave gaps in a flood.
+    wait_until(lambda: interrupts_for_a_flood() < prompt / 2)
     guest.run(f"ethtool -C tw1 rx-usecs 0; ping -c 1 {PEER}")
 
 

@@ -11,6 +11,8 @@
 static bool ulp_offload;
 module_param(ulp_offload, bool, 0644);
 MODULE_PARM_DESC(ulp_offload, "let a tickwire card place data and make digests (default false)");
+/* DKMS replaces a stock module only if their versions differ, and that one has none. */
+MODULE_VERSION("tickwire");
 
 static int tw_offload_set(struct socket *sock, int level, int name, const void *value, size_t bytes)
 {

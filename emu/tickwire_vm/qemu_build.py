@@ -26,6 +26,7 @@ PARTS = (
 HOST_ONLY = host.CHECKOUT / "lib/feed/channel.c"
 INCLUDE_PATH = (host.CHECKOUT / "include", EMU)
 PLAIN_COMPILE = ("cc", "-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIE", "-Wall", "-Wextra")
+WRAPPED = ("-Wl,--wrap=helper_pause", "-Wl,--wrap=helper_raise_interrupt")
 BINARIES_KEPT = 4
 OBJECTS_KEPT = 400
 # A run may start QEMU some time after it has asked for the path.
@@ -110,7 +111,7 @@ def _link(recipe: qemu_base.Recipe, objects: list[Path], binary: Path) -> None:
     output = binary.with_suffix(".new")
     linker, *rest = recipe.link
     libraries = ("-ldl", "-lm", "-lexpat")
-    words: list[host.Word] = [*objects, *rest, *libraries, "-Wl,--wrap=helper_pause", "-o", output]
+    words: list[host.Word] = [*objects, *rest, *libraries, *WRAPPED, "-o", output]
     host.run([linker, *words], qemu_base.build_directory())
     output.rename(binary)
 

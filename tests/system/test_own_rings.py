@@ -428,7 +428,7 @@ def test_the_card_goes_and_comes_back_without_steering(guest):
     group = Group(guest)
     server = group.start("threads", "ab", TICKWIRE_SPIN_US="100000")
     group.steered(2)
-    held, keepers = group.call_all("ab"), group.keepers()
+    held = group.call_all("ab")
     guest.card.set("no-steering", True)
     with unbound(guest):
         wait_until(lambda: not any(stack["rings"] for stack in group.members()))
@@ -438,9 +438,8 @@ def test_the_card_goes_and_comes_back_without_steering(guest):
     for sock in held.values():
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, bytes([1, 0, 0, 0, 0, 0, 0, 0]))
         sock.close()
-    # Their stacks cannot hear the new card, and would go on sending FINs for minutes.
-    guest.run(f"kill -KILL {keepers}")
     server.kill()
+    wait_until(lambda: not stacks(guest))
 
     group = Group(guest)
     server = group.start("threads", "ab")

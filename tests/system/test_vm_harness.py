@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import BUILD, CHECKOUT, CommandError, wait_until
+from harness import BUILD, CHECKOUT, CommandError, scaled, wait_until
 from tickwire_vm.host import VmError
 
 one_machine = pytest.mark.machines("6.1")
@@ -165,3 +165,11 @@ def test_a_crash_is_reported_and_the_guest_not_used_again(boot):
         guest.run("sleep 100")
     assert "sysrq triggered crash" in guest.clean()
     assert not guest.reusable
+
+
+@pytest.mark.machines("6.12-iommu")
+def test_linux_can_patch_code_that_the_other_processor_runs(guest):
+    guest.spawn(["taskset", "2", "sh", "-c", "while :; do cat /proc/self/stat; done >/dev/null"])
+    seconds, key = scaled(3, 60), "/proc/sys/kernel/sched_schedstats"
+    toggle = f"while ((SECONDS < {seconds})); do echo 1 >{key}; echo 0 >{key}; done; cat {key}"
+    assert guest.run(["taskset", "1", "bash", "-c", toggle], timeout=seconds + 60).stdout == "0\n"

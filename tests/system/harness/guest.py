@@ -2,7 +2,6 @@
 """A booted machine, as a test sees it."""
 
 import itertools
-import re
 import socket
 from collections.abc import Mapping
 from pathlib import Path
@@ -114,19 +113,15 @@ class RestoredCard:
             self._card.set(*self._before.popitem())
 
 
-def _boot(options: Options, shared: Path, again: bool = True) -> Machine:
+def _boot(options: Options, shared: Path) -> Machine:
     machine = Machine(options, shared)
     try:
         machine.start()
         machine.wait_booted(BOOT_TIMEOUT)
     except BaseException as error:
         machine.close()
-        console = "\n".join(machine.console.lines)
         if isinstance(error, AgentGoneError | TimeoutError):
-            error.add_note(console)
-        # Linux patching its own code on two emulated processors, with nothing of ours loaded.
-        if again and re.search(r"\bint3: ", console) and "tickwire:" not in console:
-            return _boot(options, shared, again=False)
+            error.add_note("\n".join(machine.console.lines))
         raise
     return machine
 

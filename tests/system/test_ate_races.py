@@ -7,15 +7,12 @@ import re
 import signal
 import socket
 import struct
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
 
-from harness import relay, scaled, wait_until
+from harness import meanwhile, relay, scaled, wait_until
 from harness.actor import Actor
 from harness.evidence import LinuxWatch, counters_of, socket_of, stack_of, stacks
 from harness.packets import segment_in
@@ -72,21 +69,12 @@ def lose_once(network, unlucky):
     return relay.PEER
 
 
-@contextmanager
 def triggers_pouring(trigger):
-    done = threading.Event()
-
-    def pour():
+    def pour(done):
         while not done.wait(0.0003):
             trigger.send()
 
-    with ThreadPoolExecutor(1) as pool:
-        pouring = pool.submit(pour)
-        try:
-            yield
-        finally:
-            done.set()
-        pouring.result()
+    return meanwhile(pour)
 
 
 def test_every_id_of_both_ports(guest):

@@ -5,11 +5,10 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
-from harness import scaled, wait_until
+from harness import meanwhile, scaled, wait_until
 from harness.evidence import LinuxWatch, far_end_is_silent, stacks
 from harness.leases import driver_counters, hog, share_of, unbound
 from harness.traffic import (
@@ -297,12 +296,10 @@ def test_an_own_ring_wraps(guest):
     assert all(stack["counters"]["frames_by_detour"] == 0 for stack in group.steered(2))
 
 
-@contextmanager
 def load(socks):
     """Keeps the connections echoing."""
-    stop = threading.Event()
 
-    def work():
+    def work(stop):
         offset = 0
         while socks and not stop.is_set():
             for sock in socks:
@@ -311,13 +308,7 @@ def load(socks):
                 expect(sock, offset, 2000)
             offset += 2000
 
-    with ThreadPoolExecutor(1) as pool:
-        working = pool.submit(work)
-        try:
-            yield
-        finally:
-            stop.set()
-        working.result()
+    return meanwhile(work)
 
 
 def unaccounted(guest, ids):

@@ -2,8 +2,11 @@
 """What system tests import. docs/emulator.md is the manual; the fixtures are in conftest.py."""
 
 import os
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from tickwire_vm.host import BUILD, CHECKOUT
@@ -19,11 +22,25 @@ __all__ = [
     "Peer",
     "Process",
     "Result",
+    "meanwhile",
     "scaled",
     "wait_until",
 ]
 
 T = TypeVar("T")
+
+
+@contextmanager
+def meanwhile(work: Callable[[threading.Event], object]) -> Iterator[None]:
+    """Runs `work` on a thread, sets its event at the block's end, and raises what it raised."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(work, stop)
+        try:
+            yield
+        finally:
+            stop.set()
+        working.result()
 
 
 def scaled(small: T, large: T) -> T:

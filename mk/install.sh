@@ -5,6 +5,12 @@
 set -eu
 umask 022
 
+# The directories under PREFIX that are ours alone.
+MODULE=src/tickwire-$VERSION
+NVME_TCP=src/tickwire-nvme-tcp-$VERSION
+EMULATOR=share/tickwire
+MANUAL=share/doc/tickwire
+
 fail() {
 	printf 'make %s: %s\n' "$action" "$1" >&2
 	exit 1
@@ -13,14 +19,44 @@ fail() {
 # The path is written into LD_PRELOAD, modprobe's options and pkg-config's files, which cannot quote.
 check_prefix() {
 	case $PREFIX in
-	*[[:space:][:cntrl:]:\"\'\\\$\#\|\&]*)
-		fail "PREFIX has white space or one of :\"'\\\$#|& in it: choose another directory"
+	*[[:space:][:cntrl:]:\;\"\'\\\$\#\|\&]*)
+		fail "PREFIX has white space or one of :;\"'\\\$#|& in it: choose another directory"
 		;;
 	/*) ;;
 	*) fail "PREFIX is '$PREFIX': give an absolute path, such as /usr/local" ;;
 	esac
 	[ "$(printf %s "$keeper" | wc -c)" -le 255 ] ||
 		fail "the module takes a keeper's path of up to 255 bytes: choose a shorter PREFIX"
+}
+
+# Some shells leave the tilde in NAME=~/stage alone, and a directory called ~ is a trap.
+check_destdir() {
+	case $DESTDIR in
+	\~*) fail "DESTDIR is '$DESTDIR': write \$HOME in place of ~" ;;
+	esac
+}
+
+# Both actions empty these directories, and src/tickwire-VERSION is where a release is unpacked too.
+check_no_checkout() {
+	cure='move it, or choose another PREFIX'
+	[ ! -e "$root/mk/install.sh" ] || fail "$root is a checkout: choose another PREFIX"
+	for name in "$MODULE" "$NVME_TCP" "$EMULATOR" "$MANUAL"; do
+		[ -d "$root/$name" ] || continue
+		case $(pwd -P)/ in
+		"$(realpath "$root/$name")"/*) fail "this checkout would go with $root/$name: $cure" ;;
+		esac
+		if [ -e "$root/$name/Makefile" ] || [ -e "$root/$name/.git" ]; then
+			fail "$root/$name is a checkout, and would be deleted: $cure"
+		fi
+	done
+}
+
+# We use the vendor's names, and its software has the same default PREFIX.
+check_no_vendor() {
+	for name in bin/exasock lib/libexanic.a; do
+		[ ! -s "$root/$name" ] || grep -q tickwire "$root/$name" ||
+			fail "$root/$name is not tickwire's: remove its software, or choose another PREFIX"
+	done
 }
 
 check_writable() {
@@ -73,7 +109,8 @@ tree() {
 	mkdir -p "$directory"
 	find "$@" -type f ! -name '*.mod.c' ! -name '.*' \( -name '*.[ch]' -o -name '*.py' -o \
 		-name '*.md' -o -name '*.svg' -o -name '*.xml' -o -name '*.sh' -o -name '*.patch' -o \
-		-name Kbuild -o -name Kconfig -o -name dkms.conf -o -name prepare \) \
+		-name '*.config' -o -name Kbuild -o -name Kconfig -o -name dkms.conf -o \
+		-name prepare -o -name LICENSE \) \
 		-exec cp --parents -t "$directory" {} +
 	chmod -R u=rwX,go=rX "$directory"
 }
@@ -122,29 +159,28 @@ libraries() {
 }
 
 modules() {
-	tree "src/tickwire-$VERSION" dkms.conf include/card include/uapi include/tickwire/nvme.h kernel
-	rm -rf "$root/src/tickwire-$VERSION/kernel/nvme-tcp"
-	tree "src/tickwire-nvme-tcp-$VERSION" include/tickwire/nvme.h kernel/*.h kernel/ulp/*.h \
-		kernel/nvme-tcp
-	[ "$action" != install ] || mv "$root/src/tickwire-nvme-tcp-$VERSION/kernel/nvme-tcp/dkms.conf" \
-		"$root/src/tickwire-nvme-tcp-$VERSION"
+	tree "$MODULE" dkms.conf include/card include/uapi include/tickwire/nvme.h kernel
+	rm -rf "$root/$MODULE/kernel/nvme-tcp"
+	tree "$NVME_TCP" include/tickwire/nvme.h kernel/*.h kernel/ulp/*.h kernel/nvme-tcp
+	[ "$action" != install ] || mv "$root/$NVME_TCP/kernel/nvme-tcp/dkms.conf" "$root/$NVME_TCP"
 	put 644 lib/udev/rules.d kernel/60-tickwire.rules
 	make_file 644 lib/modprobe.d/tickwire.conf printf 'options tickwire keeper=%s\n' "$keeper"
 }
 
 # It builds QEMU's card and the guest's modules on first use, so it takes their sources along.
 emulator() {
-	tree share/tickwire dkms.conf include kernel lib/mirror lib/fast lib/feed \
+	tree "$EMULATOR" dkms.conf include kernel lib/mirror lib/fast lib/feed \
 		emu/tickwire_vm emu/card emu/logic emu/probe emu/cable emu/qemu
 	# With -B, a run as root leaves no bytecode for a package manager to trip over.
-	make_file 755 share/tickwire/emu/vm sed '1s/$/ -B/' emu/vm
-	link bin/tickwire-vm ../share/tickwire/emu/vm
+	make_file 755 "$EMULATOR/emu/vm" sed '1s/$/ -B/' emu/vm
+	link bin/tickwire-vm "../$EMULATOR/emu/vm"
 	make_file 755 libexec/tickwire/tickwire-vm-agent cat "$B/emu/agent"
 	prune libexec/tickwire
 }
 
 manuals() {
-	tree share/doc/tickwire README.md docs examples/*.c examples/*.sh examples/*.xml examples/*/
+	tree "$MANUAL" README.md CONTRIBUTING.md LICENSE docs \
+		examples/*.c examples/*.sh examples/*.xml examples/*/
 	for page in docs/man/*.[0-9]; do
 		[ ! -e "$page" ] || put 644 "share/man/man${page##*.}" "$page"
 	done
@@ -160,10 +196,15 @@ install | uninstall) ;;
 esac
 keeper=${PREFIX%/}/libexec/tickwire/tickwire-keeper
 check_prefix
+check_destdir
 PREFIX=${PREFIX%/}
 root=$DESTDIR$PREFIX
 case $root in -*) root=./$root ;; esac
+check_no_checkout
+check_no_vendor
 check_writable
+[ "$action" = install ] || [ -e "$root/bin/tickwire" ] ||
+	printf 'make uninstall: there is no %s. Is PREFIX as it was?\n' "$root/bin/tickwire" >&2
 
 commands
 libraries

@@ -93,6 +93,7 @@ def files_in(directory):
 
 def test_every_command_library_header_and_page_is_installed(prefix):
     wanted = {"bin/tickwire", "bin/exasock", "bin/tickwire-vm", "libexec/tickwire/tickwire-keeper"}
+    wanted |= {"share/doc/tickwire/LICENSE"}
     wanted |= {f"lib/{name}" for name in files_in(BUILD / "lib")}
     for source, place in (
         *((f"include/{name}",) * 2 for name in ("tickwire", "exasock", "exanic")),
@@ -134,12 +135,21 @@ def test_an_upgrade_drops_old_sources_and_uninstall_takes_only_ours(tmp_path):
     for name in *others, "share/tickwire/emu/card/old.c":
         (root / name).parent.mkdir(parents=True)
         (root / name).touch()
-    install(*variables)
+    for _ in range(2):
+        install(*variables)
     assert not (root / "share/tickwire/emu/card/old.c").exists()
     for _ in range(2):
         make("uninstall", *variables)
         assert files_in(root) == others
     assert [*root.rglob("*tickwire*"), *root.rglob("*exasock*")] == []
+
+
+def refusal(action, cwd=CHECKOUT, **variables):
+    environment = os.environ | {"B": "build", "VERSION": "0", "DESTDIR": ""} | variables
+    command = [CHECKOUT / "mk/install.sh", action]
+    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert result.returncode == 1
+    return result.stderr
 
 
 @pytest.mark.parametrize(
@@ -148,22 +158,46 @@ def test_an_upgrade_drops_old_sources_and_uninstall_takes_only_ours(tmp_path):
         ("relative", "absolute path"),
         ("/a b", "another directory"),
         ("/a:b", "another directory"),
+        ("/a;b", "another directory"),
         ("/it's", "another directory"),
         ("/" + "a" * 240, "shorter PREFIX"),
     ],
     ids=lambda text: text[:10],
 )
 def test_a_prefix_that_cannot_work_is_refused(tmp_path, bad, cure):
-    settings = {"B": "build", "VERSION": "0", "PREFIX": bad, "DESTDIR": f"{tmp_path}/"}
-    result = subprocess.run(
-        ["mk/install.sh", "install"],
-        cwd=CHECKOUT,
-        env=os.environ | settings,
-        capture_output=True,
-        text=True,
-    )
-    assert (result.returncode, cure in result.stderr) == (1, True)
+    assert cure in refusal("install", PREFIX=bad, DESTDIR=f"{tmp_path}/")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_tilde_that_the_shell_has_left_is_refused(tmp_path):
+    assert "$HOME" in refusal("install", cwd=tmp_path, PREFIX="/usr", DESTDIR="~/stage")
+
+
+@pytest.mark.parametrize("action", ["install", "uninstall"])
+@pytest.mark.parametrize(
+    ("theirs", "inside", "cause"),
+    [
+        ("src/tickwire-0/Makefile", "", "is a checkout"),
+        ("share/tickwire/clone/notes", "share/tickwire/clone", "this checkout would go"),
+        ("mk/install.sh", "", "is a checkout"),
+        ("bin/exasock", "", "is not tickwire's"),
+        ("lib/libexanic.a", "", "is not tickwire's"),
+    ],
+)
+def test_what_is_not_ours_is_never_replaced(tmp_path, action, theirs, inside, cause):
+    (tmp_path / theirs).parent.mkdir(parents=True)
+    (tmp_path / theirs).write_text("precious")
+    assert cause in refusal(action, cwd=tmp_path / inside, PREFIX=str(tmp_path))
+    assert files_in(tmp_path) == {theirs}
+    assert (tmp_path / theirs).read_text() == "precious"
+
+
+def test_dkms_skips_the_kernels_that_are_too_old():
+    script = """. ./dkms.conf; for release; do
+        [[ ! $release =~ $BUILD_EXCLUSIVE_KERNEL ]] || echo "$release"; done"""
+    old = ["4.19.0-6-amd64", "5.10.0-36-amd64", "6.0.0-6-amd64"]
+    new = ["6.1.0-40-amd64", "6.12.43+deb12-amd64", "7.0.1", "10.2.0"]
+    assert output_of("bash", "-c", script, "bash", *old, *new, cwd=CHECKOUT).split() == new
 
 
 def test_every_part_has_the_same_version(prefix):

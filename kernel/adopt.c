@@ -18,6 +18,11 @@ static bool tw_adoptable(struct socket *sock)
 
 	if (!sock->file || sk->sk_kern_sock)
 		return false;
+	/* It was ours, and Linux has taken it back: see takeover.c. */
+	if (!ts && tw_socket(sock))
+		return false;
+	if (!ts && sk_is_tcp(sk) && inet_csk(sk)->icsk_ulp_ops)
+		return false;
 	/* A connection's sock has a protocol of our own. */
 	if (ts && rcu_access_pointer(ts->endpoint))
 		return true;
@@ -149,12 +154,41 @@ static int tw_adopt_locked(struct tw_stack *stack, struct socket *sock,
 	}
 	if (ts == *spare) {
 		ts->accel = request->opt_in ? TW_ACCEL_UNASKED : TW_ACCEL_ON;
+		tw_takeover_guard(sock);
 		tw_socket_adopt(ts, sock);
 		*spare = NULL;
 	}
 	if (ep)
 		tw_endpoint_seat(ep, ts);
 	return 0;
+}
+
+static int tw_adopt_withdraw(struct tw_socket *ts)
+{
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+	int err = -EINVAL;
+
+	if (!ep)
+		return err;
+	if (ep->kind == TW_KIND_LISTENER) {
+		tw_socket_withdraw(ts, ep, 0);
+		err = 0;
+	}
+	tw_endpoint_put(ep);
+	return err;
+}
+
+/*
+ * With SO_REUSEADDR, only listening keeps a port from others, so a claim must not wait for that.
+ * The program's own listen() then sets the backlog, or meets the error again.
+ */
+static void tw_adopt_start_listening(struct sock *sk)
+{
+	struct tw_socket *ts = tw_socket(sk->sk_socket);
+
+	if (inet_sk_state_load(sk) != TCP_LISTEN &&
+	    ts->linux_ops->listen(ts->sock, READ_ONCE(sock_net(sk)->core.sysctl_somaxconn)))
+		tw_adopt_withdraw(ts);
 }
 
 static int tw_adopt(struct sock *sk, const struct tw_adopt *request)
@@ -177,23 +211,10 @@ static int tw_adopt(struct sock *sk, const struct tw_adopt *request)
 		release_sock(sk);
 		mutex_unlock(&stack->mutex);
 	}
+	if (!err && request->op == TW_ADOPT_LISTEN)
+		tw_adopt_start_listening(sk);
 	kfree(spare);
 	tw_stack_put(stack);
-	return err;
-}
-
-static int tw_adopt_withdraw(struct tw_socket *ts)
-{
-	struct tw_endpoint *ep = tw_socket_endpoint(ts);
-	int err = -EINVAL;
-
-	if (!ep)
-		return err;
-	if (ep->kind == TW_KIND_LISTENER) {
-		tw_socket_withdraw(ts, ep, 0);
-		err = 0;
-	}
-	tw_endpoint_put(ep);
 	return err;
 }
 

@@ -76,7 +76,6 @@ static bool tw_udp6_needs_linux_rx(const struct sock *sk)
 static bool tw_udp_needs_linux_rx(const struct sock *sk)
 {
 	return tw_udp6_needs_linux_rx(sk) || inet_cmsg_flags(inet_sk(sk)) ||
-
 	       sock_flag(sk, SOCK_RXQ_OVFL) || sock_flag(sk, SOCK_RCVMARK) ||
 	       (READ_ONCE(sk->sk_tsflags) &
 		(SOF_TIMESTAMPING_OPT_PKTINFO | SOF_TIMESTAMPING_BIND_PHC)) ||
@@ -381,6 +380,9 @@ int tw_socket_getsockopt(struct socket *sock, int level, int name, char __user *
 
 	if (level == TW_SOL_EXASOCK)
 		return tw_vendor_get(ts, name, value, bytes);
+	/* Linux would name the stand-in of takeover.c. */
+	if (level == SOL_TCP && sock->type == SOCK_STREAM && name == TCP_ULP)
+		return put_user(0, bytes);
 	err = ts->linux_ops->getsockopt(sock, level, name, value, bytes);
 	if (!err && level == SOL_TCP && name == TCP_INFO)
 		err = tw_tcp_info_correct(ts, (void __user *)value, bytes);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* An adopted socket's table of operations, its release, and the operations that need no file of
- * their own. */
+/* An adopted socket's table of operations, its release, and the smaller operations. */
 #include <asm/ioctls.h>
 #include <linux/module.h>
 #include <linux/sockios.h>
@@ -70,7 +69,7 @@ static struct socket *tw_socket_hand_over(struct tw_socket *ts)
 static void tw_socket_part(struct tw_socket *ts, struct tw_endpoint *ep)
 {
 	mutex_lock(&ep->stack->mutex);
-	if (ep->kind == TW_KIND_STREAM && !ep->closed) {
+	if (ep->kind == TW_KIND_STREAM && !ep->closed && ts->sock->sk) {
 		tw_options_refresh(ep);
 		ep->holder = tw_socket_hand_over(ts);
 	}
@@ -101,27 +100,45 @@ static void tw_endpoint_linger(struct tw_endpoint *ep)
 		schedule_timeout_interruptible(1);
 }
 
+static void tw_socket_leave_stack(struct tw_socket *ts)
+{
+	struct tw_endpoint *ep = tw_socket_endpoint(ts);
+
+	remove_wait_queue(&ts->sock->wq.wait, &ts->observer);
+	if (!ep)
+		return;
+	tw_socket_part(ts, ep);
+	tw_endpoint_linger(ep);
+	tw_endpoint_put(ep);
+}
+
+static void tw_socket_free(struct tw_socket *ts)
+{
+	kfree(ts->silent);
+	kfree_rcu(ts, rcu);
+}
+
 static int tw_socket_release(struct socket *sock)
 {
-	struct tw_endpoint *ep;
 	struct tw_socket *ts;
 
 	/* A failed accept() leaves a socket with its listener's table and nothing else. */
 	if (!sock->sk)
 		return 0;
 	ts = tw_socket(sock);
-	remove_wait_queue(&sock->wq.wait, &ts->observer);
-	ep = tw_socket_endpoint(ts);
-	if (ep) {
-		tw_socket_part(ts, ep);
-		tw_endpoint_linger(ep);
-		tw_endpoint_put(ep);
-	}
+	tw_takeover_unguard(sock);
+	tw_socket_leave_stack(ts);
 	ts->linux_ops->release(sock);
 	module_put(ts->linux_ops->owner);
-	kfree(ts->silent);
-	kfree_rcu(ts, rcu);
+	tw_socket_free(ts);
 	return 0;
+}
+
+/* In place of our release; see takeover.c. Linux has let go of `linux_ops` itself. */
+void tw_socket_lost(struct tw_socket *ts)
+{
+	tw_socket_leave_stack(ts);
+	tw_socket_free(ts);
 }
 
 static int tw_socket_bind(struct socket *sock, struct sockaddr *address, int bytes)

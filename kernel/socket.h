@@ -102,10 +102,15 @@ void tw_adopt_exit(void);
 /* socket.c */
 struct tw_socket *tw_socket_alloc(void);
 void tw_socket_adopt(struct tw_socket *ts, struct socket *sock);
+void tw_socket_lost(struct tw_socket *ts);
 struct tw_socket *tw_socket_if_adopted(struct socket *sock);
 struct tw_endpoint *tw_socket_endpoint(struct tw_socket *ts);
 struct tw_tuple tw_sock_tuple(const struct sock *sk);
 bool tw_sock_is_ipv6(const struct sock *sk);
+
+/* takeover.c */
+void tw_takeover_guard(struct socket *sock);
+void tw_takeover_unguard(struct socket *sock);
 
 /* endpoint.c */
 struct tw_shared_socket *tw_slot_vacant(struct tw_stack *stack, u32 slot);

@@ -53,6 +53,27 @@ CASE(another_users_port)
 	CHECK(!close(theirs) && !close(early) && claim(lease, own_port) >= 0);
 }
 
+/* Otherwise its claim would take the connections of whoever listened there later. */
+CASE(a_claimed_port_is_listened_on)
+{
+	socklen_t bytes = sizeof(int);
+	int first, later, listening;
+	struct stack stack;
+
+	act_as(STRANGER);
+	stack = new_stack();
+	first = bound(SOCK_STREAM, own_port);
+	act_as(OWNER);
+	later = bound(SOCK_STREAM, own_port);
+	act_as(STRANGER);
+	CHECK(!adopt(&stack, first, TW_ADOPT_LISTEN, 1, own_port));
+	CHECK(!getsockopt(first, SOL_SOCKET, SO_ACCEPTCONN, &listening, &bytes) && listening);
+	act_as(OWNER);
+	FAILS(listen(later, 1), EADDRINUSE);
+	CHECK(!listen(first, 3) && slot_of(&stack, 1)->options.backlog == 3);
+	CHECK(!close(first) && !listen(later, 1));
+}
+
 CASE(a_low_port)
 {
 	struct stack stack;

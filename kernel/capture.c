@@ -162,6 +162,17 @@ static void tw_capture_end(struct tw_capturer *capturer)
 	tw_card_put(port->card);
 }
 
+void tw_captures_end(const struct tw_port *port)
+{
+	struct tw_capturer *capturer, *next;
+
+	mutex_lock(&tw_capturers_lock);
+	list_for_each_entry_safe(capturer, next, &tw_capturers, link)
+		if (capturer->port == port)
+			tw_capture_end(capturer);
+	mutex_unlock(&tw_capturers_lock);
+}
+
 static int tw_capture_socket_event(struct notifier_block *block, unsigned long event, void *data)
 {
 	const struct netlink_notify *closed = data;
@@ -184,11 +195,8 @@ int tw_capture_init(void)
 	return netlink_register_notifier(&tw_capture_notifier);
 }
 
+/* Captures that are left end with their ports. */
 void tw_capture_exit(void)
 {
-	struct tw_capturer *capturer, *next;
-
 	netlink_unregister_notifier(&tw_capture_notifier);
-	list_for_each_entry_safe(capturer, next, &tw_capturers, link)
-		tw_capture_end(capturer);
 }

@@ -7,9 +7,10 @@
 
 int tw_capture_init(void);
 void tw_capture_exit(void);
-/* Under RTNL. It lasts until the netlink socket `portid` of `net` is closed, and can be repeated.
- */
+/* Under RTNL, and may be repeated. It lasts until the netlink socket `portid` of `net` closes. */
 int tw_capture_begin(struct tw_port *port, struct net *net, u32 portid);
+/* Or until this: the port is leaving the namespace in which the capture was permitted. */
+void tw_captures_end(const struct tw_port *port);
 /* Asks the stacks for their loans on the port, and returns how many still have one. */
 unsigned int tw_capture_recall(struct tw_port *port);
 int tw_capture_transmit(struct tw_stack *stack, struct tw_port *port, u32 bytes);

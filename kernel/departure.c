@@ -6,6 +6,7 @@
 #include <linux/rtnetlink.h>
 #include <linux/sched/signal.h>
 
+#include "capture.h"
 #include "lease.h"
 #include "socket.h"
 #include "steering.h"
@@ -19,6 +20,7 @@ void tw_port_evict(struct tw_port *port)
 	smp_store_release(tenancy, *tenancy + 1);
 	tw_leases_end(port);
 	tw_steering_clear(port);
+	tw_captures_end(port);
 }
 
 static unsigned long tw_ports_of_card(const struct tw_stack *stack, const struct tw_card *card)
@@ -56,8 +58,9 @@ void tw_port_warn_datagrams(struct tw_port *port)
 {
 	struct tw_stack *stack = NULL;
 
+	ASSERT_RTNL();
 	while ((stack = tw_stack_next(stack)))
-		if (stack->port[port->index] == port &&
+		if (stack->port[port->index] == port && net_eq(stack->net, dev_net(port->netdev)) &&
 		    !(READ_ONCE(stack->ports_gone) & BIT(port->index)))
 			tw_stack_warn_datagrams(stack, port);
 }
@@ -79,6 +82,8 @@ void tw_card_leave_stacks(struct tw_card *card)
 		WRITE_ONCE(stack->ports_gone, stack->ports_gone | lost);
 		smp_store_release(&stack->arena->ports_gone, stack->ports_gone);
 		rtnl_unlock();
+		/* Either we see the keeper, or tw_keeper_start() sees that the ports have gone. */
+		smp_mb();
 		if (READ_ONCE(stack->ports_gone) == stack->ports)
 			kill_pid(smp_load_acquire(&stack->keeper), SIGKILL, 1);
 		else
@@ -91,19 +96,16 @@ void tw_card_give_up(struct work_struct *work)
 {
 	struct tw_card *card = container_of(work, struct tw_card, give_up_work);
 
+	rtnl_lock();
 	for (unsigned int i = 0; i < card->port_count; i++) {
 		struct tw_port *port = &card->ports[i];
-		bool present;
 
-		rtnl_lock();
-		present = tw_board_port(port->index) == port;
-		if (present) {
-			dev_close(port->netdev);
-			tw_port_evict(port);
-		}
-		rtnl_unlock();
-		if (present)
-			tw_port_warn_datagrams(port);
+		if (tw_board_port(port->index) != port)
+			continue;
+		dev_close(port->netdev);
+		tw_port_evict(port);
+		tw_port_warn_datagrams(port);
 	}
+	rtnl_unlock();
 	tw_card_leave_stacks(card);
 }

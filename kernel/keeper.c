@@ -57,6 +57,7 @@ static int tw_keeper_spawn(struct tw_stack *stack)
 
 int tw_keeper_start(struct tw_stack *stack)
 {
+	bool stranded;
 	long left;
 
 	if (tw_keeper_spawn(stack))
@@ -64,9 +65,14 @@ int tw_keeper_start(struct tw_stack *stack)
 	left = wait_event_killable_timeout(
 		stack->keeper_wait, READ_ONCE(stack->keeper_greeted) || READ_ONCE(stack->dead),
 		TW_KEEPER_PATIENCE);
-	if (left > 0 && !READ_ONCE(stack->dead))
+	/* Pairs with tw_card_leave_stacks(), which may have found no keeper to end. */
+	smp_mb();
+	stranded = READ_ONCE(stack->ports_gone) == stack->ports;
+	if (left > 0 && !READ_ONCE(stack->dead) && !stranded)
 		return 0;
 	kill_pid(stack->keeper, SIGKILL, 1);
+	if (stranded)
+		return -ENODEV;
 	if (READ_ONCE(stack->keeper_refused))
 		return -ENOEXEC;
 	return left < 0 ? -EINTR : -ECHILD;

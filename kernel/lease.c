@@ -198,7 +198,7 @@ static struct tw_lease *tw_lease_alloc(struct tw_port *port)
 	lease->creator = get_task_pid(current, PIDTYPE_TGID);
 	get_task_comm(lease->program, current->group_leader);
 	xa_init_flags(&lease->claims, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
-	lease->shared = __vmalloc(TW_LEASE_BYTES, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	lease->shared = __vmalloc(TW_LEASE_BYTES, TW_GFP_USER);
 	if (lease->shared)
 		return lease;
 	tw_lease_free(lease);

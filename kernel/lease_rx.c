@@ -19,8 +19,7 @@ static void tw_lease_post(struct tw_lease *lease, const struct tw_frame *frame)
 		smp_store_release(&mailbox->posted, ++lease->posted);
 }
 
-/* From NAPI, under RCU, for a good frame that no stack has claimed. True if Linux must not get it.
- */
+/* From NAPI, under RCU, for a good frame that no stack has claimed. True to keep it from Linux. */
 bool tw_leases_offer(struct tw_port *port, const struct tw_frame *frame)
 {
 	const u8 *head = tw_frame_slot(frame, 0)->data;

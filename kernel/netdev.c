@@ -232,14 +232,18 @@ int tw_netdev_add(struct tw_port *port, const u8 *mac)
 	tw_netdev_set_rx_mode(netdev);
 	tw_write(port->card, TW_REG_CLEAR(port->number), 1);
 	err = tw_netdev_register(port);
-	if (err)
+	if (err) {
+		/* It may have been on the board for a moment. */
+		synchronize_net();
 		free_netdev(netdev);
+	}
 	return err;
 }
 
 void tw_netdev_remove(struct tw_port *port)
 {
 	rtnl_lock();
+	tw_port_warn_datagrams(port);
 	unregister_netdevice(port->netdev);
 	tw_board_remove(port);
 	rtnl_unlock();

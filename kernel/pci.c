@@ -233,20 +233,24 @@ static struct tw_window tw_card_window(struct tw_card *card, int bar, u32 offset
 }
 
 /* A window's size is the lowest set bit of its offset. BAR 1 is never offered to processes. */
-static void tw_card_find_windows(struct tw_card *card)
+static int tw_card_find_windows(struct tw_card *card)
 {
 	u32 registers = tw_read(card, TW_REG_USER_REG_OFF);
 	u32 memory = tw_read(card, TW_REG_USER_MEM_OFF);
 
 	if (tw_read(card, TW_REG_IMAGE_KIND) != TW_IMAGE_USER_LOGIC || !registers || !memory)
-		return;
-	if (pci_resource_len(card->pdev, TW_BAR_ENGINES))
+		return 0;
+	if (pci_resource_len(card->pdev, TW_BAR_ENGINES)) {
 		card->engines = pcim_iomap(card->pdev, TW_BAR_ENGINES, 0);
+		if (!card->engines)
+			return -ENOMEM;
+	}
 	card->logic_registers =
 		tw_card_window(card, TW_BAR_REGISTERS, registers, registers & -registers);
 	card->logic_memory = tw_card_window(card, TW_BAR_MEMORY, memory, memory & -memory);
 	card->extra_memory = tw_card_window(card, TW_BAR_EXTRA_MEMORY, 0,
 					    pci_resource_len(card->pdev, TW_BAR_EXTRA_MEMORY));
+	return 0;
 }
 
 /* The registers of one of our own engines, or NULL. Other logic may have BAR 1, so only read. */
@@ -271,17 +275,19 @@ static int tw_card_survey(struct tw_card *card)
 	u32 ate_ports = card->abilities & TW_ABILITY_ATE ? tw_read(card, TW_REG_ATE_PORTS) : 0;
 	struct iommu_domain *domain = iommu_get_domain_for_dev(&card->pdev->dev);
 	u32 dma_bits = tw_read(card, TW_REG_DMA_BITS);
+	int err;
 
 	while (card->port_count < TW_CARD_PORTS &&
 	       !(tw_read(card, TW_REG_LINK_STATE(card->port_count)) & TW_LINK_NO_PORT)) {
-		int err = tw_port_survey(&card->ports[card->port_count++], ate_ports);
-
+		err = tw_port_survey(&card->ports[card->port_count++], ate_ports);
 		if (err)
 			return err;
 	}
 	if (!card->port_count)
 		return dev_err_probe(&card->pdev->dev, -ENODEV, "the card has no ports\n");
-	tw_card_find_windows(card);
+	err = tw_card_find_windows(card);
+	if (err)
+		return err;
 	tw_market_add(card);
 	card->translated = domain && (domain->type & __IOMMU_DOMAIN_DMA_API);
 	/* Lets an IOMMU make one extent of a whole buffer. */
@@ -364,21 +370,20 @@ static void tw_card_read_identity(struct tw_card *card, u8 *mac)
 
 static void tw_card_remove_ports(struct tw_card *card, unsigned int count)
 {
-	for (unsigned int i = 0; i < count; i++) {
-		tw_port_warn_datagrams(&card->ports[i]);
+	for (unsigned int i = 0; i < count; i++)
 		tw_netdev_remove(&card->ports[i]);
-	}
 	cancel_work_sync(&card->give_up_work);
 	tw_card_leave_stacks(card);
 	spin_lock_bh(&card->lock);
 	WRITE_ONCE(card->gone, true);
 	spin_unlock_bh(&card->lock);
-	for (unsigned int i = 0; i < count; i++) {
+	for (unsigned int i = 0; i < count; i++)
 		tw_mmap_revoke(&card->ports[i]);
-		tw_steering_stop(&card->ports[i]);
-	}
 	tw_ulp_engine_remove(card);
+	/* Before the extra rings are unmapped: a market-data channel writes one with no rule. */
 	tw_card_silence(card);
+	for (unsigned int i = 0; i < count; i++)
+		tw_steering_stop(&card->ports[i]);
 	ida_free(&tw_card_numbers, card->number);
 }
 

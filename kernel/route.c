@@ -19,8 +19,8 @@ struct tw_route_observer {
 };
 
 static unsigned int tw_net_id;
-static atomic_t
-	tw_multicast_hops; /* whether any has been handed out since the last join or leave */
+/* Whether any has been handed out since the last join or leave. */
+static atomic_t tw_multicast_hops;
 
 /* Fills in the local address if it is "any". */
 static struct rtable *tw_route_find(struct sock *sk, struct tw_tuple *tuple)

@@ -9,8 +9,6 @@
 #include "quota.h"
 #include "socket.h"
 
-#define TW_GFP_USER (GFP_KERNEL_ACCOUNT | __GFP_ZERO)
-
 LIST_HEAD(tw_stacks);
 static DEFINE_SPINLOCK(tw_stacks_lock);
 static atomic_t tw_stack_count;

@@ -25,6 +25,9 @@
 
 #define TW_LANE_RULES 16
 
+/* For memory that a program asks for and maps. Its cgroup's refusal is no news for the log. */
+#define TW_GFP_USER (GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN)
+
 struct tw_extra_ring;
 struct tw_watch;
 

@@ -295,8 +295,7 @@ static int tw_hashing_hold_rings(struct tw_port *port, unsigned int wanted)
 	return held ? held : err;
 }
 
-/* Returns the number of rings. Hashing turns rules off, so it does not start while there are any.
- */
+/* Returns the number of rings. Hashing turns rules off, so it cannot start while there are any. */
 int tw_hashing_start(struct tw_port *port, const void *owner, unsigned int rings,
 		     unsigned int input)
 {

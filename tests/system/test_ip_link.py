@@ -3,6 +3,8 @@
 
 import errno
 import json
+import re
+import signal
 import socket
 
 import pytest
@@ -98,13 +100,23 @@ class Elsewhere:
         receiver.kill()
 
 
+def captures(guest, enter=""):
+    shown = guest.run(f"{enter} tickwire config --json").stdout
+    return sum(map(int, re.findall(r'"captures": *(\d+)', shown)))
+
+
 @pytest.mark.parametrize("ring", scaled([""], ["", "main"]))
-def test_a_port_takes_no_claim_to_another_namespace(guest, ring):
+def test_a_port_takes_no_claim_or_capture_to_another_namespace(guest, ring):
     actor, server = Actor(guest), NativeServer(guest, ring)
     connection, (fd, port) = actor.connected(), actor.bound(socket.SOCK_DGRAM)
     server.connection()
+    capture = guest.spawn("tickwire capture -i tw1 -w /dev/null")
+    capture.expect("capturing on", stderr=True)
+    capture.signal(signal.SIGSTOP)
+    assert captures(guest) == 1
 
     elsewhere = Elsewhere(guest)
+    assert captures(guest, elsewhere.enter) == 0
     assert server.failures(3) == {"connection ECONNABORTED", "listener ENODEV", "udp ENODEV"}
     assert [lease["claims"] for lease in leases(guest)] == [[]]
     elsewhere.assert_linux_hears(server.port)

@@ -16,10 +16,23 @@ import test_ate
 from harness import BUILD, CHECKOUT, scaled, wait_until
 from harness.actor import Actor
 from harness.evidence import LinuxWatch, counters_of
+from harness.leases import unbound
 from harness.traffic import GUEST, TWO_MACHINES, expect, pattern, wait_acknowledged
+from test_driver_leaks import accounts
 
 PARAMETERS = "/sys/module/tickwire/parameters"
 CONTROLLERS = "/sys/fs/cgroup/cgroup.subtree_control"
+DEBUGFS = "/sys/kernel/debug"
+# By default Linux spares single pages and all that may sleep, and logs a trace for each fault.
+INJECTION = {
+    "failslab/ignore-gfp-wait": "N",
+    "failslab/verbose": 0,
+    "fail_page_alloc/ignore-gfp-wait": "N",
+    "fail_page_alloc/ignore-gfp-highmem": "N",
+    "fail_page_alloc/min-order": 0,
+    "fail_page_alloc/verbose": 0,
+    "fail_usercopy/verbose": 0,
+}
 OWNER = 65534
 CASES = [
     name
@@ -32,11 +45,12 @@ SEED = int(os.environ.get("TICKWIRE_SEED", "1"))
 FUZZ_SECONDS = int(os.environ.get("TICKWIRE_FUZZ_SECONDS", scaled(3, 1200)))
 FUZZ_PORTS = 8
 # These are nonsense on purpose, and need never succeed.
-HOPELESS = {"feed", "call-other", "any-ioctl"}
+HOPELESS = {"call-other", "any-ioctl"}
 # What a user without the device must get done, on sockets that it was handed, and what never.
 STRANGERS_CAN = {"identify", "send", "receive", "set-own-option", "netlink"}
 STRANGERS_CANNOT = {
-    *("open", "create", "inspect", "card", "ring", "loan", "lease", "stack-file", "netlink-listed"),
+    *("open", "create", "inspect", "card", "ring", "loan", "lease", "feed", "stack-file"),
+    "netlink-listed",
     *("adopt-options", "adopt-connect", "adopt-listen", "adopt-datagram"),
 }
 
@@ -59,8 +73,11 @@ def granted(guest, program):
     guest.run(f"chgrp {group} /dev/tickwire && chmod {mode} /dev/tickwire")
 
 
-def run_case(guest, name):
-    guest.run(f"module-cases {name} {guest.unused_port()}", timeout=180)
+def run_case(guest, name, timeout=180, env=None):
+    command = f"module-cases {name} {guest.unused_port()}"
+    output = guest.run(command, timeout=timeout, env=env).stdout
+    print(output, end="")
+    return output
 
 
 def run_cases(guest, names):
@@ -77,15 +94,45 @@ one_machine = pytest.mark.machines(*scaled(["6.12-iommu"], TWO_MACHINES))
 @one_machine
 def test_misuse_is_refused(guest):
     """In one test, since arranging the guest takes longer than most cases."""
-    apart = ("quota_", "memory_", "each_allocation_")
+    apart = ("quota_", "memory_", "injected_", "stalled_")
     run_cases(guest, [name for name in CASES if not name.startswith(apart)])
 
 
 @one_machine
-def test_each_allocation_can_fail(guest):
+def test_a_call_that_linux_has_begun_cannot_take_a_socket_away(guest):
+    if guest.run("test -e /proc/sys/vm/unprivileged_userfaultfd", check=False).returncode:
+        pytest.skip("this kernel has no CONFIG_USERFAULTFD, with which to stall a call")
+    run_cases(guest, [name for name in CASES if name.startswith("stalled_")])
+
+
+def allow_fault_injection(guest):
+    """The settings can stay, since nothing fails until a thread asks."""
     if guest.run("test -e /proc/self/fail-nth", check=False).returncode:
         pytest.skip("this kernel has no CONFIG_FAULT_INJECTION, and so no /proc/self/fail-nth")
-    run_cases(guest, ["each_allocation_fails"])
+    guest.run(f"test -d {DEBUGFS}/failslab || mount -t debugfs none {DEBUGFS}")
+    guest.run(" && ".join(f"echo {value} >{DEBUGFS}/{name}" for name, value in INJECTION.items()))
+
+
+@one_machine
+def test_each_allocation_of_a_request_can_fail(guest):
+    allow_fault_injection(guest)
+    with granted(guest, "module-cases"):
+        run_case(guest, "injected_into_requests", timeout=900)
+
+
+@one_machine
+def test_each_allocation_of_probe_can_fail(guest):
+    allow_fault_injection(guest)
+    device = guest.run("readlink /sys/class/net/tw1/device").stdout.strip().split("/")[-1]
+    settings = {"DEVICE": device, "STRIDE": str(scaled(37, 1))}
+    with unbound(guest):
+        before, _ = accounts(guest)
+        output = run_case(guest, "injected_into_probe", scaled(900, 14400), settings)
+        wait_until(lambda: accounts(guest)[0] == before)
+    # The probe itself allocates more than this, so the faults have reached it.
+    assert int(re.match(r"refused (\d+)", output)[1]) > 20
+    run_case(guest, "nothing_is_held")
+    test_ate.test_the_main_job(guest)
 
 
 @one_machine

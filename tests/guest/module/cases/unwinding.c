@@ -3,9 +3,10 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
+#include "injection.h"
 #include "kit.h"
 
-#define FAIL_NTH "/proc/thread-self/fail-nth"
+#define MOST_ALLOCATIONS 20000
 
 enum request {
 	CARD,
@@ -45,7 +46,7 @@ static void check_nothing_is_left(void)
 /* Negative if it failed. */
 static int make(enum request request)
 {
-	int fd;
+	int fd = -1;
 
 	switch (request) {
 	case CARD:
@@ -57,7 +58,8 @@ static int make(enum request request)
 	case LEASE:
 		return take_lease(card, false);
 	case STACK_FILE:
-		return getsockopt(adopted, SOL_IP, TW_SO_STACK, &fd, &(socklen_t){ sizeof(fd) });
+		return getsockopt(adopted, SOL_IP, TW_SO_STACK, &fd, &(socklen_t){ sizeof(fd) })
+			       ?: fd;
 	case WATCH:
 		return CALL(&stack, WATCH, .set = 1, .fd = set);
 	case STACK:
@@ -85,22 +87,45 @@ CASE(no_descriptor_is_left)
 	check_nothing_is_left();
 }
 
-/* Fails the first allocation of each request, then the second, until the request succeeds. */
-CASE(each_allocation_fails)
+/* Leaves things as they were before a request that returned `result`, so that it can be repeated.
+ */
+static void undo(enum request request, int result)
 {
-	int control = open(FAIL_NTH, O_WRONLY), failures = 0;
+	if (request == CLAIM) {
+		CHECK(result < 0 || ioctl(lease, TW_RAW_IOC_UNCLAIM, result) >= 0);
+	} else if (request == ADOPTION) {
+		CHECK(!close(plain) && !CALL(&stack, FINISH, .socket = 2));
+		plain = socket(AF_INET, SOCK_STREAM, 0);
+	} else if (result >= 0) {
+		CHECK(!close(result));
+	}
+}
 
-	CHECK(control >= 0);
+/*
+ * Fails the first allocation of each request, then the second, until it makes no more. A request
+ * may survive a failure. Most of a stack's are its backlog's pages, which are all alike.
+ */
+CASE(injected_into_requests)
+{
 	set_up();
 	for (enum request request = CARD; request < REQUESTS; request++) {
-		for (int nth = 1, result = -1; result < 0; nth++) {
-			CHECK(nth < TW_MAX_SOCKETS && dprintf(control, "%d", nth) > 0);
+		bool injected = true;
+		int failures = 0;
+
+		for (int nth = 1; injected; nth += nth < 100 ? 1 : 7) {
+			int result;
+
+			CHECK(nth < MOST_ALLOCATIONS);
+			fail_allocation(nth);
 			result = make(request);
-			CHECK(write(control, "0", 1) == 1);
+			injected = allocation_has_failed();
+			CHECK(result >= 0 || injected);
 			failures += result < 0;
+			undo(request, result);
 		}
+		printf("request %d failed %d times\n", request, failures);
+		CHECK(failures);
 	}
-	CHECK(failures);
 	check_nothing_is_left();
 }
 

@@ -110,6 +110,8 @@ static void make_call(void)
 	arguments.time_wait.enter = below(2);
 	result = call(stack, op, arguments);
 	tally(op < COUNT(names) ? names[op] : "call-other", result);
+	if (op == TW_CALL_TRANSMIT && is_captured())
+		tally("transmit-captured", result);
 	if (op == TW_CALL_WATCH)
 		pool(WATCH, result);
 }

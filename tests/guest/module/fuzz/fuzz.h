@@ -83,6 +83,14 @@ struct tw_tuple some_flow(const struct stack *stack, uint32_t slot);
 /* arena.c: adds to a slot's stream what its kind of socket expects there. */
 void deliver(const struct stack *stack, uint32_t slot);
 
+/* capture.c: root begins one, which lasts as long as its process. */
+void prepare_capture(void);
+void begin_capture(void);
+bool is_captured(void);
+
+/* netlink.c: returns 0, or -1 with errno set. */
+int ask_for_capture(uint32_t ifindex);
+
 /* A thread calls these before any thread makes a move. */
 void prepare_mappings(void);
 void prepare_netlink(void);

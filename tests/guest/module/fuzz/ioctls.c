@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The ioctls of the device, and of the files that it gives out. */
+#include "card/market_formats.h"
 #include "fuzz.h"
 
 #define ASK(name, fd, command, request) tally(name, ioctl(fd, command, mostly_at(request)))
@@ -87,16 +88,33 @@ static void hash(void)
 		ASK("stop-hashing", card, TW_RAW_IOC_STOP_HASHING, &request);
 }
 
-static void feed(void)
+/* The channel takes all of the port's frames, as a rule. Its ring may be anybody's. */
+static void open_channel(void)
 {
-	uint8_t bytes[TW_RAW_FEED_COUNTER_BYTES];
+	struct tw_market_setup setup = {
+		.subscription = { .to_host = mostly(TW_FEED_FOR_BYTES), .to_logic = mostly(0) },
+		.limits = { .connections = 8, .slots = 8, .total_bytes = TW_MIB(1) },
+	};
 	struct tw_raw_feed_request request = { .port = some_card_port(),
-					       .ring = mostly(below(2)),
-					       .setup = (uintptr_t)mostly_at(bytes),
-					       .bytes = mostly(below(sizeof(bytes))) };
+					       .ring = mostly(1 + below(3)),
+					       .setup = (uintptr_t)mostly_at(&setup),
+					       .bytes = mostly(sizeof(setup)) };
 
-	fill(bytes, sizeof(bytes));
+	if (one_in(8))
+		fill(&setup.subscription, sizeof(setup.subscription));
+	if (one_in(8))
+		fill(&setup.framing, sizeof(setup.framing));
 	pool(CHANNEL, ASK("feed", some_fd(CARD), TW_RAW_IOC_FEED, &request));
+}
+
+static void use_channel(void)
+{
+	uint8_t counters[TW_RAW_FEED_COUNTER_BYTES];
+	int channel = some_fd(CHANNEL);
+
+	tally("feed-taken", ioctl(channel, TW_RAW_IOC_FEED_TAKEN, mostly(below(64))));
+	tally("feed-flush", ioctl(channel, TW_RAW_IOC_FEED_FLUSH, one_in(8)));
+	ASK("feed-counters", channel, TW_RAW_IOC_FEED_COUNTERS, counters);
 }
 
 static void take_lease(void)
@@ -148,11 +166,9 @@ static void close_any(void)
 }
 
 const struct move ioctl_moves[] = {
-	{ create, 1 },	      { inspect, 3 },
-	{ open_a_card, 4 },   { ask_facts, 3 },
-	{ take_ring, 5 },     { take_loan, 2 },
-	{ change_rules, 5 },  { hash, 3 },
-	{ feed, 1 },	      { take_lease, 4 },
-	{ change_claims, 8 }, { ask_anything, 10 },
-	{ close_any, 15 },    { 0 },
+	{ create, 1 },	      { inspect, 3 },	 { open_a_card, 4 },
+	{ ask_facts, 3 },     { take_ring, 5 },	 { take_loan, 2 },
+	{ change_rules, 5 },  { hash, 3 },	 { open_channel, 3 },
+	{ use_channel, 4 },   { take_lease, 4 }, { change_claims, 8 },
+	{ ask_anything, 10 }, { close_any, 15 }, { 0 },
 };

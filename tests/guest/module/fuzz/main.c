@@ -4,8 +4,8 @@
  * rounds until the time is up. With no argument it is its stacks' keeper.
  *
  * A round has fresh stacks, and processes that share them: two of OWNER's, and one of STRANGER's,
- * who cannot open the device and has only been handed sockets. The seed decides every thread's
- * draws, but not how the threads interleave.
+ * who cannot open the device and has only been handed sockets. In half of the rounds root
+ * captures the port. The seed decides every thread's draws, but not how the threads interleave.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -134,6 +134,7 @@ static _Noreturn void run_round(uint64_t seed)
 	act_as(OWNER);
 	has_access = true;
 	empty_pool();
+	prepare_capture();
 	for (int i = 0; i < STACKS; i++) {
 		stacks[i] = new_stack();
 		if (sharing)
@@ -153,6 +154,11 @@ static _Noreturn void run_round(uint64_t seed)
 	}
 	for (int kind = 0; kind < KINDS; kind++)
 		close_all(kind);
+	/* Only now, so that it finds loans to recall, and ends with stacks still there. */
+	if (one_in(2)) {
+		act_as(0);
+		begin_capture();
+	}
 	await_children();
 	_exit(0);
 }

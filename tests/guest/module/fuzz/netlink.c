@@ -50,6 +50,29 @@ void prepare_netlink(void)
 	}
 }
 
+int ask_for_capture(uint32_t ifindex)
+{
+	struct message message;
+	struct nlmsgerr refusal;
+
+	while (recv(fd, &message, sizeof(message), 0) > 0)
+		;
+	message = request(family, 0, TW_CMD_CAPTURE);
+	put(&message, TW_ATTR_IFINDEX, &ifindex, sizeof(ifindex));
+	CHECK(send(fd, &message, message.header.nlmsg_len, 0) > 0);
+	CHECK(recv(fd, &message, sizeof(message), 0) > 0);
+	if (message.header.nlmsg_type != NLMSG_ERROR)
+		return 0;
+	memcpy(&refusal, (uint8_t *)&message + NLMSG_HDRLEN, sizeof(refusal));
+	errno = -refusal.error;
+	return -1;
+}
+
+static void capture_without_the_right(void)
+{
+	CHECK(ask_for_capture(1 + below(4)) && errno == EPERM);
+}
+
 static void ask(void)
 {
 	struct message message =
@@ -80,4 +103,4 @@ static void ask(void)
 	tally("netlink-listed", listed);
 }
 
-const struct move netlink_moves[] = { { ask, 12 }, { 0 } };
+const struct move netlink_moves[] = { { ask, 12 }, { capture_without_the_right, 1 }, { 0 } };

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 
+# A directory for each command, and one for the decoding that two share. The rest is common.
+TOOL_SOURCES := $(wildcard tools/tickwire/*.c tools/tickwire/*/*.c)
 TOOL_PACKAGES := libnl-genl-3.0 json-c expat libpcap
 # As system headers, so that our warnings leave them alone.
 TOOL_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(TOOL_PACKAGES) 2>/dev/null))
@@ -10,11 +12,11 @@ $(B)/obj/tools/tickwire/%.o: EXTRA_CFLAGS := $(TOOL_CPPFLAGS)
 
 $(B)/bin/tickwire: LINK_FLAGS := -fno-lto
 $(B)/bin/tickwire: LINK_LIBS = $(shell pkg-config --libs $(TOOL_PACKAGES))
-$(B)/bin/tickwire: $(call objects,$(wildcard tools/tickwire/*.c)) $(STACK_ARCHIVE) \
+$(B)/bin/tickwire: $(call objects,$(TOOL_SOURCES)) $(STACK_ARCHIVE) \
 		$(FEED_ARCHIVE) $(RAW_ARCHIVE)
 	$(link)
 
-LAUNCHER_SOURCES := $(addprefix tools/tickwire/,run.c launch.c reach.c binary.c text.c)
+LAUNCHER_SOURCES := $(addprefix tools/tickwire/,run/run.c run/reach.c launch.c binary.c text.c)
 $(B)/bin/exasock: LINK_FLAGS := -fno-lto
 $(B)/bin/exasock: $(call objects,tools/exasock.c $(LAUNCHER_SOURCES)) $(STACK_ARCHIVE)
 	$(link)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "tickwire/commands.h"
-#include "tickwire/run.h"
+#include "tickwire/run/run.h"
 
 int usage_error(const char *command, const char *format, ...)
 {

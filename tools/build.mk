@@ -16,7 +16,8 @@ $(B)/bin/tickwire: $(call objects,$(TOOL_SOURCES)) $(STACK_ARCHIVE) \
 		$(FEED_ARCHIVE) $(RAW_ARCHIVE)
 	$(link)
 
-LAUNCHER_SOURCES := $(addprefix tools/tickwire/,run/run.c run/reach.c launch.c binary.c text.c)
+LAUNCHER_SOURCES := $(addprefix tools/tickwire/,run/run.c run/reach.c binary.c launch.c \
+	options.c text.c)
 $(B)/bin/exasock: LINK_FLAGS := -fno-lto
 $(B)/bin/exasock: $(call objects,tools/exasock.c $(LAUNCHER_SOURCES)) $(STACK_ARCHIVE)
 	$(link)

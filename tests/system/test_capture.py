@@ -11,7 +11,9 @@ import pytest
 
 from harness import scaled, wait_until
 from harness.actor import Actor
+from harness.contexts import NativeServer
 from harness.evidence import LinuxWatch, counters_of, stacks
+from harness.installing import soak_only
 from harness.leases import driver_counters, unbound
 from harness.packets import segment_in
 from harness.traffic import (
@@ -25,7 +27,7 @@ from harness.traffic import (
     resolve_neighbours,
 )
 from harness.trigger import RECORD, Trigger
-from harness.wire import Sender, Tap
+from harness.wire import Sender, Tap, interrupts_off
 
 pytestmark = pytest.mark.machines(*scaled(["6.1"], TWO_MACHINES))
 
@@ -33,14 +35,17 @@ NOTHING_MISSED = {"dropped": 0, "unseen_in": 0, "unseen_out": 0, "laps": 0}
 
 
 class Capture:
-    def __init__(self, guest, words="-i tw1"):
+    def __init__(self, guest, words="-i tw1", first=""):
         self.path = guest.shared / f"{guest.unused_port()}.pcap"
-        self.process = guest.spawn(f"tickwire capture -w {self.path} {words}")
+        self.process = guest.spawn(f"{first} exec tickwire capture -w {self.path} {words}")
         self.process.expect("capturing on", stderr=True)
 
     def end(self, status=0):
-        """Returns port 1's counts."""
         self.process.signal(signal.SIGINT)
+        return self.counts(status)
+
+    def counts(self, status):
+        """Port 1's, once it has ended."""
         assert self.process.wait() == status
         line = re.search(r"tw1: (written=.*)", self.process.stderr)[1]
         return {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", line)}
@@ -195,28 +200,94 @@ def test_what_is_missed_is_counted(guest):
     assert len(capture.frames()) == counts["written"] == sent - counts["dropped"]
 
 
+def test_frames_for_a_native_contexts_ring_are_counted_as_unseen(guest):
+    resolve_neighbours(guest)
+    server = NativeServer(guest)
+    tap, capture = Tap(guest), Capture(guest, "-i tw1 tcp")
+    server.connection()
+    counts = capture.end(status=3)
+    arrived = [segment for segment in tap.segments() if segment.source[0] == PEER]
+    assert 0 < counts["unseen_in"] <= len(arrived)
+    assert (counts["written"], counts["dropped"], counts["laps"]) == (0, 0, 0)
+    assert "rings of their own" in capture.process.stderr
+
+
+def test_a_ring_that_laps_the_driver_is_counted(guest):
+    capture, sender = Capture(guest, "-i tw1 icmp"), Sender(guest, 1)
+    # Its requests for the counts would make the driver catch up.
+    capture.process.signal(signal.SIGSTOP)
+    before = driver_counters(guest)
+    with interrupts_off(guest):
+        while driver_counters(guest)["card_rx_frames"] < before["card_rx_frames"] + 1300:
+            for _ in range(450):
+                sender.broadcast(bytes(1500))
+    capture.process.signal(signal.SIGCONT)
+    guest.peer.run(f"ping -c 1 -w 30 {GUEST}")
+    counts = capture.end(status=3)
+    assert counts["laps"] == driver_counters(guest)["rx_lapped"] - before["rx_lapped"] > 0
+    assert counts["unseen_in"] > 1000
+    assert "overtook the driver" in capture.process.stderr
+
+
+def test_a_file_that_fills_up_ends_with_a_whole_frame(guest):
+    capture = Capture(guest, "-i tw1 ether proto 0x88b5", first="ulimit -f 20;")
+    sender = Sender(guest, 1)
+    for _ in range(30):
+        sender.broadcast(bytes(1000))
+    written = capture.counts(status=1)["written"]
+    assert "File too large" in capture.process.stderr
+    assert written == (20 * 512 - 24) // (16 + 1014)
+    assert capture.tcpdump().count("0x88b5") == written
+
+
+def test_signals_in_quick_succession_lose_nothing(guest):
+    """timeout(1) sends one to its child, and then one to its group."""
+    capture = Capture(guest, "-i tw1 icmp")
+    guest.peer.run(f"ping -c 1 {GUEST}")
+    guest.run(f"while kill {capture.process.pid}; do :; done")
+    assert capture.counts(status=0)["written"] == len(capture.frames()) == 2
+
+
+@soak_only
+def test_a_later_signal_gives_up_on_a_reader_that_is_stuck(guest):
+    stuck = "cd $(mktemp -d); mkfifo pipe; exec tickwire capture -i tw1 1<>pipe"
+    capture, sender = guest.spawn(stuck), Sender(guest, 1)
+    capture.expect("capturing on", stderr=True)
+    for _ in range(100):
+        sender.broadcast(bytes(1500))
+    guest.peer.run(f"ping -c 1 {GUEST}")
+    guest.run(f"while kill {capture.pid}; do sleep 0.2; done")
+    assert capture.wait() == -signal.SIGTERM
+
+
 def test_limits_and_refusals(guest):
     capture = Capture(guest, "-c 3 -s 40 icmp")
     guest.peer.run(f"ping -c 3 -i 0.01 {GUEST}")
     assert capture.process.wait() == 0
     assert [len(frame) for frame in capture.frames()] == [40] * 3
+    kept = f"-w {capture.path}"
     for command, status, complaint in (
         ("tickwire capture --duration 0.05 port 1", 0, "written=0"),
-        ("tickwire capture port port", 2, "the filter 'port port' is wrong"),
-        ("tickwire capture -i lo", 1, "not a port of the card"),
+        (f"tickwire capture {kept} port port", 2, "the filter 'port port' is wrong"),
+        (f"tickwire capture {kept} -i lo", 1, "not a port of the card"),
         ("tickwire capture -w /dev/full", 1, "No space left"),
-        ("setpriv --bounding-set -net_admin tickwire capture", 1, "CAP_NET_ADMIN"),
+        ("tickwire capture >&-", 1, "Bad file descriptor"),
+        (f"setpriv --bounding-set -net_admin tickwire capture {kept}", 1, "CAP_NET_ADMIN"),
     ):
         result = guest.run(command, check=False)
         assert result.returncode == status, command
         assert complaint in result.stderr
+    assert len(capture.frames()) == 3
 
 
 def test_a_capture_ends_with_its_process_or_its_card(guest):
-    killed, lasting = Capture(guest), Capture(guest)
+    killed, lasting = Capture(guest), Capture(guest, "icmp")
     killed.process.kill()
     killed.process.wait()
     assert "captures  1," in guest.run("tickwire config tw1").stdout
+    lasting.process.signal(signal.SIGSTOP)
+    guest.peer.run(f"ping -c 3 -i 0.01 {GUEST}")
     with unbound(guest):
-        assert lasting.process.wait() == 1
+        lasting.process.signal(signal.SIGCONT)
+        assert lasting.counts(status=1)["written"] == len(lasting.frames()) == 6
     assert "captures" not in guest.run("tickwire config").stdout

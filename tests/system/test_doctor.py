@@ -4,6 +4,7 @@
 import json
 import re
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,11 @@ def planted(guest, change, undo):
     guest.run(undo)
 
 
+def apart(mount, command):
+    """The command, in a mount namespace of its own."""
+    return f"""unshare --mount sh -c '{mount} && exec "$@"' sh {command}"""
+
+
 @pytest.fixture
 def copy(guest):
     """An installation that a test may damage, and that any user can reach."""
@@ -79,10 +85,24 @@ def test_permissions(guest, copy):
     with planted(guest, "chgrp staff /dev/tickwire; chmod 660 /dev/tickwire", restore):
         assert_names(findings(guest, doctor), no_access=("fault", "usermod -aG staff nobody"))
         assert_names(findings(guest, doctor.replace("--clear-groups", "--groups staff")))
+        joined = f"mount --bind {copy}/group /etc/group"
+        guest.run(f"sed '/^staff:/s/[^:]*$/nobody/' /etc/group >{copy}/group")
+        assert_names(findings(guest, apart(joined, doctor)), no_access=("fault", "Log in again"))
         guest.run("chmod 666 /dev/tickwire")
         assert_names(findings(guest), open_to_all=("warning", "chmod o="))
     with planted(guest, "mv /dev/tickwire /dev/moved", "mv /dev/moved /dev/tickwire"):
         assert_names(findings(guest), no_device=("fault", "reload the module"))
+        assert "there is no /dev/tickwire" in guest.run("tickwire stat", check=False).stderr
+
+
+def test_in_a_container(guest, copy):
+    doctor, keeper = f"{copy}/bin/tickwire doctor", guest.run(f"cat {PARAMETER}").stdout.strip()
+    assert_names(findings(guest, apart(f"mount -t tmpfs none {Path(keeper).parent}", doctor)))
+    no_devices = apart("mount -o remount,bind,nodev /dev", doctor)
+    assert_names(findings(guest, no_devices), no_access=("fault", "Have the container"))
+    sandbox = "strace -o /dev/null -e inject=socket:error=EAFNOSUPPORT"
+    assert_names(findings(guest, f"{sandbox} {doctor}"), no_answer=("fault", "AF_NETLINK"))
+    assert "AF_NETLINK" in guest.run(f"{sandbox} tickwire config", check=False).stderr
 
 
 def test_the_keeper_and_versions(guest, copy):
@@ -127,6 +147,22 @@ def test_links(guest):
     assert_names(alone, other_namespace=("fault", "netns"))
 
 
+def test_an_odd_name_stays_text_and_its_cure_can_be_pasted(guest):
+    name, escaped = "$(a);'`\"\\\x1b", r"""$(a);'`"\x5c\x1b"""
+    rename = ["sh", "-c", 'ip link set "$0" down && ip link set "$0" name "$1"']
+    guest.run([*rename, "tw0", name])
+    for command in "config", "stat", "doctor":
+        text = guest.run(f"tickwire {command}").stdout
+        assert (escaped in text, "\x1b" in text) == (True, False)
+    (card,) = json.loads(guest.run("tickwire config --json").stdout)["cards"]
+    assert card["ports"][0]["interface"] == escaped
+    guest.run(["bash", "-c", findings(guest)["down"]["cure"].split("`")[1]])
+    assert f"capturing on {escaped} tw1" in guest.run("tickwire capture --duration 0.01").stderr
+    guest.run([*rename, name, "tw0"])
+    guest.run("ip link set tw0 up")
+    wait_until(lambda: "NO-CARRIER" not in guest.run("ip link show tw0").stdout)
+
+
 def test_routes(guest):
     other = "ip link add other type veth peer name another; ip link set other up"
     with planted(guest, f"{other}; ip route add 10.10.0.0/25 dev other", "ip link delete other"):
@@ -147,11 +183,17 @@ def test_from_no_address_to_no_module(guest):
         down=("warning", "tickwire config tw0 up"),
         no_address=("fault", "ip address add"),
     )
-    guest.run("ip link set tw1 down")
+    guest.run(f"ip address add {GUEST}/24 dev tw1 label tw1-orders")
+    assert_names(findings(guest), down=("warning", "tw0"))
+    guest.run("ip address flush tw1; ip link set tw1 down")
     assert findings(guest)["all_down"]["status"] == "fault"
     device = guest.run("readlink /sys/class/net/tw1/device").stdout.strip().split("/")[-1]
     guest.card.set("unresponsive", True)
     assert device in findings(guest)["not_answering"]["cure"]
+    settings = "ip link show tw1; ethtool --show-priv-flags tw1"
+    before = guest.run(settings).stdout
+    assert guest.run("tickwire config tw1 bypass_only on mtu 900 up", check=False).returncode == 1
+    assert guest.run(settings).stdout == before
     guest.card.restore()
     guest.run(f"tee {DRIVER}/unbind", device)
     assert_names(findings(guest), unbound=("fault", f"echo {device} >{DRIVER}/bind"))

@@ -10,12 +10,12 @@ import pytest
 
 from harness import BUILD, scaled, wait_until
 from harness.evidence import stacks
+from harness.wire import interrupts_off
 
 OURS = ("10.10.0.50", "10.10.1.51")
 THEIRS = ("10.10.0.100", "10.10.1.101")
 KEEPER = "/sys/module/tickwire/parameters/keeper"
 MULTICAST = "03:00:00:00:00:01"
-PCI_CAP_ID_MSI = 5
 DRIVER = "/sys/bus/pci/drivers/tickwire"
 
 
@@ -198,18 +198,9 @@ def test_damaged_frames_are_counted_and_dropped(guest, error, counter):
 def test_the_driver_rejoins_a_ring_that_has_lapped_it(guest):
     """With MSI turned off, the driver sleeps through more than a ring of frames."""
     before = counters(guest)
-    config = "/sys/class/net/tw0/device/config"
-    guest.run(f"cp {config} {guest.shared}/config")
-    space = (guest.shared / "config").read_bytes()
-    msi = space[0x34]
-    while space[msi] != PCI_CAP_ID_MSI:
-        msi = space[msi + 1]
-    write_control = f"dd of={config} bs=1 seek={msi + 2} conv=notrunc"
-    guest.run(write_control, input=bytes([space[msi + 2] & ~1]))
-    goal = before["card_rx_frames"] + 1300
-    while counters(guest)["card_rx_frames"] < goal:
-        send_frames(guest, MULTICAST, 450, size=1500)
-    guest.run(write_control, input=bytes([space[msi + 2]]))
+    with interrupts_off(guest):
+        while counters(guest)["card_rx_frames"] < before["card_rx_frames"] + 1300:
+            send_frames(guest, MULTICAST, 450, size=1500)
     # The card's one interrupt makes the driver look at every port.
     ping(guest, 1)
     assert counters(guest)["rx_lapped"] > before["rx_lapped"]

@@ -99,6 +99,9 @@ def test_the_pages_format_without_warnings():
         ("stat -tx", "no option '-x'"),
         ("stat --port", "'--port' needs a value"),
         ("stat --port 65536", "--port takes a whole number from 1 to 65535"),
+        ("stat --port 1 --port 2", "give --port only once"),
+        ("stat --dst 10.0.0.1 --dst 10.0.0.2", "give --dst only once"),
+        ("stat -p 1 -p 2", "give --pid only once"),
         ("stat --pid -1", "--pid takes a whole number"),
         ("stat --state listen,", "no state ''"),
         ("stat --dst example", "--dst takes an address"),
@@ -130,6 +133,15 @@ def test_a_mistake_is_repeated_as_text():
         result = call("tickwire", *words)
         assert result.returncode == 2
         assert r"\x1b[2J" in result.stderr, words
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_an_odd_letter_stays_text_and_a_full_disk_is_a_failure(command):
+    assert "\x1b" not in call("tickwire", command, "-\x1b").stderr
+    with open("/dev/full", "w") as full:
+        words = [BUILD / "bin/tickwire", command, "--help"]
+        result = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, check=False)
+    assert (result.returncode, b"No space left" in result.stderr) == (1, True)
 
 
 def test_capture_keeps_its_bytes_off_a_terminal():

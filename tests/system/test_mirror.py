@@ -273,7 +273,7 @@ def test_damage_gives_what_came_before_and_its_offset(save, write, damage):
         ("--pcap /absent", b"", 1, "/absent: No such file"),
         ("", b"", 2, "give one input"),
         ("--pcap - -i tw0", b"", 2, "give one input"),
-        ("--pcap", b"", 2, "--pcap needs a value"),
+        ("--pcap", b"", 2, "'--pcap' needs a value"),
         ("--pcap - --fast", b"", 2, "no option '--fast'"),
         ("--pcap - --slots 0", b"", 2, "--slots takes a number from 1"),
         ("--pcap - --stream-bytes 2G", b"", 2, "to 1073741824"),

@@ -2,6 +2,7 @@
 #include "link.h"
 
 #include <errno.h>
+#include <linux/if_vlan.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <netlink/attr.h>
@@ -9,6 +10,8 @@
 #include <netlink/netlink.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#define VLAN_DRIVER "802.1Q VLAN Support"
 
 int link_ethtool(const char *interface, void *request)
 {
@@ -21,6 +24,27 @@ int link_ethtool(const char *interface, void *request)
 	error = ioctl(fd, SIOCETHTOOL, &which) < 0 ? -errno : 0;
 	close(fd);
 	return error;
+}
+
+static bool has_driver(const char *interface, const char *name)
+{
+	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
+
+	return !link_ethtool(interface, &driver) && !strcmp(driver.driver, name);
+}
+
+bool is_on_card(const char *interface)
+{
+	struct vlan_ioctl_args vlan = { .cmd = GET_VLAN_REALDEV_NAME_CMD };
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool found;
+
+	snprintf(vlan.device1, sizeof(vlan.device1), "%s", interface);
+	if (has_driver(interface, VLAN_DRIVER) && !ioctl(fd, SIOCGIFVLAN, &vlan))
+		interface = vlan.u.device2;
+	found = has_driver(interface, OUR_DRIVER);
+	close(fd);
+	return found;
 }
 
 static uint32_t number(struct nlattr *attribute)

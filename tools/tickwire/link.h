@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define OUR_DRIVER	   "tickwire"
 #define MOST_PRIVATE_FLAGS 32
 
 struct link {
@@ -29,6 +30,8 @@ int link_set_private_flags(const char *interface, uint32_t flags);
 
 /* SIOCETHTOOL. */
 int link_ethtool(const char *interface, void *request);
+/* Whether the interface is a port of the card, or a VLAN directly on one. */
+bool is_on_card(const char *interface);
 
 static inline bool link_has(const struct link *link, const char *private_flag)
 {

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "commands.h"
 #include "options.h"
@@ -49,13 +51,26 @@ static int print_version(void)
 	return finish_output("tickwire");
 }
 
+/*
+ * Otherwise a socket or a file would take a closed stream's number, and get its messages. Each is
+ * opened the wrong way round, so that using it still fails.
+ */
+static void hold_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 static int dispatch(const struct command *command, int argc, char **argv)
 {
-	/* Only `run` itself knows where its options end and its program's begin. */
-	if (command->run != command_run)
-		for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-			if (!strcmp(argv[i], "--version"))
-				return print_version();
+	/* Only `run` knows where its options end, and it hands the streams on as they are. */
+	if (command->run == command_run)
+		return command_run(argc, argv);
+	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+		if (!strcmp(argv[i], "--version"))
+			return print_version();
+	hold_closed_streams();
 	return command->run(argc, argv);
 }
 

@@ -75,8 +75,9 @@ static int greet(struct module *module, uint32_t *abi)
 	module->netlink = nl_socket_alloc();
 	if (!module->netlink)
 		return -ENOMEM;
-	result = genl_connect(module->netlink);
-	module->family = result < 0 ? result : genl_ctrl_resolve(module->netlink, TW_GENL_NAME);
+	if (genl_connect(module->netlink))
+		return -ECONNREFUSED;
+	module->family = genl_ctrl_resolve(module->netlink, TW_GENL_NAME);
 	if (module->family < 0)
 		return errno_of(module->family);
 	/* Each request is then answered once: by what it asked for, or by an error. */
@@ -168,18 +169,41 @@ const struct facts *find_port(const struct port_list *list, const char *name, co
 	return NULL;
 }
 
+struct tw_diagnosis module_diagnose(int error)
+{
+	switch (-error) {
+	case ENOENT:
+		return (struct tw_diagnosis){ "the kernel module is not loaded",
+					      "Run `modprobe tickwire` as root" };
+	case ECONNREFUSED:
+		return (struct tw_diagnosis){ "this process cannot open a netlink socket",
+					      "Have its container or service allow AF_NETLINK" };
+	case EPROTO:
+		return (struct tw_diagnosis){
+			"this command and the loaded module are of different versions",
+			tw_stack_diagnose(error).cure
+		};
+	case ENODEV:
+		return (struct tw_diagnosis){ "this network namespace has no port of a card",
+					      "`tickwire doctor` says why" };
+	case ENXIO:
+		return (struct tw_diagnosis){ "the module is loaded, but there is no " TW_DEVICE,
+					      "Give the device to this container" };
+	case EACCES:
+	case EPERM:
+		return (struct tw_diagnosis){
+			"this user may not open " TW_DEVICE,
+			"Run as root, or see `tickwire doctor` for how to grant access"
+		};
+	default:
+		return (struct tw_diagnosis){ strerror(-error), "See dmesg for the reason" };
+	}
+}
+
 int module_failure(const char *command, int error)
 {
-	const char *cause = strerror(-error);
+	struct tw_diagnosis why = module_diagnose(error);
 
-	if (error == -ENOENT)
-		cause = "the kernel module is not loaded";
-	else if (error == -EACCES || error == -EPERM)
-		cause = "this user may not open " TW_DEVICE;
-	else if (error == -EPROTO)
-		cause = "this command and the loaded module are of different versions";
-	else if (error == -ENODEV)
-		cause = "this network namespace has no port of a card";
-	fprintf(stderr, "%s: %s. %s.\n", command, cause, tw_stack_diagnose(error).cure);
+	fprintf(stderr, "%s: %s. %s.\n", command, why.cause, why.cure);
 	return EXIT_FAILURE;
 }

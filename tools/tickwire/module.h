@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Talking to the module's generic netlink family. Calls return 0 or a negative errno, which is
- * -ENOENT without the module and -EPROTO with one of another version.
+ * -ENOENT without the module, -EPROTO with one of another version and -ECONNREFUSED
+ * without netlink.
  */
 #ifndef TW_TOOLS_MODULE_H
 #define TW_TOOLS_MODULE_H
@@ -15,6 +16,7 @@
 #include "uapi/netlink.h"
 
 struct nl_msg;
+struct tw_diagnosis;
 
 struct module {
 	struct nl_sock *netlink;
@@ -48,7 +50,9 @@ int list_ports(struct port_list *list);
 /* `name` is an interface, or such as exanic0:1. NULL, after saying so, if there is no such port. */
 const struct facts *find_port(const struct port_list *list, const char *name, const char *command);
 
-/* Says what an error of these calls means and what cures it, and returns EXIT_FAILURE. */
+/* For an error of these calls or of the device; -ENODEV for no port, and -ENXIO for no device. */
+struct tw_diagnosis module_diagnose(int error);
+/* Says that, and returns EXIT_FAILURE. */
 int module_failure(const char *command, int error);
 
 #endif

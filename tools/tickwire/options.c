@@ -79,3 +79,9 @@ int finish_output(const char *command)
 	fprintf(stderr, "%s: cannot write: %s\n", command, strerror(errno));
 	return EXIT_FAILURE;
 }
+
+int print_help(const char *command, const char *usage)
+{
+	fputs(usage, stdout);
+	return finish_output(command);
+}

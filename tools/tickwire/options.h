@@ -27,5 +27,7 @@ bool join_words(const char *command, char **words, char **joined);
 
 /* The exit status of a command that has printed all that it had to. */
 int finish_output(const char *command);
+/* Returns that too. */
+int print_help(const char *command, const char *usage);
 
 #endif

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "routes.h"
 
-#include <ifaddrs.h>
-#include <net/if.h>
+#include <linux/if_addr.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
@@ -34,23 +33,36 @@ unsigned int route_interface(in_addr_t from, in_addr_t to, uint32_t mark)
 	return index;
 }
 
+struct visitor {
+	void (*visit)(const struct own_address *own, void *context);
+	void *context;
+};
+
+static int take_address(struct nl_msg *message, void *argument)
+{
+	const struct ifaddrmsg *header = nlmsg_data(nlmsg_hdr(message));
+	struct nlattr *local = nlmsg_find_attr(nlmsg_hdr(message), sizeof(*header), IFA_LOCAL);
+	const struct visitor *visitor = argument;
+
+	if (local)
+		visitor->visit(&(struct own_address){ header->ifa_index, nla_get_u32(local),
+						      header->ifa_prefixlen },
+			       visitor->context);
+	return NL_OK;
+}
+
+/* Not by getifaddrs(), which gives an address's label in place of its interface. */
 void visit_addresses(void (*visit)(const struct own_address *own, void *context), void *context)
 {
-	struct ifaddrs *all;
+	struct ifaddrmsg header = { .ifa_family = AF_INET };
+	struct nl_sock *netlink = nl_socket_alloc();
+	struct visitor visitor = { visit, context };
 
-	if (getifaddrs(&all))
-		return;
-	for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
-		const struct sockaddr_in *address = (void *)one->ifa_addr;
-		const struct sockaddr_in *mask = (void *)one->ifa_netmask;
-
-		if (address && address->sin_family == AF_INET)
-			visit(&(struct own_address){ if_nametoindex(one->ifa_name),
-						     address->sin_addr.s_addr,
-						     __builtin_popcount(mask->sin_addr.s_addr) },
-			      context);
-	}
-	freeifaddrs(all);
+	if (netlink && !nl_connect(netlink, NETLINK_ROUTE) &&
+	    !nl_socket_modify_cb(netlink, NL_CB_VALID, NL_CB_CUSTOM, take_address, &visitor) &&
+	    nl_send_simple(netlink, RTM_GETADDR, NLM_F_DUMP, &header, sizeof(header)) >= 0)
+		nl_recvmsgs_default(netlink);
+	nl_socket_free(netlink);
 }
 
 static void match_address(const struct own_address *own, void *context)

@@ -2,6 +2,8 @@
 """Raw frames at the far ends of the cables."""
 
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tickwire_vm.far_end import CABLES
 
@@ -10,6 +12,7 @@ from .guest import Guest
 from .packets import FIN, IPV4, RST, SYN, Segment, mac_bytes, segment_in
 
 ETH_P_ALL = 3
+PCI_CAP_ID_MSI = 5
 BROADCAST = b"\xff" * 6
 LOCAL_ETHERTYPE = b"\x88\xb5"
 
@@ -65,6 +68,20 @@ def guest_mac(guest: Guest) -> bytes:
 
 def wait_for_carrier(guest: Guest, present: bool) -> None:
     wait_until(lambda: int(guest.run("cat /sys/class/net/tw1/carrier").stdout) == present)
+
+
+@contextmanager
+def interrupts_off(guest: Guest) -> Iterator[None]:
+    """Turns MSI off behind the driver's back, so that it sleeps through what arrives."""
+    config = "/sys/class/net/tw0/device/config"
+    space = guest.run(f"cat {config}").stdout_bytes
+    msi = space[0x34]
+    while space[msi] != PCI_CAP_ID_MSI:
+        msi = space[msi + 1]
+    write_control = f"dd of={config} bs=1 seek={msi + 2} conv=notrunc"
+    guest.run(write_control, input=bytes([space[msi + 2] & ~1]))
+    yield
+    guest.run(write_control, input=bytes([space[msi + 2]]))
 
 
 def lap_ring(guest: Guest) -> None:

@@ -28,7 +28,7 @@ static const char usage[] =
 	"native contexts and raw programs send, or take from rings of their own.\n"
 	"\n"
 	"  -i, --interface PORT  such as tw1 or exanic0:1; may be repeated (all that are up)\n"
-	"  -w, --write FILE      in place of standard output, which is -\n"
+	"  -w, --write FILE      in place of standard output, which is -; it is emptied first\n"
 	"  -c, --count N         end after N frames\n"
 	"  --duration SECONDS    end after so long\n"
 	"  -s, --snaplen BYTES   keep only so much of each frame (0, which is all)\n"
@@ -151,10 +151,8 @@ int command_capture(int argc, char **argv)
 	/* Whole lines, since tcpdump may be writing to the same terminal. */
 	setlinebuf(stderr);
 	while ((option = next_option(CAPTURE_COMMAND, argc, argv, ":i:w:c:s:B:h", options)) != -1) {
-		if (option == 'h') {
-			fputs(usage, stdout);
-			return finish_output(CAPTURE_COMMAND);
-		}
+		if (option == 'h')
+			return print_help(CAPTURE_COMMAND, usage);
 		if (take_option(&plan, option, optarg))
 			return EXIT_USAGE;
 	}

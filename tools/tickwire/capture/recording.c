@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "recording.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "../text.h"
+#include "dump.h"
 
-#define BATCH	       1024
 #define IDLE_MS	       100
 #define COUNT_INTERVAL (250 * MILLISECOND)
 /* By this age, any older frame of another port has been handed over too. */
@@ -20,37 +16,39 @@
 
 struct writer {
 	struct recording *recording;
-	pcap_dumper_t *dumper;
+	struct dump dump;
 	uint64_t written;
 	bool draining; /* only frames that the sockets have counted are left to write */
-	bool over;     /* there are enough, or nobody reads them */
+	bool over;     /* there are enough, or no more can be written */
 };
 
-static volatile sig_atomic_t stopping;
+static volatile sig_atomic_t stopping, has_reader;
 
+/* A later signal gives up on a reader that is stuck. Not a prompt one: timeout(1) sends two. */
 static void stop(int signal_number)
 {
-	(void)signal_number;
+	static uint64_t first;
+	uint64_t now = nanoseconds_of(CLOCK_MONOTONIC);
+
+	if (!stopping)
+		first = now;
 	stopping = true;
+	if (has_reader && now - first >= SECOND) {
+		signal(signal_number, SIG_DFL);
+		raise(signal_number);
+	}
 }
 
-/* A second signal ends the command at once, in case its reader is stuck. */
-static void catch_signals(void)
+static void catch_signals(const struct dump *dump)
 {
-	struct sigaction action = { .sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND };
+	struct sigaction action = { .sa_handler = stop, .sa_flags = SA_RESTART };
 
+	has_reader = !dump->is_file;
+	sigfillset(&action.sa_mask);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
 		sigaction(SIGHUP, &action, NULL);
-	signal(SIGPIPE, SIG_IGN);
-}
-
-static int cannot_write(const struct recording *recording, int error)
-{
-	fprintf(stderr, CAPTURE_COMMAND ": cannot write to '%s': %s\n",
-		TEXT(recording->path ?: "standard output"), strerror(error));
-	return EXIT_FAILURE;
 }
 
 static uint64_t time_of(const struct tap *tap)
@@ -60,7 +58,7 @@ static uint64_t time_of(const struct tap *tap)
 
 static bool is_drained(const struct writer *writer, const struct tap *tap)
 {
-	return writer->draining && tap->written >= tap->queued;
+	return tap->failed || (writer->draining && tap->written >= tap->queued);
 }
 
 /* Finds the tap whose frame comes next, or NULL if that is not known yet. */
@@ -86,18 +84,10 @@ static int choose(const struct writer *writer, struct tap **chosen)
 	return 0;
 }
 
-static int flush(struct writer *writer)
-{
-	if (!ferror(pcap_dump_file(writer->dumper)) && !pcap_dump_flush(writer->dumper))
-		return 0;
-	writer->over = true;
-	return errno == EPIPE ? 0 : cannot_write(writer->recording, errno);
-}
-
 static void await_frames(struct writer *writer)
 {
 	const struct recording *recording = writer->recording;
-	struct pollfd fds[1 + TW_MAX_PORTS] = { { .fd = fileno(pcap_dump_file(writer->dumper)) } };
+	struct pollfd fds[1 + TW_MAX_PORTS] = { { .fd = dump_fd(&writer->dump) } };
 	int timeout = IDLE_MS;
 	size_t count = 1;
 
@@ -116,26 +106,23 @@ static void await_frames(struct writer *writer)
 /* Writes a batch of frames, or waits a little for one. */
 static int step(struct writer *writer)
 {
-	uint64_t before = writer->written;
+	int status = 0;
 
-	while (!writer->over && writer->written - before < BATCH) {
-		struct tap *tap;
+	for (bool room = true; room && !writer->over;) {
+		struct tap *tap = NULL;
 
-		if (choose(writer, &tap))
-			return EXIT_FAILURE;
+		status = choose(writer, &tap);
 		if (!tap)
 			break;
-		pcap_dump((u_char *)writer->dumper, tap->header, tap->frame);
-		tap->header = NULL;
-		tap->written++;
+		room = dump_frame(&writer->dump, tap);
 		writer->over = ++writer->written == writer->recording->most;
-		if (ferror(pcap_dump_file(writer->dumper)))
-			break;
 	}
-	if (writer->written != before)
-		return flush(writer);
-	await_frames(writer);
-	return 0;
+	if (writer->dump.count)
+		status = dump_flush(&writer->dump) ?: status;
+	else if (!status)
+		await_frames(writer);
+	writer->over |= writer->dump.ended;
+	return status;
 }
 
 static int listen_to_the_end(struct writer *writer)
@@ -174,25 +161,16 @@ static int drain(struct writer *writer)
 	int status = 0;
 
 	writer->draining = true;
-	while (!status && !writer->over && !all_drained(writer)) {
+	while (!writer->over && !all_drained(writer)) {
 		uint64_t before = writer->written, now = nanoseconds_of(CLOCK_MONOTONIC);
 
-		status = step(writer);
+		status = step(writer) ?: status;
 		if (writer->written != before)
 			moved = nanoseconds_of(CLOCK_MONOTONIC);
 		else if (now - moved > DRAIN_PATIENCE)
 			break;
 	}
 	return status;
-}
-
-/* Traffic is private, so a new file is its owner's alone. */
-static FILE *open_output(const char *path)
-{
-	int fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600)
-		      : STDOUT_FILENO;
-
-	return fd < 0 ? NULL : fdopen(fd, "w");
 }
 
 static void announce(const struct recording *recording)
@@ -203,26 +181,36 @@ static void announce(const struct recording *recording)
 	fputc('\n', stderr);
 }
 
+static int follow_taps(struct writer *writer)
+{
+	struct recording *recording = writer->recording;
+	int status = taps_start_counts(recording->taps, recording->count, &recording->module);
+
+	if (status)
+		return status;
+	announce(recording);
+	status = listen_to_the_end(writer);
+	/* The stacks need not stay slow for as long as a reader takes. */
+	module_close(&recording->module);
+	/* The last frames before a port went are those that will be wanted most. */
+	if (status)
+		taps_follow_sockets(recording->taps, recording->count);
+	return drain(writer) ?: status;
+}
+
 int record(struct recording *recording)
 {
 	struct writer writer = { .recording = recording };
-	FILE *file = open_output(recording->path);
 	int status;
 
-	catch_signals();
-	writer.dumper = file ? pcap_dump_fopen(recording->taps->pcap, file) : NULL;
-	if (!writer.dumper)
-		return cannot_write(recording, errno);
-	status =
-		flush(&writer)
-			?: taps_start_counts(recording->taps, recording->count, &recording->module);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	status = dump_open(&writer.dump, recording->path, recording->taps->pcap);
 	if (!status) {
-		announce(recording);
-		status = listen_to_the_end(&writer);
+		writer.over = writer.dump.ended;
+		catch_signals(&writer.dump);
+		status = follow_taps(&writer);
 	}
-	/* The stacks need not stay slow for as long as a reader takes. */
-	module_close(&recording->module);
-	status = status ?: drain(&writer);
-	pcap_dump_close(writer.dumper);
+	dump_close(&writer.dump);
 	return status;
 }

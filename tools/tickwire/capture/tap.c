@@ -97,7 +97,7 @@ int tap_open(struct tap *tap, const struct tap_settings *settings)
 		return refuse_user(tap);
 	if (status == PCAP_ERROR_IFACE_NOT_UP)
 		return say(tap, "the port is down. Run `tickwire config %s up`.",
-			   TEXT(tap->port->interface));
+			   SHELL_WORD(tap->port->interface));
 	if (status < 0)
 		return say(tap, "%s: %s", pcap_statustostr(status), TEXT(pcap_geterr(tap->pcap)));
 	if (pcap_setnonblock(tap->pcap, true, error))
@@ -111,7 +111,8 @@ int tap_fill(struct tap *tap)
 
 	if (result != 1)
 		tap->header = NULL;
-	return result < 0 ? say(tap, "%s", TEXT(pcap_geterr(tap->pcap))) : 0;
+	tap->failed = result < 0;
+	return tap->failed ? say(tap, "%s", TEXT(pcap_geterr(tap->pcap))) : 0;
 }
 
 void tap_close(struct tap *tap)
@@ -137,6 +138,12 @@ static void follow_socket(struct tap *tap)
 	tap->queued += (now.ps_recv - now.ps_drop) -
 		       (tap->socket_counts.ps_recv - tap->socket_counts.ps_drop);
 	tap->socket_counts = now;
+}
+
+void taps_follow_sockets(struct tap *taps, size_t count)
+{
+	for (struct tap *tap = taps; tap < taps + count; tap++)
+		follow_socket(tap);
 }
 
 static int follow(struct tap *taps, size_t count, struct module *module, int whose)

@@ -26,6 +26,7 @@ struct tap {
 	struct pcap_pkthdr *header;
 	const u_char *frame;
 	uint64_t written;
+	bool failed; /* it gives no more frames */
 
 	struct facts counts;	       /* the module's latest */
 	uint64_t total[TW_ATTR_COUNT]; /* how far each has moved */
@@ -46,6 +47,8 @@ void tap_close(struct tap *tap);
 int taps_start_counts(struct tap *taps, size_t count, struct module *module);
 int taps_follow_counts(struct tap *taps, size_t count, struct module *module);
 int taps_end_counts(struct tap *taps, size_t count, struct module *module);
+/* Moves only `queued` and `dropped`, and so needs no module. */
+void taps_follow_sockets(struct tap *taps, size_t count);
 /* Says what was written and what was missed, and returns whether anything was missed. */
 bool tap_report(const struct tap *tap);
 

@@ -157,7 +157,13 @@ static int apply(const struct facts *port, const struct change *change)
 		error = link_set_private_flags(port->interface, flags);
 	if (!error && (mask || change->mtu))
 		error = link_change(ifindex, mask, wanted, change->mtu);
-	return error ? refused(port, error) : EXIT_SUCCESS;
+	if (!error)
+		return EXIT_SUCCESS;
+	/* Linux keeps the part of a request that came before the failure. */
+	link_change(ifindex, mask, link.flags, link.mtu);
+	if (flags != link.private_flags)
+		link_set_private_flags(port->interface, link.private_flags);
+	return refused(port, error);
 }
 
 /* `words` are the port, if any, and then the settings. */
@@ -197,10 +203,8 @@ int command_config(int argc, char **argv)
 	while ((option = next_option(CONFIG_COMMAND, argc, argv, ":jh", options)) != -1) {
 		if (option == OPTION_MISTAKE)
 			return EXIT_USAGE;
-		if (option == 'h') {
-			fputs(usage, stdout);
-			return finish_output(CONFIG_COMMAND);
-		}
+		if (option == 'h')
+			return print_help(CONFIG_COMMAND, usage);
 		as_json = true;
 	}
 	return configure(argv + optind, as_json);

@@ -133,10 +133,8 @@ int command_doctor(int argc, char **argv)
 	while ((option = next_option(COMMAND, argc, argv, ":jqh", options)) != -1) {
 		if (option == OPTION_MISTAKE)
 			return EXIT_USAGE;
-		if (option == 'h') {
-			fputs(usage, stdout);
-			return finish_output(COMMAND);
-		}
+		if (option == 'h')
+			return print_help(COMMAND, usage);
 		plan.json |= option == 'j';
 		plan.quiet |= option == 'q';
 		plan.strict |= option == OPTION_STRICT;

@@ -46,6 +46,15 @@ static struct line read_line(const char *directory, const char *name)
 	return line;
 }
 
+static void note_no_answer(struct examination *exam, int error)
+{
+	struct tw_diagnosis why = module_diagnose(error);
+
+	exam->check = "module";
+	note(exam, HEALTH_FAULT, "no_answer", "it cannot be asked: %s", why.cause);
+	prescribe(exam, "%s.", why.cure);
+}
+
 static bool check_module(struct examination *exam, uint32_t *abi)
 {
 	int error = ask_abi(abi);
@@ -58,8 +67,7 @@ static bool check_module(struct examination *exam, uint32_t *abi)
 		prescribe(exam, "Run `modprobe tickwire` as root. If that finds none, install this "
 				"kernel's headers and run `dkms autoinstall`.");
 	} else {
-		note(exam, HEALTH_FAULT, "no_answer", "it cannot be asked: %s", strerror(-error));
-		prescribe(exam, "Let this process use netlink sockets, and see dmesg.");
+		note_no_answer(exam, error);
 	}
 	return !error;
 }
@@ -114,11 +122,9 @@ static void check_cards(struct examination *exam, bool loaded)
 }
 
 /* The module judges a file that cannot be read, when it is used. */
-static bool check_version(struct examination *exam, const char *what, const char *path,
+static bool check_version(struct examination *exam, const char *what, const char *path, long abi,
 			  uint32_t module_abi)
 {
-	long abi = binary_abi(path);
-
 	if (abi < 0 || abi == module_abi)
 		return true;
 	note(exam, HEALTH_FAULT, "mismatch",
@@ -132,19 +138,21 @@ static bool check_version(struct examination *exam, const char *what, const char
 static bool check_versions(struct examination *exam, uint32_t abi, const char *keeper)
 {
 	char self[PATH_MAX] = "", library[LIBRARY_PATH_BYTES];
-	bool agree = true;
+	long own = binary_abi("/proc/self/exe"), keepers = binary_abi(keeper);
+	bool agree;
 
 	exam->check = "versions";
-	if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0)
-		agree = check_version(exam, "command", self, abi);
+	if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
+		snprintf(self, sizeof(self), "tickwire");
+	agree = check_version(exam, "command", self, own < 0 ? TW_ABI : own, abi);
 	/* One that has no mark may be a wrapper, and the trial will tell. */
-	if (binary_abi(keeper))
-		agree &= check_version(exam, "keeper", keeper, abi);
+	if (keepers)
+		agree &= check_version(exam, "keeper", keeper, keepers, abi);
 	if (!place_of_library(STACK_LIBRARY, library) || access(library, R_OK)) {
 		note(exam, HEALTH_FAULT, "no_library", "%s cannot be read: %s", TEXT(library),
 		     strerror(errno));
 		prescribe(exam, "Install tickwire's libraries, and unset EXASOCK_PATH.");
-	} else if (check_version(exam, "library", library, abi) && agree) {
+	} else if (check_version(exam, "library", library, binary_abi(library), abi) && agree) {
 		note_ok(exam, "nothing differs from the module's interface, %u", abi);
 	}
 	return agree;
@@ -158,20 +166,29 @@ static bool is_listed(const struct group *group, const char *user)
 	return false;
 }
 
+/* Whether the device's owner and mode let this process in, so that something else keeps it out. */
+static bool mode_allows(const struct stat *device)
+{
+	bool member = getegid() == device->st_gid || group_member(device->st_gid);
+	mode_t needed = (S_IROTH | S_IWOTH) << (geteuid() == device->st_uid ? 6 : member ? 3 : 0);
+
+	return (device->st_mode & needed) == needed;
+}
+
 static void prescribe_access(struct examination *exam, const struct stat *device)
 {
 	const struct passwd *user = getpwuid(geteuid());
 	const struct group *group = device->st_gid ? getgrgid(device->st_gid) : NULL;
 	const char *name = user ? user->pw_name : "USER";
 
-	if (!group || (device->st_mode & 0060) != 0060)
+	if (mode_allows(device))
+		prescribe(exam, "Have the container, service or security module allow the device.");
+	else if (!group || (device->st_mode & 0060) != 0060)
 		prescribe(exam,
 			  "As root, install the udev rule or run `groupadd -f -r " GROUP
 			  "; chgrp " GROUP " " TW_DEVICE "; chmod 660 " TW_DEVICE
 			  "`, and then `usermod -aG " GROUP " %s`. Members are as good as root.",
-			  TEXT(name));
-	else if (group_member(device->st_gid))
-		prescribe(exam, "Have the container, service or security module allow the device.");
+			  SHELL_WORD(name));
 	else if (is_listed(group, name))
 		prescribe(exam, "Log in again: this session began before the user joined group %s.",
 			  TEXT(group->gr_name));
@@ -179,7 +196,7 @@ static void prescribe_access(struct examination *exam, const struct stat *device
 		prescribe(exam,
 			  "As root, run `usermod -aG %s %s`, and then log in again. Members are as "
 			  "good as root.",
-			  TEXT(group->gr_name), TEXT(name));
+			  SHELL_WORD(group->gr_name), SHELL_WORD(name));
 }
 
 static bool check_permissions(struct examination *exam)
@@ -227,30 +244,29 @@ static void check_stack(const struct stack_entry *entry, void *exam)
 	tw_stack_unmap(stack);
 }
 
-static void try_stack(struct examination *exam, const char *keeper)
+static int try_stack(void)
 {
 	struct tw_stack *stack;
-	int error;
+	int error = tw_stack_create(&stack);
 
-	visit_stacks(check_stack, exam);
-	error = tw_stack_create(&stack);
-	if (error) {
-		note(exam, HEALTH_FAULT, "no_stack", "%s", tw_stack_diagnose(error).cause);
-		prescribe(exam, "%s.", tw_stack_diagnose(error).cure);
-		return;
-	}
-	tw_stack_unmap(stack);
-	note_ok(exam, "%s has started for a trial stack", TEXT(keeper));
+	if (!error)
+		tw_stack_unmap(stack);
+	return error;
 }
 
-/* Root runs it, so it may lie where this user cannot look. */
+/* Root runs it outside any container, so it may lie where this process cannot look. */
 static void check_keeper(struct examination *exam, const char *keeper, bool can_try)
 {
 	struct stat file = { 0 };
 	bool hidden = stat(keeper, &file) && errno == EACCES;
+	bool found = *keeper == '/' && (hidden || (S_ISREG(file.st_mode) && (file.st_mode & 0111)));
+	int error;
 
 	exam->check = "keeper";
-	if (*keeper != '/' || (!hidden && (!S_ISREG(file.st_mode) || !(file.st_mode & 0111)))) {
+	if (can_try)
+		visit_stacks(check_stack, exam);
+	error = can_try ? try_stack() : 0;
+	if (!found && (!can_try || error == -ECHILD)) {
 		note(exam, HEALTH_FAULT, "no_keeper", "'%s' is not the full path of a program",
 		     TEXT(keeper));
 		prescribe(exam, "Write that of tickwire-keeper to " KEEPER_PARAMETER ".");
@@ -262,8 +278,14 @@ static void check_keeper(struct examination *exam, const char *keeper, bool can_
 		prescribe(exam, "Install a copy that only root can write, and name that "
 				"in " KEEPER_PARAMETER ".");
 	}
-	if (can_try)
-		try_stack(exam, keeper);
+	if (!can_try)
+		return;
+	if (error) {
+		note(exam, HEALTH_FAULT, "no_stack", "%s", tw_stack_diagnose(error).cause);
+		prescribe(exam, "%s.", tw_stack_diagnose(error).cure);
+	} else {
+		note_ok(exam, "%s has started for a trial stack", TEXT(keeper));
+	}
 }
 
 static void check_iommu(struct examination *exam)
@@ -289,8 +311,11 @@ static void check_iommu(struct examination *exam)
 static void find_ports(struct examination *exam)
 {
 	bool well_so_far = exam->worst < HEALTH_FAULT;
+	int error = list_ports(&exam->ports);
 
-	if (list_ports(&exam->ports) || exam->ports.count || !well_so_far)
+	if (error && error != -EPROTO) /* which check_versions() reports */
+		note_no_answer(exam, error);
+	if (error || exam->ports.count || !well_so_far)
 		return;
 	note(exam, HEALTH_FAULT, "other_namespace", "no port is in this network namespace");
 	prescribe(exam, "Run in the ports' namespace, or move one here with `ip link set PORT "

@@ -4,7 +4,6 @@
 
 #include "../link.h"
 #include "../routes.h"
-#include "../stat/report.h"
 #include "card/registers.h"
 #include "doctor.h"
 
@@ -16,57 +15,58 @@ struct subnets {
 static void check_carrier(struct examination *exam, const struct facts *port)
 {
 	uint32_t state = port->number[TW_ATTR_LINK_STATE];
-	struct text name = text_of_bytes(port->interface, sizeof(port->interface));
+	const char *name = port->interface;
 
 	if (state & TW_LINK_UP) {
-		note_ok(exam, "%s is up, at %u Mbit/s", name.chars, port->number[TW_ATTR_MBPS]);
+		note_ok(exam, "%s is up, at %u Mbit/s", TEXT(name), port->number[TW_ATTR_MBPS]);
 	} else if (!(state & TW_LINK_MODULE)) {
-		note(exam, HEALTH_FAULT, "no_transceiver", "%s has no transceiver", name.chars);
+		note(exam, HEALTH_FAULT, "no_transceiver", "%s has no transceiver", TEXT(name));
 		prescribe(exam,
 			  "Plug one in or, if the port is spare, run `tickwire config %s down`.",
-			  name.chars);
+			  SHELL_WORD(name));
 	} else {
-		note(exam, HEALTH_FAULT, "no_link", "%s is up, but has %s", name.chars,
+		note(exam, HEALTH_FAULT, "no_link", "%s is up, but has %s", TEXT(name),
 		     state & TW_LINK_SIGNAL ? "a signal and no link" : "no signal");
 		prescribe(
 			exam,
 			"Check the cable, and that its far end is up at %u Mbit/s. If the port is "
 			"spare, run `tickwire config %s down`.",
-			port->number[TW_ATTR_MBPS], name.chars);
+			port->number[TW_ATTR_MBPS], SHELL_WORD(name));
 	}
 }
 
 /* Returns whether the port is up. */
 static bool check_link(struct examination *exam, const struct facts *port)
 {
-	struct text name = text_of_bytes(port->interface, sizeof(port->interface));
+	const char *name = port->interface;
 	struct link link;
 
 	if (port->number[TW_ATTR_VANISHED]) {
 		note(exam, HEALTH_FAULT, "not_answering", "the card of %s has stopped answering",
-		     name.chars);
+		     TEXT(name));
 		prescribe(exam, "See dmesg. Then remove %s from the PCI bus and rescan, or reboot.",
 			  TEXT(port->bus));
 		return false;
 	}
 	if (link_read(port->number[TW_ATTR_IFINDEX], port->interface, &link) ||
 	    !(link.flags & IFF_UP)) {
-		note(exam, HEALTH_WARNING, "down", "%s is down", name.chars);
-		prescribe(exam, "Unless it is spare, run `tickwire config %s up`.", name.chars);
+		note(exam, HEALTH_WARNING, "down", "%s is down", TEXT(name));
+		prescribe(exam, "Unless it is spare, run `tickwire config %s up`.",
+			  SHELL_WORD(name));
 		return false;
 	}
 	if (link_has(&link, "loopback")) {
 		note(exam, HEALTH_WARNING, "loopback",
-		     "%s is looped back, so nothing reaches its cable", name.chars);
-		prescribe(exam, "Run `tickwire config %s loopback off`.", name.chars);
+		     "%s is looped back, so nothing reaches its cable", TEXT(name));
+		prescribe(exam, "Run `tickwire config %s loopback off`.", SHELL_WORD(name));
 	} else {
 		check_carrier(exam, port);
 	}
 	if (link_has(&link, "bypass_only")) {
 		note(exam, HEALTH_WARNING, "bypass_only",
-		     "%s is bypass-only, so ping and Linux's own sockets get nothing", name.chars);
+		     "%s is bypass-only, so ping and Linux's own sockets get nothing", TEXT(name));
 		prescribe(exam, "Unless that is meant, run `tickwire config %s bypass_only off`.",
-			  name.chars);
+			  SHELL_WORD(name));
 	}
 	return true;
 }
@@ -130,7 +130,8 @@ void examine_network(struct examination *exam, const struct in_addr *peers, size
 		any_up |= check_link(exam, &exam->ports.port[i]);
 	if (!any_up) {
 		note(exam, HEALTH_FAULT, "all_down", "no port is up");
-		prescribe(exam, "Run `tickwire config %s up`.", TEXT(exam->ports.port->interface));
+		prescribe(exam, "Run `tickwire config %s up`.",
+			  SHELL_WORD(exam->ports.port->interface));
 		return;
 	}
 	exam->check = "routes";
@@ -139,7 +140,7 @@ void examine_network(struct examination *exam, const struct in_addr *peers, size
 		note(exam, HEALTH_FAULT, "no_address",
 		     "no port has an IPv4 address, nor has a VLAN of one");
 		prescribe(exam, "Run `ip address add ADDRESS/BITS dev %s`.",
-			  TEXT(exam->ports.port->interface));
+			  SHELL_WORD(exam->ports.port->interface));
 	}
 	for (size_t i = 0; i < peer_count; i++) {
 		char what[INET_ADDRSTRLEN];

@@ -11,6 +11,7 @@
 
 #include "../commands.h"
 #include "../decoding/decoding.h"
+#include "../options.h"
 #include "../text.h"
 #include "hints.h"
 
@@ -171,17 +172,11 @@ int command_fast(int argc, char **argv)
 	struct job job = { .fd = STDIN_FILENO };
 	int option;
 
-	opterr = 0;
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
+	while ((option = next_option(COMMAND, argc, argv, ":h", options)) != -1) {
+		if (option == OPTION_MISTAKE)
+			return EXIT_USAGE;
 		if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		if (option == ':')
-			return usage_error(COMMAND, "%s needs a value", TEXT(argv[optind - 1]));
-		if (option == '?' && optopt && optopt < DECODING_TEMPLATES)
-			return usage_error(COMMAND, "there is no option '-%c'", optopt);
-		if (option == '?')
-			return usage_error(COMMAND, "there is no option '%s'",
-					   TEXT(argv[optind - 1]));
+			return print_help(COMMAND, usage);
 		if (decoding_option(&job.decoding, COMMAND, option, optarg))
 			return EXIT_USAGE;
 	}

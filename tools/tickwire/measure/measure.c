@@ -13,6 +13,7 @@
 #include <tickwire/logic.h>
 
 #include "../commands.h"
+#include "../options.h"
 #include "../text.h"
 #include "measure.h"
 
@@ -276,7 +277,7 @@ int command_measure(int argc, char **argv)
 
 	for (int i = 1; i < argc; i++)
 		if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
-			return fputs(usage, stdout) < 0;
+			return print_help(COMMAND, usage);
 	if (argc < 2 || (strcmp(argv[1], "stac-t0") != 0 && strcmp(argv[1], "trigger") != 0))
 		return usage_error(COMMAND, "name the traffic first: stac-t0 or trigger");
 	status = read_plan(argc - 1, argv + 1, &plan);

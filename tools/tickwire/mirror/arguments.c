@@ -14,10 +14,10 @@
 
 #define DEFAULT_BUFFER_BYTES (64 << 20)
 /* Nobody is kept waiting by a file, so a hole may last for TCP's longest retransmission timeout. */
-#define FILE_HOLE_NS (125 * NS_PER_SECOND)
+#define FILE_HOLE_NS (125 * SECOND)
 /* Enough for the segments that a capture has merely put in the wrong order. */
-#define FILE_JOIN_NS (10 * NS_PER_MS)
-#define MOST_MS	     (UINT64_MAX / NS_PER_MS)
+#define FILE_JOIN_NS (10 * MILLISECOND)
+#define MOST_MS	     (UINT64_MAX / MILLISECOND)
 
 static const char usage[] =
 	"Usage: tickwire mirror --pcap FILE | -i PORT [OPTIONS] [FILTER]\n"
@@ -173,11 +173,11 @@ static int take_limit(struct mirror_plan *plan, int option, const char *text)
 	else if (option == TOTAL_BYTES)
 		limits->total_bytes = value;
 	else if (option == HOLE_MS)
-		limits->hole_ns = value * NS_PER_MS;
+		limits->hole_ns = value * MILLISECOND;
 	else if (option == IDLE_MS)
-		limits->idle_ns = value * NS_PER_MS;
+		limits->idle_ns = value * MILLISECOND;
 	else
-		limits->join_ns = value * NS_PER_MS;
+		limits->join_ns = value * MILLISECOND;
 	return 0;
 }
 
@@ -308,28 +308,18 @@ static void fill_in_defaults(struct mirror_plan *plan, const struct choices *cho
 	plan->buffer_bytes = plan->buffer_bytes ?: DEFAULT_BUFFER_BYTES;
 }
 
-static int refuse_option(int result, const char *word)
-{
-	if (result == ':')
-		return usage_error(MIRROR_COMMAND, "%s needs a value", TEXT(word));
-	if (optopt && optopt < BUFFER && optopt != 'h')
-		return usage_error(MIRROR_COMMAND, "there is no option '-%c'", optopt);
-	return usage_error(MIRROR_COMMAND, "there is no option '%s'", TEXT(word));
-}
-
 int mirror_read_options(int argc, char **argv, struct mirror_plan *plan)
 {
 	struct choices choices = { 0 };
 	const char *conflict;
 	int option;
 
-	opterr = 0;
-	while ((option = getopt_long(argc, argv, ":r:i:o:h", options, NULL)) != -1) {
+	while ((option = next_option(MIRROR_COMMAND, argc, argv, ":r:i:o:h", options)) != -1) {
+		if (option == OPTION_MISTAKE)
+			return EXIT_USAGE;
 		plan->help = option == 'h';
 		if (plan->help)
-			return fputs(usage, stdout) < 0;
-		if (option == ':' || option == '?')
-			return refuse_option(option, argv[optind - 1]);
+			return print_help(MIRROR_COMMAND, usage);
 		if (take_option(plan, &choices, option, optarg))
 			return EXIT_USAGE;
 	}

@@ -126,7 +126,7 @@ static int pump(struct capture *capture, off_t *offset)
 		if (!capture->filter.bf_insns ||
 		    pcap_offline_filter(&capture->filter, header, frame))
 			capture_frame(capture, frame, header->caplen,
-				      header->ts.tv_sec * NS_PER_SECOND + header->ts.tv_usec);
+				      header->ts.tv_sec * SECOND + header->ts.tv_usec);
 	}
 }
 

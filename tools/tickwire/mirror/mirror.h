@@ -8,11 +8,10 @@
 #include <tickwire/feed.h>
 
 #include "../decoding/decoding.h"
+#include "../moment.h"
 
 #define MIRROR_COMMAND "tickwire mirror"
 #define MOST_NOTICES   20 /* of each kind; the rest are only counted */
-#define NS_PER_MS      1000000ull
-#define NS_PER_SECOND  1000000000ull
 
 struct mirror_plan {
 	const char *path, *port; /* one of them */

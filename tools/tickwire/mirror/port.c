@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Listens on an interface through the kernel. */
 #include <poll.h>
-#include <time.h>
 
 #include "../text.h"
 #include "mirror.h"
@@ -9,7 +8,7 @@
 /* The kernel hands over a block of frames when it is full, or this old. */
 #define BLOCK_MS 10
 #define IDLE_MS	 50
-#define FLUSH_NS (100 * NS_PER_MS)
+#define FLUSH_NS (100 * MILLISECOND)
 #define BATCH	 1024
 
 struct listening {
@@ -18,14 +17,6 @@ struct listening {
 	uint64_t latest; /* frame's time */
 	uint64_t flushed;
 };
-
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
 
 static bool refuse(const char *port, pcap_t *pcap, int status)
 {
@@ -61,9 +52,8 @@ static bool activate(pcap_t *pcap, const struct mirror_plan *plan)
 static void take_frame(u_char *context, const struct pcap_pkthdr *header, const u_char *frame)
 {
 	struct listening *listening = (struct listening *)context;
-	uint64_t time =
-		header->ts.tv_sec * NS_PER_SECOND + header->ts.tv_usec * 1000 - listening->boot;
-	uint64_t now = read_clock(CLOCK_MONOTONIC);
+	uint64_t time = header->ts.tv_sec * SECOND + header->ts.tv_usec * 1000 - listening->boot;
+	uint64_t now = nanoseconds_of(CLOCK_MONOTONIC);
 
 	listening->latest = time < now ? time : now;
 	capture_frame(&listening->capture, frame, header->caplen, listening->latest);
@@ -73,13 +63,13 @@ static void take_frame(u_char *context, const struct pcap_pkthdr *header, const 
 static int take_batch(struct listening *listening, int wait_ms)
 {
 	struct capture *capture = &listening->capture;
-	uint64_t now = read_clock(CLOCK_MONOTONIC);
+	uint64_t now = nanoseconds_of(CLOCK_MONOTONIC);
 	int frames;
 
-	listening->boot = read_clock(CLOCK_REALTIME) - now;
+	listening->boot = nanoseconds_of(CLOCK_REALTIME) - now;
 	frames = pcap_dispatch(capture->pcap, BATCH, take_frame, (u_char *)listening);
 	if (!frames)
-		tw_mirror_advance(tw_feed_mirror(capture->feed), now - 2 * BLOCK_MS * NS_PER_MS);
+		tw_mirror_advance(tw_feed_mirror(capture->feed), now - 2 * BLOCK_MS * MILLISECOND);
 	if (now - listening->flushed >= FLUSH_NS) {
 		mirror_flush(capture->job);
 		listening->flushed = now;
@@ -96,14 +86,14 @@ static int take_batch(struct listening *listening, int wait_ms)
 /* Takes the frames that came before the signal, however many follow it. */
 static int take_rest(struct listening *listening)
 {
-	uint64_t stopped = read_clock(CLOCK_MONOTONIC);
+	uint64_t stopped = nanoseconds_of(CLOCK_MONOTONIC);
 	int frames;
 
 	do
 		frames = take_batch(listening, BLOCK_MS);
 	while (frames > 0 ? listening->latest < stopped
-			  : !frames && read_clock(CLOCK_MONOTONIC) <
-					       stopped + 2 * IDLE_MS * NS_PER_MS);
+			  : !frames && nanoseconds_of(CLOCK_MONOTONIC) <
+					       stopped + 2 * IDLE_MS * MILLISECOND);
 	return frames;
 }
 

@@ -10,6 +10,7 @@
 
 #include "../commands.h"
 #include "../launch.h"
+#include "../options.h"
 #include "../text.h"
 #include "reach.h"
 #include "run.h"
@@ -169,11 +170,11 @@ int run_program(const char *command, int argc, char **argv)
 	if (error)
 		return error;
 	if (settings.version)
-		return puts(VERSION_LINE) < 0 || fflush(stdout);
-	if (settings.help) {
+		puts(VERSION_LINE);
+	if (settings.help)
 		print_run_usage(command, stdout);
-		return fflush(stdout) != 0;
-	}
+	if (settings.version || settings.help)
+		return finish_output(command);
 	if (prepare(&settings, argv[optind]))
 		return EXIT_OWN_FAILURE;
 	execvp(argv[optind], argv + optind);

@@ -24,8 +24,6 @@ int report_leases(json_object *leases);
 
 /* An array, with an object for each of the driver's interfaces in this namespace. */
 json_object *report_ports(void);
-/* Whether the interface is one of those, or a VLAN directly on one. */
-bool is_on_card(const char *interface);
 
 /* Prints the object of all such arrays for people, with TCP's figures if `info`. */
 void print_reports(json_object *all, bool info);

@@ -1,41 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The driver's interfaces. Their counters include frames dropped before any stack sees them. */
 #include <linux/ethtool.h>
-#include <linux/if_vlan.h>
-#include <linux/sockios.h>
 #include <net/if.h>
-#include <stdio.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "../link.h"
 #include "report.h"
 
 #define MOST_COUNTERS 256
-#define DRIVER	      "tickwire"
-#define VLAN_DRIVER   "802.1Q VLAN Support"
-
-static bool has_driver(const char *interface, const char *name)
-{
-	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
-
-	return !link_ethtool(interface, &driver) && !strcmp(driver.driver, name);
-}
-
-bool is_on_card(const char *interface)
-{
-	struct vlan_ioctl_args vlan = { .cmd = GET_VLAN_REALDEV_NAME_CMD };
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool found;
-
-	snprintf(vlan.device1, sizeof(vlan.device1), "%s", interface);
-	if (has_driver(interface, VLAN_DRIVER) && !ioctl(fd, SIOCGIFVLAN, &vlan))
-		interface = vlan.u.device2;
-	found = has_driver(interface, DRIVER);
-	close(fd);
-	return found;
-}
 
 /* NULL for another driver's interface. */
 static json_object *report_port(const char *interface)
@@ -51,7 +23,7 @@ static json_object *report_port(const char *interface)
 	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
 	json_object *port, *counters;
 
-	if (link_ethtool(interface, &driver) || strcmp(driver.driver, DRIVER) != 0 ||
+	if (link_ethtool(interface, &driver) || strcmp(driver.driver, OUR_DRIVER) != 0 ||
 	    driver.n_stats > MOST_COUNTERS || link_ethtool(interface, &names) ||
 	    link_ethtool(interface, &values))
 		return NULL;

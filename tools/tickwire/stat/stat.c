@@ -84,6 +84,13 @@ static void add_stack(const struct stack_entry *entry, void *context)
 	}
 }
 
+static int try_device(void)
+{
+	if (!faccessat(AT_FDCWD, TW_DEVICE, R_OK | W_OK, AT_EACCESS))
+		return 0;
+	return errno == ENOENT ? -ENXIO : -errno;
+}
+
 static int gather(json_object *all, bool with_ports)
 {
 	struct survey survey = { put_part(all, "stacks", json_object_new_array()), 0 };
@@ -91,9 +98,7 @@ static int gather(json_object *all, bool with_ports)
 	/* In the order of a socket's life, so that a new one is not taken for Linux's. */
 	struct process *processes = find_processes();
 	struct table table = processes ? read_tables() : (struct table){ 0 };
-	int error = faccessat(AT_FDCWD, TW_DEVICE, R_OK | W_OK, AT_EACCESS)
-			    ? -errno
-			    : visit_stacks(add_stack, &survey);
+	int error = visit_stacks(add_stack, &survey) ?: try_device();
 
 	error = error ?: survey.error ?: report_leases(leases);
 	put_part(all, "processes", report_processes(processes, &table, survey.stacks));
@@ -145,11 +150,31 @@ static int watch(const struct plan *plan)
 	}
 }
 
+static int refuse_repeat(const char *option)
+{
+	return usage_error(COMMAND, "give %s only once", option);
+}
+
+static int take_port(struct filter *filter, enum side side, const char *word)
+{
+	static const char *const names[] = { "--port", "--sport", "--dport" };
+
+	if (filter->port[side])
+		return refuse_repeat(names[side]);
+	return take_number(COMMAND, names[side], word, 1, UINT16_MAX, &filter->port[side]);
+}
+
+static int take_address(struct filter *filter, enum side side, const char *word)
+{
+	static const char *const names[] = { "--address", "--src", "--dst" };
+
+	if (filter->prefix[side].given)
+		return refuse_repeat(names[side]);
+	return filter_address(&filter->prefix[side], COMMAND, names[side], word);
+}
+
 static int take_filter(struct filter *filter, int option, const char *word)
 {
-	static const char *const port_names[] = { "--port", "--sport", "--dport" };
-	static const char *const address_names[] = { "--address", "--src", "--dst" };
-
 	filter->given = true;
 	filter->tcp |= option == 't';
 	filter->udp |= option == 'u';
@@ -158,15 +183,15 @@ static int take_filter(struct filter *filter, int option, const char *word)
 	filter->ate |= option == OPTION_ATE;
 	switch (option) {
 	case 'p':
+		if (filter->pid)
+			return refuse_repeat("--pid");
 		return take_number(COMMAND, "--pid", word, 1, INT32_MAX, &filter->pid);
 	case OPTION_STATE:
 		return filter_states(filter, COMMAND, word);
 	case OPTION_PORT ... OPTION_DPORT:
-		return take_number(COMMAND, port_names[option - OPTION_PORT], word, 1, UINT16_MAX,
-				   &filter->port[option - OPTION_PORT]);
+		return take_port(filter, option - OPTION_PORT, word);
 	case OPTION_ADDRESS ... OPTION_DST:
-		return filter_address(&filter->prefix[option - OPTION_ADDRESS], COMMAND,
-				      address_names[option - OPTION_ADDRESS], word);
+		return take_address(filter, option - OPTION_ADDRESS, word);
 	default:
 		return 0;
 	}
@@ -232,10 +257,8 @@ int command_stat(int argc, char **argv)
 		if (take_option(&plan, option, optarg))
 			return EXIT_USAGE;
 	}
-	if (plan.help) {
-		fputs(usage, stdout);
-		return finish_output(COMMAND);
-	}
+	if (plan.help)
+		return print_help(COMMAND, usage);
 	if (optind < argc)
 		return usage_error(COMMAND, "'%s' is not an option", TEXT(argv[optind]));
 	if (plan.count && !plan.interval)

@@ -14,9 +14,9 @@
 #include <unistd.h>
 
 #include "../binary.h"
+#include "../link.h"
 #include "../routes.h"
 #include "../text.h"
-#include "report.h"
 #include "stack/api.h"
 #include "stack/syscall.h"
 

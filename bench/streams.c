@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 #include "card/packet.h"
 
 #define AT_ONCE	      256

@@ -169,7 +169,7 @@ modules() {
 
 # It builds QEMU's card and the guest's modules on first use, so it takes their sources along.
 emulator() {
-	tree "$EMULATOR" dkms.conf include kernel lib/mirror lib/fast lib/feed \
+	tree "$EMULATOR" dkms.conf include kernel lib/base lib/mirror lib/fast lib/feed \
 		emu/tickwire_vm emu/card emu/logic emu/probe emu/cable emu/qemu
 	# With -B, a run as root leaves no bytecode for a package manager to trip over.
 	make_file 755 "$EMULATOR/emu/vm" sed '1s/$/ -B/' emu/vm

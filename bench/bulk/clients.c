@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 #include "harness.h"
 
 #define PORTS_A_HOST 16

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 
 #define FIRST_PORT 40000
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 
 #define KINDS 256
 

@@ -16,7 +16,7 @@
 
 #include "../steps.h"
 #include "../timing.h"
-#include "cable/random.h"
+#include "card/random.h"
 
 #define MAX_THREADS 64
 #define MAX_RUNS    100

@@ -12,7 +12,7 @@
 
 #include "../steps.h"
 #include "../timing.h"
-#include "cable/random.h"
+#include "card/random.h"
 #include "subject.h"
 
 #define BATCH	      64

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 #include "card/packet.h"
 
 bool fault_rate_parse(const char *text, double *rate)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cable/rig.h"
 
-#include "cable/random.h"
+#include "card/random.h"
 
 static int64_t now(void *context)
 {

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 
 #define NEVER		INT64_MAX
 #define KNOCK_NS	20000000

@@ -24,7 +24,7 @@ PARTS = (
     *(host.CHECKOUT / "lib" / part for part in ("mirror", "fast", "feed")),
 )
 HOST_ONLY = host.CHECKOUT / "lib/feed/channel.c"
-INCLUDE_PATH = (host.CHECKOUT / "include", EMU)
+INCLUDE_PATH = (host.CHECKOUT / "include", EMU, host.CHECKOUT / "lib")
 PLAIN_COMPILE = ("cc", "-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIE", "-Wall", "-Wextra")
 WRAPPED = ("-Wl,--wrap=helper_pause", "-Wl,--wrap=helper_raise_interrupt")
 BINARIES_KEPT = 4

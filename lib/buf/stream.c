@@ -26,8 +26,8 @@ static inline void release(const struct tw_pool *pool, struct tw_stream *stream,
 }
 
 /* `start` is that of a chunk. */
-__attribute__((noinline)) static void release_before(const struct tw_pool *pool,
-						     struct tw_stream *stream, uint64_t start)
+static TW_APART void release_before(const struct tw_pool *pool, struct tw_stream *stream,
+				    uint64_t start)
 {
 	release(pool, stream, stream->freed, start < stream->held ? start : stream->held);
 	stream->freed = start;
@@ -60,9 +60,8 @@ int tw_stream_reserve(const struct tw_pool *pool, struct tw_stream *stream, uint
 	return cover(pool, stream, stream->tail, end);
 }
 
-__attribute__((noinline)) static int write_across(const struct tw_pool *pool,
-						  struct tw_stream *stream, uint64_t position,
-						  const void *data, size_t length)
+static TW_APART int write_across(const struct tw_pool *pool, struct tw_stream *stream,
+				 uint64_t position, const void *data, size_t length)
 {
 	int error = cover(pool, stream, position, position + length);
 	const uint8_t *from = data;

@@ -15,14 +15,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/compiler.h"
 #include "buf/pool.h"
 #include "uapi/stream.h"
-
-/*
- * The lock's holder can be killed between any two instructions. This keeps the compiler from moving
- * a store across it, so that recovery can tell from one field how far a change had come.
- */
-#define tw_in_order() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 static inline uint64_t tw_stream_head(const struct tw_stream *stream)
 {

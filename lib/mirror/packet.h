@@ -9,7 +9,6 @@
 #define SEGMENT_FIN 0x01
 #define SEGMENT_SYN 0x02
 #define SEGMENT_RST 0x04
-#define SEGMENT_PSH 0x08
 #define SEGMENT_ACK 0x10
 
 struct segment {

@@ -5,45 +5,22 @@
 #include <sys/auxv.h>
 #include <sys/random.h>
 
+#include "base/sip.h"
 #include "internal.h"
 
 #define FIRST_SIZE 64
 /* The addresses and ports, with which a flow begins. */
 #define KEY_BYTES offsetof(struct tw_mirror_flow, vlan)
 
-static uint64_t rotate(uint64_t word, int bits)
-{
-	return word << bits | word >> (64 - bits);
-}
-
-static inline void sip_round(uint64_t *v)
-{
-	v[0] += v[1];
-	v[2] += v[3];
-	v[1] = rotate(v[1], 13) ^ v[0];
-	v[3] = rotate(v[3], 16) ^ v[2];
-	v[0] = rotate(v[0], 32) + v[3];
-	v[2] += v[1];
-	v[1] = rotate(v[1], 17) ^ v[2];
-	v[3] = rotate(v[3], 21) ^ v[0];
-	v[2] = rotate(v[2], 32);
-}
-
 /* SipHash-1-3's rounds, over words of a fixed number. */
 static uint64_t sip_hash(const uint64_t *key, const uint64_t *words, size_t count)
 {
-	uint64_t v[4] = { key[0] ^ 0x736f6d6570736575, key[1] ^ 0x646f72616e646f6d,
-			  key[0] ^ 0x6c7967656e657261, key[1] ^ 0x7465646279746573 };
+	uint64_t v[4];
 
-	for (size_t at = 0; at < count; at++) {
-		v[3] ^= words[at];
-		sip_round(v);
-		v[0] ^= words[at];
-	}
-	v[2] ^= 0xff;
-	for (int round = 0; round < 3; round++)
-		sip_round(v);
-	return v[0] ^ v[1] ^ v[2] ^ v[3];
+	tw_sip_begin(v, key[0], key[1]);
+	for (size_t at = 0; at < count; at++)
+		tw_sip_absorb(v, words[at], 1);
+	return tw_sip_end(v, 3);
 }
 
 bool tw_mirror_table_init(struct table *table)

@@ -44,7 +44,7 @@ static bool parse_port(const char *text, uint16_t *port)
 	return *text && !text[strspn(text, "0123456789")] && number <= UINT16_MAX;
 }
 
-TW_PUBLIC int tickwire_parse_address(const char *text, struct tickwire_address *address)
+TW_EXPORT int tickwire_parse_address(const char *text, struct tickwire_address *address)
 {
 	struct tickwire_address parsed = { 0 };
 	const char *colon;
@@ -62,7 +62,7 @@ TW_PUBLIC int tickwire_parse_address(const char *text, struct tickwire_address *
 	return 0;
 }
 
-TW_PUBLIC int tickwire_format_address(const struct tickwire_address *address,
+TW_EXPORT int tickwire_format_address(const struct tickwire_address *address,
 				      char text[TICKWIRE_ADDRESS_TEXT])
 {
 	int error = text ? tw_address_check(address) : -EINVAL;

@@ -249,7 +249,7 @@ static int add(struct tickwire_context *context, const char *interface, unsigned
 	return result;
 }
 
-TW_PUBLIC int tickwire_add_card(struct tickwire_context *context, const char *interface,
+TW_EXPORT int tickwire_add_card(struct tickwire_context *context, const char *interface,
 				unsigned int flags)
 {
 	int error = interface ? 0 : tw_fail_null("interface's name");

@@ -29,7 +29,7 @@ void tw_card_poll(struct tickwire_context *context, struct tw_device *device);
 /* Reads the driver's mail, and writes the figures that `tickwire stat` shows. */
 void tw_cards_tend(struct tickwire_context *context);
 
-/* departure.c: fails the streams of a card whose port has left its namespace or the machine. */
+/* card_loss.c: fails the streams of a card whose port has left its namespace or the machine. */
 void tw_card_lose(struct tickwire_context *context, struct tw_device *device);
 
 void tw_card_describe(const struct tw_card *card, struct tickwire_device_info *info);

@@ -65,13 +65,13 @@ static int close_each(struct tickwire_context *context, const tickwire_stream *s
 	return tw_leave(context, error ?: (int)count);
 }
 
-TW_PUBLIC int tickwire_close(struct tickwire_context *context, const tickwire_stream *streams,
+TW_EXPORT int tickwire_close(struct tickwire_context *context, const tickwire_stream *streams,
 			     unsigned int count)
 {
 	return close_each(context, streams, count, false);
 }
 
-TW_PUBLIC int tickwire_reject(struct tickwire_context *context, const tickwire_stream *streams,
+TW_EXPORT int tickwire_reject(struct tickwire_context *context, const tickwire_stream *streams,
 			      unsigned int count)
 {
 	return close_each(context, streams, count, true);

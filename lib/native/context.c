@@ -19,7 +19,7 @@
 #define MOST_STREAMS  (1U << TW_INDEX_BITS)
 #define MOST_MIB      (TW_MAX_CHUNKS * TW_CHUNK_BYTES >> 20)
 
-TW_PUBLIC const char *tickwire_error(void)
+TW_EXPORT const char *tickwire_error(void)
 {
 	return tw_raw_error();
 }
@@ -165,7 +165,7 @@ static void start(struct tickwire_context *context, const struct tickwire_config
 	tw_wheel_start(context);
 }
 
-TW_PUBLIC int tickwire_create(const struct tickwire_config *config,
+TW_EXPORT int tickwire_create(const struct tickwire_config *config,
 			      struct tickwire_context **result)
 {
 	static const struct tickwire_config usual;
@@ -200,7 +200,7 @@ TW_PUBLIC int tickwire_create(const struct tickwire_config *config,
 	return 0;
 }
 
-TW_PUBLIC void tickwire_destroy(struct tickwire_context *context)
+TW_EXPORT void tickwire_destroy(struct tickwire_context *context)
 {
 	if (tw_enter(context))
 		return;

@@ -23,7 +23,7 @@ static void list(struct listing *listing, const char *name, uint64_t value)
 #define LIST_REFUSAL(constant, name) \
 	list(&listing, "drop_" #name, context->refusals[TW_REFUSED_##constant]);
 
-TW_PUBLIC int tickwire_counters(struct tickwire_context *context, struct tickwire_counter *counters,
+TW_EXPORT int tickwire_counters(struct tickwire_context *context, struct tickwire_counter *counters,
 				unsigned int room)
 {
 	struct listing listing = { counters, room, 0 };
@@ -81,7 +81,7 @@ static int describe(struct tickwire_context *context, struct tw_endpoint *endpoi
 	}
 }
 
-TW_PUBLIC int tickwire_describe(struct tickwire_context *context, tickwire_stream stream,
+TW_EXPORT int tickwire_describe(struct tickwire_context *context, tickwire_stream stream,
 				struct tickwire_stream_info *info)
 {
 	int error = tw_enter_with(context, info, 1);
@@ -93,7 +93,7 @@ TW_PUBLIC int tickwire_describe(struct tickwire_context *context, tickwire_strea
 	return tw_leave(context, endpoint ? describe(context, endpoint, info) : -EBADF);
 }
 
-TW_PUBLIC int tickwire_set_user(struct tickwire_context *context, tickwire_stream stream,
+TW_EXPORT int tickwire_set_user(struct tickwire_context *context, tickwire_stream stream,
 				void *user)
 {
 	int error = tw_enter(context);

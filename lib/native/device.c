@@ -162,7 +162,7 @@ int tw_device_add(struct tickwire_context *context, const struct tickwire_device
 	return tw_leave(context, result);
 }
 
-TW_PUBLIC int tickwire_add_device(struct tickwire_context *context,
+TW_EXPORT int tickwire_add_device(struct tickwire_context *context,
 				  const struct tickwire_device_ops *ops, void *device,
 				  const struct tickwire_device_config *config)
 {
@@ -182,7 +182,7 @@ void tw_devices_free(struct tickwire_context *context)
 	tw_callback_end(context);
 }
 
-TW_PUBLIC int tickwire_describe_device(struct tickwire_context *context, int number,
+TW_EXPORT int tickwire_describe_device(struct tickwire_context *context, int number,
 				       struct tickwire_device_info *info)
 {
 	int error = tw_enter_with(context, info, 1);

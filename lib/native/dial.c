@@ -154,7 +154,7 @@ static int dial(struct tickwire_context *context, const struct tickwire_options 
 	return 0;
 }
 
-TW_PUBLIC int tickwire_connect(struct tickwire_context *context,
+TW_EXPORT int tickwire_connect(struct tickwire_context *context,
 			       const struct tickwire_options *options, struct tickwire_dial *dials,
 			       unsigned int count)
 {

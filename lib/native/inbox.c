@@ -19,7 +19,7 @@ struct record {
 
 #define REST_OF_CHUNK UINT32_MAX
 
-TW_PUBLIC int tickwire_open_udp(struct tickwire_context *context,
+TW_EXPORT int tickwire_open_udp(struct tickwire_context *context,
 				const struct tickwire_address *local,
 				const struct tickwire_options *options, tickwire_stream *stream)
 {
@@ -201,7 +201,7 @@ static int read_some(struct tickwire_context *context, struct tw_inbox *inbox,
 	return count ? (int)count : error;
 }
 
-TW_PUBLIC int tickwire_receive_datagrams(struct tickwire_context *context, tickwire_stream stream,
+TW_EXPORT int tickwire_receive_datagrams(struct tickwire_context *context, tickwire_stream stream,
 					 struct tickwire_datagram *datagrams, unsigned int room,
 					 unsigned int flags)
 {

@@ -11,7 +11,7 @@
 /* A short backlog still lets this many handshakes overlap before it takes SYN cookies. */
 #define LEAST_EMBRYOS 128U
 
-TW_PUBLIC int tickwire_listen(struct tickwire_context *context,
+TW_EXPORT int tickwire_listen(struct tickwire_context *context,
 			      const struct tickwire_address *local,
 			      const struct tickwire_options *options, tickwire_stream *listener)
 {
@@ -181,7 +181,7 @@ void tw_listener_empty(struct tickwire_context *context, struct tw_endpoint *lis
 		tw_close(context, dequeue(&listener->listener), true);
 }
 
-TW_PUBLIC int tickwire_accept(struct tickwire_context *context, tickwire_stream listener,
+TW_EXPORT int tickwire_accept(struct tickwire_context *context, tickwire_stream listener,
 			      struct tickwire_arrival *arrivals, unsigned int room)
 {
 	int error = tw_enter_with(context, arrivals, room);

@@ -304,7 +304,7 @@ static int send_all(struct tickwire_context *context, const struct tw_endpoint *
 	return error == -EAGAIN && endpoint->error ? -endpoint->error : error;
 }
 
-TW_PUBLIC int tickwire_send_datagrams(struct tickwire_context *context, tickwire_stream stream,
+TW_EXPORT int tickwire_send_datagrams(struct tickwire_context *context, tickwire_stream stream,
 				      const struct tickwire_datagram *datagrams, unsigned int count)
 {
 	int error = tw_enter_with(context, datagrams, count);

@@ -171,7 +171,7 @@ static TW_APART int poll_stirring(struct tickwire_context *context, struct tickw
 }
 
 /* A program that spins is mostly here, so half of this function lies on every frame's path. */
-TW_PUBLIC int tickwire_poll(struct tickwire_context *context, struct tickwire_event *events,
+TW_EXPORT int tickwire_poll(struct tickwire_context *context, struct tickwire_event *events,
 			    unsigned int room)
 {
 	struct tw_followed_ring *ring;
@@ -190,7 +190,7 @@ TW_PUBLIC int tickwire_poll(struct tickwire_context *context, struct tickwire_ev
 	return 0;
 }
 
-TW_PUBLIC int tickwire_idle_time(struct tickwire_context *context)
+TW_EXPORT int tickwire_idle_time(struct tickwire_context *context)
 {
 	int error = tw_enter(context);
 	uint64_t deadline;

@@ -2,12 +2,11 @@
 #ifndef TW_NATIVE_PUBLIC_H
 #define TW_NATIVE_PUBLIC_H
 
+#include "base/compiler.h"
 #include "raw/internal.h"
 #include "tickwire/tickwire.h"
 
-/* Marks the definitions of what <tickwire/tickwire.h> declares. */
-#define TW_PUBLIC __attribute__((visibility("default")))
-
+/* Checking the arguments of the calls that <tickwire/tickwire.h> declares. */
 static inline bool tw_all_zero(const void *data, size_t bytes)
 {
 	uint8_t bits = 0;

@@ -46,20 +46,20 @@ static int32_t consume(struct tickwire_context *context, struct tw_endpoint *end
 	return advance(context, endpoint, item->length);
 }
 
-TW_PUBLIC int tickwire_receive(struct tickwire_context *context, struct tickwire_io *items,
+TW_EXPORT int tickwire_receive(struct tickwire_context *context, struct tickwire_io *items,
 			       unsigned int count)
 {
 	return tw_do_items(context, items, count, (struct tw_item_call){ .step = receive });
 }
 
-TW_PUBLIC int tickwire_peek(struct tickwire_context *context, struct tickwire_io *items,
+TW_EXPORT int tickwire_peek(struct tickwire_context *context, struct tickwire_io *items,
 			    unsigned int count)
 {
 	return tw_do_items(context, items, count, (struct tw_item_call){ .step = peek });
 }
 
 /* It takes the flag of a send, so that one item can serve for both. */
-TW_PUBLIC int tickwire_consume(struct tickwire_context *context, struct tickwire_io *items,
+TW_EXPORT int tickwire_consume(struct tickwire_context *context, struct tickwire_io *items,
 			       unsigned int count)
 {
 	return tw_do_items(context, items, count,

@@ -77,7 +77,7 @@ static int add(struct tickwire_context *context, int number, struct tw_addr netw
 	return tw_route_add(context, context->devices[number], network, prefix, gateway);
 }
 
-TW_PUBLIC int tickwire_add_route(struct tickwire_context *context, int device,
+TW_EXPORT int tickwire_add_route(struct tickwire_context *context, int device,
 				 const struct tickwire_address *network, unsigned int prefix,
 				 const struct tickwire_address *gateway)
 {

@@ -88,7 +88,7 @@ static TW_APART int rung(struct tickwire_context *context, struct tw_endpoint *e
 }
 
 /* One segment for a card goes straight to its memory, and all the books wait for the doorbell. */
-TW_PUBLIC int tickwire_send(struct tickwire_context *context, struct tickwire_io *items,
+TW_EXPORT int tickwire_send(struct tickwire_context *context, struct tickwire_io *items,
 			    unsigned int count)
 {
 	struct tw_endpoint *endpoint;
@@ -135,14 +135,14 @@ static int32_t commit(struct tickwire_context *context, struct tw_endpoint *endp
 						    : (ssize_t)item->length));
 }
 
-TW_PUBLIC int tickwire_reserve(struct tickwire_context *context, struct tickwire_io *items,
+TW_EXPORT int tickwire_reserve(struct tickwire_context *context, struct tickwire_io *items,
 			       unsigned int count)
 {
 	return tw_do_items(context, items, count,
 			   (struct tw_item_call){ reserve, TICKWIRE_END, true });
 }
 
-TW_PUBLIC int tickwire_commit(struct tickwire_context *context, struct tickwire_io *items,
+TW_EXPORT int tickwire_commit(struct tickwire_context *context, struct tickwire_io *items,
 			      unsigned int count)
 {
 	return tw_do_items(context, items, count,

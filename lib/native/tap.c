@@ -201,7 +201,7 @@ static int open_tap(const char *name, uint32_t mtu, uint32_t offloads, struct ta
 	return error;
 }
 
-TW_PUBLIC int tickwire_add_tap(struct tickwire_context *context, const char *interface,
+TW_EXPORT int tickwire_add_tap(struct tickwire_context *context, const char *interface,
 			       const struct tickwire_device_config *config)
 {
 	static const struct tickwire_device_ops ops = {

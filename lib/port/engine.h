@@ -3,7 +3,7 @@
 #ifndef TW_PORT_ENGINE_H
 #define TW_PORT_ENGINE_H
 
-#include "port/compiler.h"
+#include "base/compiler.h"
 #include "uapi/flow.h"
 
 /* What the registers hold, so that they are never read back and are written only to change. */

@@ -8,8 +8,8 @@
 
 #include <string.h>
 
+#include "base/compiler.h"
 #include "uapi/arena.h"
-#include "port/compiler.h"
 #include "wire/sum_short.h"
 
 #define TW_FRAME_MAX (TW_SPILL_SLOTS * TW_SLOT_DATA)
@@ -25,7 +25,7 @@ struct tw_frame {
 	uint8_t witness_lap;
 	uint8_t result;
 	uint8_t tag;
-	uint8_t port; /* the reader's name for the ring: in a stack, its lane */
+	uint8_t lane; /* the reader's name for the ring; a stack's are in uapi/layout.h */
 };
 
 enum tw_ring_look {
@@ -59,14 +59,14 @@ static inline bool tw_ring_stirring(const struct tw_slot *ring, uint64_t positio
 struct tw_lookout {
 	const uint8_t *lap;
 	uint8_t stale;
-	uint8_t port;
+	uint8_t lane;
 };
 
 static inline struct tw_lookout tw_ring_lookout(const struct tw_slot *ring, uint64_t position,
-						uint8_t port)
+						uint8_t lane)
 {
 	return (struct tw_lookout){ tw_slot_lap(&ring[position % TW_RING_SLOTS]),
-				    tw_ring_lap(position - TW_RING_SLOTS), port };
+				    tw_ring_lap(position - TW_RING_SLOTS), lane };
 }
 
 static inline bool tw_lookout_stirring(const struct tw_lookout *lookout)
@@ -112,14 +112,14 @@ static inline void tw_frame_end(struct tw_frame *frame, uint32_t count, uint64_t
 
 /* The card writes a slot's data before its trailer, so only the slot before shows that in time. */
 static inline struct tw_frame tw_ring_frame(const struct tw_slot *ring, uint64_t position,
-					    uint8_t port)
+					    uint8_t lane)
 {
 	return (struct tw_frame){ .slots = &ring[position % TW_RING_SLOTS],
 				  .ring = ring,
 				  .witness = &ring[(position - 1) % TW_RING_SLOTS],
 				  .position = position,
 				  .witness_lap = tw_ring_lap(position - 1),
-				  .port = port };
+				  .lane = lane };
 }
 
 /* The half of a trailer that has all but the tick. */
@@ -158,7 +158,7 @@ TW_INLINE bool tw_ring_look_whole(const struct tw_slot *ring, uint64_t position,
 				    .count = count + 1,
 				    .bytes = count * TW_SLOT_DATA + odd,
 				    .witness_lap = tw_ring_lap(position),
-				    .port = frame->port };
+				    .lane = frame->lane };
 	return odd <= TW_SLOT_DATA;
 }
 
@@ -173,7 +173,7 @@ TW_INLINE bool tw_ring_look_plain(const struct tw_slot *ring, uint64_t position,
 TW_INLINE enum tw_ring_look tw_ring_look_closely(const struct tw_slot *ring, uint64_t position,
 						 struct tw_frame *frame)
 {
-	*frame = tw_ring_frame(ring, position, frame->port);
+	*frame = tw_ring_frame(ring, position, frame->lane);
 	for (uint32_t n = 0; n < TW_SPILL_SLOTS; n++) {
 		uint64_t trailer = tw_load_acquire(frame->slots[n].trailer);
 		uint8_t behind = tw_slot_behind(position + n, trailer);

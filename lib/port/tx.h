@@ -7,8 +7,8 @@
 #ifndef TW_PORT_TX_H
 #define TW_PORT_TX_H
 
+#include "base/compiler.h"
 #include "card/formats.h"
-#include "port/compiler.h"
 #include "uapi/board.h"
 #include "uapi/call.h"
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <time.h>
 
+#include "base/syscall.h"
 #include "preload/epoll_control.h"
 #include "preload/fd.h"
 #include "preload/name.h"
@@ -11,7 +12,6 @@
 #include "preload/say.h"
 #include "preload/settings.h"
 #include "preload/spread.h"
-#include "stack/syscall.h"
 
 /* How long connect() waits for an ATE id that a closed socket is still draining. */
 #define ID_PAUSE_NS	 1000000

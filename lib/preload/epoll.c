@@ -2,13 +2,13 @@
 /* epoll's waits. preload/epoll_set.h explains shadowing. */
 #include <limits.h>
 
+#include "base/syscall.h"
 #include "preload/epoll_set.h"
 #include "preload/fd.h"
 #include "preload/libc.h"
 #include "preload/process.h"
 #include "preload/undo.h"
 #include "preload/wait.h"
-#include "stack/syscall.h"
 
 #define MAX_EVENTS ((int)(INT_MAX / sizeof(struct epoll_event)))
 

@@ -8,9 +8,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/syscall.h"
 #include "preload/fd.h"
 #include "preload/process.h"
-#include "stack/syscall.h"
 
 /*
  * Marks a set that a process other than its maker uses. It is kept as the file's F_SETSIG, which

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "preload/kernel.h"
 
+#include "base/syscall.h"
 #include "preload/fd.h"
-#include "stack/syscall.h"
 
 /* Out of the way of a program that counts on getting the lowest free number. */
 #define LEAST_LENT 512

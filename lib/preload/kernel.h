@@ -13,11 +13,6 @@
 /* Descriptor n is lent as TW_LENT - n. */
 #define TW_LENT (-4096)
 
-static inline bool tw_for_kernel(long result)
-{
-	return result == TW_ASK_KERNEL || result <= TW_LENT;
-}
-
 int tw_kernel_lent(int fd);
 
 /* For a call on `fd` whose handle has ended: -EBADF, or TW_ASK_KERNEL if it was disconnected. */

@@ -19,7 +19,7 @@
 #include <unistd.h>
 #include <utmp.h>
 
-#include "port/compiler.h"
+#include "base/compiler.h"
 
 /* clang-format off */
 #define TW_LIBC_FUNCTIONS(X) \
@@ -44,9 +44,6 @@ void tw_libc_resolve(void);
 
 /* Another library's constructor can call us before ours has run. */
 #define REAL(name) (tw_unlikely(!tw_libc.name) ? tw_libc_resolve() : (void)0, tw_libc.name)
-
-/* Marks one of libc's names. Everything else in the library is hidden. */
-#define TW_EXPORT __attribute__((visibility("default")))
 
 /* Turns a count or a negative errno into libc's convention. */
 static inline long tw_result(long result)

@@ -4,10 +4,10 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "base/syscall.h"
 #include "preload/libc.h"
 #include "preload/say.h"
 #include "preload/settings.h"
-#include "stack/syscall.h"
 
 #define MAX_STACKS 128
 #define MAX_SPARES 63 /* which leaves room for those that it joins */

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/syscall.h"
 #include "preload/settings.h"
-#include "stack/syscall.h"
 
 #define LINE_BYTES 320
 

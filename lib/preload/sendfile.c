@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* sendfile() to a connection, by reading and sending. Anything odd is left to the real call. */
+#include "base/syscall.h"
 #include "preload/fd.h"
 #include "preload/kernel.h"
 #include "preload/message.h"
 #include "preload/transfer.h"
 #include "preload/undo.h"
-#include "stack/syscall.h"
 
 #define PIECE_BYTES 16384
 

@@ -6,9 +6,9 @@
  */
 #include <ucontext.h>
 
+#include "base/syscall.h"
 #include "preload/libc.h"
 #include "preload/process.h"
-#include "stack/syscall.h"
 
 /* One word, so that a signal never finds half of a change: the handler, with these bits above it.
  */

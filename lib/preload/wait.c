@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "preload/wait.h"
 
+#include "base/syscall.h"
 #include "preload/kernel.h"
 #include "preload/libc.h"
 #include "preload/process.h"
 #include "preload/settings.h"
-#include "stack/syscall.h"
 
 bool tw_cancelling;
 
@@ -44,7 +44,7 @@ int tw_wait_spin(struct tw_wait *wait, uint64_t slice, const uint32_t *flag)
 	uint64_t now = tw_stack_clock(stack), until;
 	struct tw_watch watch;
 
-	wait->seen = (struct tw_sighting){ now, TW_NO_PORT };
+	wait->seen = (struct tw_sighting){ now, TW_NO_LANE };
 	if (!wait->deadline) {
 		/* The clock's reading is rounded down, and a time-out must never come early. */
 		wait->deadline = wait->timeout == TW_NEVER ? TW_NEVER : now + wait->timeout + 1;

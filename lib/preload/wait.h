@@ -83,7 +83,7 @@ static inline void tw_wait_arm(struct tw_wait *wait)
 
 static inline bool tw_wait_sighted(const struct tw_wait *wait)
 {
-	return wait->seen.port != TW_NO_PORT;
+	return wait->seen.lane != TW_NO_LANE;
 }
 
 /* Spins for `slice` microseconds at most. It also ends when `*flag`, if given, is not zero. */

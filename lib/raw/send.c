@@ -148,7 +148,7 @@ static uint64_t now_ns(void)
 	return now.tv_sec * TW_NS_PER_SECOND + now.tv_nsec;
 }
 
-static __attribute__((noinline)) int await_room(struct tw_raw_tx *tx, uint32_t bytes)
+static TW_APART int await_room(struct tw_raw_tx *tx, uint32_t bytes)
 {
 	uint16_t reported = 0;
 	uint64_t since = 0;

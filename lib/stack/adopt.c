@@ -2,9 +2,9 @@
 /* The stack's half of adoption: a slot for the module to fill in. */
 #include <netinet/in.h>
 
+#include "base/syscall.h"
 #include "stack/api.h"
 #include "stack/events.h"
-#include "stack/syscall.h"
 #include "stack/table.h"
 
 static int set_option(int fd, int name, const void *value, size_t bytes)

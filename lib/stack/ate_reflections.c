@@ -83,8 +83,7 @@ void tw_ate_reflection(struct tw_sock *sock, const struct tw_segment *segment,
 		tw_stamp_reflected(sock, segment->seq + payload->length, frame);
 	/* Last, so that it can have a chunk that the staged copy has given back. */
 	if (segment->seq + late == tw_tcp_next_seq(&sock->tcp))
-		tw_tcp_sent(&sock->tcp, &io.tcp, payload->data + late, payload->length - late,
-			    false);
+		tw_tcp_sent(&sock->tcp, &io.tcp, payload->data + late, payload->length - late);
 }
 
 /* The engine's number is the authority on an ACK that seems to come from the future. */

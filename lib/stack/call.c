@@ -3,8 +3,8 @@
  */
 #include <sys/mman.h>
 
+#include "base/syscall.h"
 #include "stack/map.h"
-#include "stack/syscall.h"
 
 TW_APART long tw_call(const struct tw_stack *stack, enum tw_call_op op)
 {

@@ -195,7 +195,7 @@ int tw_delegate_advance(struct tw_handle handle, const void *data, size_t bytes)
 	if (error || has_unsent(sock))
 		return leave(sock, error == -EAGAIN ? -ENOTCONN : error ?: -EINVAL);
 	answered = peer_is_ahead(sock);
-	if (tw_tcp_sent(&sock->tcp, &io.tcp, data, bytes, false))
+	if (tw_tcp_sent(&sock->tcp, &io.tcp, data, bytes))
 		return leave(sock, -ENOBUFS);
 	tw_stack_of(sock)->counters.delegated_sends++;
 	if (answered && bytes)

@@ -12,7 +12,7 @@ bool tw_sock_expect(struct tw_sock *sock, const struct tw_frame *frame)
 	    plain->ip.version_length != TW_IP_PLAIN ||
 	    (plain->ip.tos & TW_IP_ECN_MASK) == TW_IP_CE || plain->ip.protocol != sock->protocol ||
 	    sock->role == TW_ROLE_LISTENER || tw_is_odd_source(plain->ip.source) ||
-	    (sock->protocol == TW_PROTO_UDP && tw_lane_is_own(frame->port)) ||
+	    (sock->protocol == TW_PROTO_UDP && tw_lane_is_own(frame->lane)) ||
 	    (sock->shared.options.stamps & TW_STAMP_RX) ||
 	    (tw_sock_notices(sock) & TW_NOTICE_UNCLAIMED))
 		return false;
@@ -21,7 +21,7 @@ bool tw_sock_expect(struct tw_sock *sock, const struct tw_frame *frame)
 	memcpy(expected->link, data, sizeof(expected->link));
 	memcpy(&expected->tuple, data + TW_PLAIN_ADDRESSES, sizeof(expected->tuple));
 	expected->kind = tw_sum_load(data + TW_PLAIN_KIND, 4);
-	expected->port = frame->port;
+	expected->lane = frame->lane;
 	*tw_expecting(stack, data) = sock->index;
 	/* These must be the bytes that the rules read. */
 	if (!tw_frame_intact(frame))

@@ -32,7 +32,7 @@ TW_INLINE bool tw_sock_expects(const struct tw_sock *sock, const struct tw_frame
 	const uint8_t *data = frame->slots->data;
 
 	return tw_likely(expected->version == tw_stack_of(sock)->flow_version) &&
-	       tw_likely(expected->port == frame->port) &&
+	       tw_likely(expected->lane == frame->lane) &&
 	       tw_likely(tw_sum_load(&expected->tuple.remote_port, 4) ==
 			 tw_sum_load(data + TW_PLAIN_TRANSPORT, 4)) &&
 	       tw_likely(tw_sum_load(&expected->tuple, 8) ==

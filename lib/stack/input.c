@@ -137,7 +137,7 @@ TW_INLINE enum tw_ring_look look_at(const struct tw_slot *ring, uint64_t positio
 	if (tw_likely(tw_ring_look_plain(ring, position, frame)))
 		return TW_RING_FRAME;
 	look = tw_ring_look_closely(ring, position, frame);
-	if (look == TW_RING_FRAME && tw_lane_is_own(frame->port))
+	if (look == TW_RING_FRAME && tw_lane_is_own(frame->lane))
 		frame->tag = 0; /* the rule's number, which could pass for a reflection's tag */
 	return look;
 }
@@ -145,7 +145,7 @@ TW_INLINE enum tw_ring_look look_at(const struct tw_slot *ring, uint64_t positio
 TW_INLINE void read_ring(struct tw_stack *stack, unsigned int lane, struct tw_poll *poll)
 {
 	__u64 *cursor = &stack->arena.cursor[lane];
-	struct tw_frame frame = { .port = lane };
+	struct tw_frame frame = { .lane = lane };
 
 	for (int budget = TW_BATCH; budget && !satisfied(poll); budget--) {
 		enum tw_ring_look look = look_at(tw_ring(stack, lane), *cursor, &frame);
@@ -193,7 +193,7 @@ static bool read_backlog(struct tw_stack *stack, struct tw_poll *poll)
 		unsigned int lane = origin % TW_LANES;
 		/* Where another stack's ring is, a socket cannot expect its next frame. */
 		struct tw_frame frame = { .position = origin / TW_LANES,
-					  .port = lane % TW_RING_LANES };
+					  .lane = lane % TW_RING_LANES };
 
 		tw_frame_copied(&backlog->slots[arena->backlog_head % TW_RING_SLOTS], &frame);
 		if (frame.position >= arena->cursor[lane]) {

@@ -13,7 +13,7 @@ static bool pass_to_linux(struct tw_stack *stack, const struct tw_frame *frame)
 {
 	struct tw_arena *arena = &stack->arena;
 
-	if (frame->ring && tw_lane_is_own(frame->port))
+	if (frame->ring && tw_lane_is_own(frame->lane))
 		return false;
 	arena->call.port = tw_frame_port(frame);
 	arena->call.bytes = frame->bytes - TW_FCS_BYTES;

@@ -23,14 +23,14 @@ TW_INLINE bool tw_input_expected(struct tw_sock *sock, const struct tw_frame *fr
 /* Needs no lock. */
 TW_INLINE bool tw_input_look(const struct tw_stack *stack, uint8_t lane, struct tw_frame *frame)
 {
-	frame->port = lane;
+	frame->lane = lane;
 	return tw_ring_look_plain(tw_ring(stack, lane), tw_load(stack->arena.cursor[lane]), frame);
 }
 
 /* That never finds a frame in an own ring, so that the main ring pays nothing for rules' marks. */
 TW_INLINE bool tw_input_look_own(const struct tw_stack *stack, uint8_t lane, struct tw_frame *frame)
 {
-	frame->port = lane;
+	frame->lane = lane;
 	return tw_lane_is_own(lane) &&
 	       tw_ring_look_whole(tw_ring(stack, lane), tw_load(stack->arena.cursor[lane]), frame,
 				  TW_STATUS_RULE, false);
@@ -47,12 +47,12 @@ TW_INLINE bool tw_input_next(struct tw_sock *sock, const struct tw_frame *frame,
 
 	if (tw_unlikely(tw_load(stack->arena.attention) | tw_load(stack->arena.dead)) ||
 	    tw_unlikely(tw_stack_overdue(stack, stack->now)) ||
-	    tw_unlikely(stack->arena.cursor[frame->port] != frame->position) ||
+	    tw_unlikely(stack->arena.cursor[frame->lane] != frame->position) ||
 	    !tw_sock_expects(sock, frame) || tw_unlikely(!tw_input_expected(sock, frame, poll)))
 		return false;
 	stack->counters.frames_from_ring++;
-	tw_store_release(stack->arena.cursor[frame->port],
-			 stack->arena.cursor[frame->port] + frame->count);
+	tw_store_release(stack->arena.cursor[frame->lane],
+			 stack->arena.cursor[frame->lane] + frame->count);
 	return true;
 }
 

@@ -20,7 +20,7 @@ TW_INLINE uint8_t *tw_datagram_room(struct tw_sock *sock, uint32_t bytes)
 {
 	const struct tw_expected *from = &sock->expected;
 	const struct tw_datagram datagram = {
-		bytes, from->tuple.remote, from->tuple.local, from->tuple.remote_port, from->port,
+		bytes, from->tuple.remote, from->tuple.local, from->tuple.remote_port, from->lane,
 		false
 	};
 	uint8_t *to;

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "stack/syscall.h"
+#include "base/syscall.h"
 
 /* A holder that is running lets go within microseconds. One that is not is worth sleeping for. */
 #define LOOKS_BEFORE_SLEEP 2000

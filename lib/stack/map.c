@@ -6,8 +6,8 @@
 #include <netinet/in.h>
 #include <sys/mman.h>
 
+#include "base/syscall.h"
 #include "stack/mark.h"
-#include "stack/syscall.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 

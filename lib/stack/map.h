@@ -76,7 +76,7 @@ static inline bool tw_lane_is_own(unsigned int lane)
 
 static inline uint8_t tw_frame_port(const struct tw_frame *frame)
 {
-	return frame->port % TW_MAX_PORTS;
+	return frame->lane % TW_MAX_PORTS;
 }
 
 static inline struct tw_pool tw_pool_of(struct tw_stack *stack)

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
+#include "base/compiler.h"
 #include "buf/stream.h"
-#include "port/compiler.h"
 
 /* A place in a list of buffers. */
 struct tw_cursor {

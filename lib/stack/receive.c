@@ -124,7 +124,7 @@ static TW_APART TW_WHOLE ssize_t receive_sighted_rest(struct tw_handle handle,
 	struct tw_frame frame;
 
 	if (!(message->flags & MSG_PEEK) &&
-	    tw_input_look_own(tw_stack_of(handle.sock), seen->port, &frame))
+	    tw_input_look_own(tw_stack_of(handle.sock), seen->lane, &frame))
 		result = tw_receive_direct(handle, message, &frame, seen->now);
 	return result != -EAGAIN ? result : receive_at(handle, message, seen->now);
 }
@@ -136,7 +136,7 @@ ssize_t tw_receive_sighted(struct tw_handle handle, struct tw_message *message,
 	struct tw_frame frame;
 
 	if (tw_likely(!(message->flags & MSG_PEEK)) &&
-	    tw_likely(tw_input_look(tw_stack_of(handle.sock), seen->port, &frame)))
+	    tw_likely(tw_input_look(tw_stack_of(handle.sock), seen->lane, &frame)))
 		result = tw_receive_direct(handle, message, &frame, seen->now);
 	return tw_likely(result != -EAGAIN) ? result : receive_sighted_rest(handle, message, seen);
 }
@@ -152,7 +152,7 @@ TW_INLINE bool is_for_kernel(const struct tw_sock *sock)
 TW_APART TW_WHOLE ssize_t tw_receive(struct tw_handle handle, struct tw_message *message)
 {
 	struct tw_stack *stack = tw_stack_of(handle.sock);
-	struct tw_sighting seen = { tw_stack_clock(stack), TW_NO_PORT };
+	struct tw_sighting seen = { tw_stack_clock(stack), TW_NO_LANE };
 
 	message->from_datagram = tw_is_datagram(handle);
 	if (tw_unlikely(is_for_kernel(handle.sock))) {
@@ -161,8 +161,8 @@ TW_APART TW_WHOLE ssize_t tw_receive(struct tw_handle handle, struct tw_message 
 	}
 	tw_stack_attend_at(stack, seen.now);
 	if (!tw_sock_has_data(handle.sock)) {
-		seen.port = tw_stirring_port(stack);
-		if (seen.port != TW_NO_PORT)
+		seen.lane = tw_stirring_lane(stack);
+		if (seen.lane != TW_NO_LANE)
 			return tw_receive_sighted(handle, message, &seen);
 		if (!tw_stack_has_chores(stack, seen.now))
 			return why_nothing(handle);

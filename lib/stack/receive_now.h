@@ -82,14 +82,14 @@ TW_INLINE ssize_t tw_receive_queued(struct tw_handle handle, struct tw_message *
 TW_INLINE ssize_t tw_receive_now(struct tw_handle handle, struct tw_message *message)
 {
 	struct tw_stack *stack = tw_stack_of(handle.sock);
-	uint8_t port = tw_load(handle.sock->expected.port);
+	uint8_t lane = tw_load(handle.sock->expected.lane);
 	struct tw_frame frame;
 	uint64_t now;
 
 	if (tw_sock_has_data(handle.sock))
 		return tw_receive_queued(handle, message);
-	/* If it has had none, that port may not even be mapped. */
-	if (!(tw_load(stack->polled) >> port & 1) || !tw_input_look(stack, port, &frame))
+	/* If it has had none, that lane may not even be mapped. */
+	if (!(tw_load(stack->polled) >> lane & 1) || !tw_input_look(stack, lane, &frame))
 		return -EAGAIN;
 	now = tw_stack_clock(stack);
 	tw_stack_attend_at(stack, now);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "stack/run.h"
 
+#include "base/syscall.h"
 #include "stack/api.h"
 #include "stack/conn.h"
 #include "stack/datagram.h"
 #include "stack/events.h"
 #include "stack/listener.h"
 #include "stack/set.h"
-#include "stack/syscall.h"
 #include "stack/timer.h"
 
 /* The module now answers for every socket. All that is left is to stop looking like work. */

@@ -7,23 +7,23 @@
 
 #include "stack/input.h"
 
-#define TW_NO_PORT (-1)
+#define TW_NO_LANE (-1)
 
-/* A lane on which a frame has begun to arrive, or TW_NO_PORT. */
-TW_INLINE int tw_stirring_port(const struct tw_stack *stack)
+/* A lane on which a frame has begun to arrive, or TW_NO_LANE. */
+TW_INLINE int tw_stirring_lane(const struct tw_stack *stack)
 {
-	for (uint32_t ports = tw_load(stack->polled); ports; ports &= ports - 1) {
-		unsigned int port = __builtin_ctz(ports);
+	for (uint32_t lanes = tw_load(stack->polled); lanes; lanes &= lanes - 1) {
+		unsigned int lane = __builtin_ctz(lanes);
 
-		if (tw_ring_stirring(tw_ring(stack, port), tw_load(stack->arena.cursor[port])))
-			return (int)port;
+		if (tw_ring_stirring(tw_ring(stack, lane), tw_load(stack->arena.cursor[lane])))
+			return (int)lane;
 	}
-	return TW_NO_PORT;
+	return TW_NO_LANE;
 }
 
 static inline bool tw_rings_stirring(const struct tw_stack *stack)
 {
-	return tw_stirring_port(stack) != TW_NO_PORT;
+	return tw_stirring_lane(stack) != TW_NO_LANE;
 }
 
 static inline bool tw_stack_overdue(const struct tw_stack *stack, uint64_t now)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "stack/set.h"
 
+#include "base/syscall.h"
 #include "stack/api.h"
 #include "stack/input_plain.h"
-#include "stack/syscall.h"
 
 #define ALWAYS_REPORTED (EPOLLERR | EPOLLHUP)
 #define MODE_BITS	(EPOLLET | EPOLLONESHOT | EPOLLWAKEUP)
@@ -299,14 +299,14 @@ int tw_set_collect_sighted(struct tw_set_handle set, struct epoll_event *events,
 
 	tw_lock(stack);
 	tw_stack_set_time(stack, seen->now);
-	sock = tw_likely(tw_input_look(stack, seen->port, &frame)) ? tw_expectant(stack, &frame)
+	sock = tw_likely(tw_input_look(stack, seen->lane, &frame)) ? tw_expectant(stack, &frame)
 								   : NULL;
 	if (tw_likely(sock) && tw_input_next(sock, &frame, &poll)) {
 		tw_sock_announce(sock);
 		if (tw_likely(tw_set_live(set)))
 			count = report_sole(stack, &stack->sets[set.index], sock, events);
 	} else {
-		run_sighted(stack, seen->port);
+		run_sighted(stack, seen->lane);
 	}
 	if (tw_unlikely(!count) && tw_set_live(set))
 		count = report(stack, &stack->sets[set.index], events, room);

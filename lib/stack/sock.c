@@ -3,9 +3,9 @@
 
 #include <sys/random.h>
 
+#include "base/syscall.h"
 #include "stack/input.h"
 #include "stack/set.h"
-#include "stack/syscall.h"
 #include "stack/table.h"
 #include "stack/timer.h"
 

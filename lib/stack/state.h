@@ -39,7 +39,7 @@ struct tw_expected {
 	struct tw_tuple tuple;
 	uint32_t kind;	  /* the fragment field, the TTL and the protocol */
 	uint32_t version; /* good only while this is the stack's flow_version; never if 0 */
-	uint8_t port;	  /* the lane, which for UDP is a main ring's */
+	uint8_t lane;	  /* for UDP a main ring's, and so the port's own number */
 };
 
 /* A socket's registration in the epoll set that shadows it. */

@@ -3,7 +3,7 @@
 #ifndef TW_STACK_THREAD_H
 #define TW_STACK_THREAD_H
 
-#include "port/compiler.h"
+#include "base/compiler.h"
 
 struct tw_thread {
 	uint32_t holding;	/* locks; a handler that finds any postpones its signal */

@@ -8,7 +8,7 @@
 /* Where and when a frame began to arrive. With it, a call goes straight to that frame. */
 struct tw_sighting {
 	uint64_t now;
-	int port; /* the lane, or TW_NO_PORT if it was something else that happened */
+	int lane; /* TW_NO_LANE if it was something else that happened */
 };
 
 /*
@@ -26,11 +26,11 @@ static inline void tw_watch_begin(struct tw_watch *watch, const struct tw_stack 
 	struct tw_lookout *lookout = watch->lookouts;
 
 	watch->polled = tw_load(stack->polled);
-	for (uint32_t ports = watch->polled; ports; ports &= ports - 1) {
-		unsigned int port = __builtin_ctz(ports);
+	for (uint32_t lanes = watch->polled; lanes; lanes &= lanes - 1) {
+		unsigned int lane = __builtin_ctz(lanes);
 
-		*lookout++ = tw_ring_lookout(tw_ring(stack, port),
-					     tw_load(stack->arena.cursor[port]), port);
+		*lookout++ = tw_ring_lookout(tw_ring(stack, lane),
+					     tw_load(stack->arena.cursor[lane]), lane);
 	}
 	watch->end = lookout;
 }
@@ -51,7 +51,7 @@ TW_INLINE bool tw_watch(const struct tw_watch *watch, struct tw_stack *stack, ui
 	for (int turn = 0; turn < 32; turn++) {
 		for (const struct tw_lookout *at = watch->lookouts; at != watch->end; at++) {
 			if (tw_unlikely(tw_lookout_stirring(at))) {
-				seen->port = at->port;
+				seen->lane = at->lane;
 				return true;
 			}
 		}

@@ -5,12 +5,9 @@
 #include "tcp/rtt.h"
 #include "tcp/window.h"
 
-/* Settling runs once for every echo. */
-#define INLINE static inline __attribute__((always_inline))
-
 /* Returns whether to restart the retransmission timer. */
-INLINE bool advance_without_sack(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
-				 uint32_t echo)
+TW_INLINE bool advance_without_sack(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
+				    uint32_t echo)
 {
 	bool timed = tw_rtt_acked(&tcp->rtt, tcp->snd_una, io->now);
 
@@ -23,8 +20,8 @@ INLINE bool advance_without_sack(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 }
 
 /* `segment` is NULL if it was predicted. */
-INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack, uint32_t echo,
-		    const struct tw_segment *segment)
+TW_INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack, uint32_t echo,
+		       const struct tw_segment *segment)
 {
 	uint32_t acked = ack - tcp->snd_una;
 	bool restart = true;
@@ -58,7 +55,7 @@ INLINE void advance(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t ack
 }
 
 /* Timers that backed off while the window was shut must not hold up what can now go. */
-static TW_TCP_RARE void reopened(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+static TW_COLD void reopened(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	tcp->probes = 0;
 	tcp->waiting_since = 0;
@@ -70,8 +67,8 @@ static TW_TCP_RARE void reopened(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	}
 }
 
-INLINE void set_window(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq,
-		       uint32_t window)
+TW_INLINE void set_window(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t seq,
+			  uint32_t window)
 {
 	if (window > tcp->snd_wnd && (!tcp->snd_wnd || tcp->timers[TW_TCP_TIMER_PROBE]))
 		reopened(tcp, io);
@@ -80,7 +77,7 @@ INLINE void set_window(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t 
 	tcp->snd_max_wnd = tw_max32(tcp->snd_max_wnd, window);
 }
 
-INLINE void conclude(struct tw_tcp *tcp)
+TW_INLINE void conclude(struct tw_tcp *tcp)
 {
 	/* A peer that answers probes may keep its window shut for ever (RFC 9293 3.8.6.1). */
 	if (!tcp->snd_wnd || !tw_tcp_flight(tcp))

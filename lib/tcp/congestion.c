@@ -32,7 +32,7 @@ void tw_congestion_start(struct tw_tcp *tcp, uint32_t segments)
 }
 
 /* By bytes: splitting ACKs gains a peer nothing, and joining them costs us nothing (RFC 3465). */
-TW_TCP_APART void tw_congestion_grow(struct tw_tcp *tcp, uint32_t acked, uint64_t now)
+TW_APART void tw_congestion_grow(struct tw_tcp *tcp, uint32_t acked, uint64_t now)
 {
 	struct tw_tcp_congestion *congestion = &tcp->congestion;
 
@@ -69,7 +69,7 @@ void tw_congestion_back_off(struct tw_tcp *tcp)
 }
 
 /* Once for a window of data, and a loss in that window counts as the once (RFC 3168 6.1.2). */
-TW_TCP_RARE void tw_congestion_echoed(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_COLD void tw_congestion_echoed(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	tcp->undo.window = 0; /* the congestion is real, whatever became of the segments */
 	if (tcp->congestion.holding || tcp->recovery.phase != TW_TCP_PHASE_OPEN)

@@ -113,8 +113,8 @@ static void report(struct tw_tcp_options *options, size_t own, struct tw_seq_ran
 }
 
 /* RFC 2018 4: the most recent first. Any room that is left goes to the highest. */
-TW_TCP_APART void tw_early_report(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-				  struct tw_tcp_options *options, uint32_t room)
+TW_APART void tw_early_report(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			      struct tw_tcp_options *options, uint32_t room)
 {
 	size_t own = options->block_count;
 	size_t most = tw_min32((room - tw_min32(room, OPTION_BYTES)) / sizeof(struct tw_seq_range),

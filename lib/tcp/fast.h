@@ -56,9 +56,8 @@ static inline const struct tw_tcp_stamps *tw_tcp_stamps_of(const struct tw_tcp_h
  * leaves after those; a header of any other length is not predicted, nor is a length that has gone
  * below zero. Do not ask about a packet that is marked CE.
  */
-static inline __attribute__((always_inline)) bool
-tw_tcp_predicted(const struct tw_tcp *tcp, const struct tw_tcp_header *header, uint32_t length,
-		 bool stamped)
+TW_INLINE bool tw_tcp_predicted(const struct tw_tcp *tcp, const struct tw_tcp_header *header,
+				uint32_t length, bool stamped)
 {
 	return (header->offset_flags | TW_TCP_OFFSET_FLAGS(0, TW_TCP_PSH)) == tcp->prediction &&
 	       tw_be32(header->seq) == tcp->rcv_nxt && length - 1 < tcp->rcv_edge - tcp->rcv_nxt &&
@@ -107,12 +106,6 @@ static inline void tw_tcp_took(struct tw_tcp *tcp, struct tw_tcp_note note, uint
 static inline void tw_tcp_bypassed(struct tw_tcp *tcp, uint32_t length)
 {
 	tcp->rcv_shift += length;
-}
-
-/* Whether tw_tcp_took() has left anything for tw_tcp_settle(). */
-static inline bool tw_tcp_unsettled(const struct tw_tcp *tcp)
-{
-	return tcp->noted;
 }
 
 /* Whether one segment of `length` bytes may leave now. Never on a delegated connection. */

@@ -23,7 +23,7 @@ static bool may_answer(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	return true;
 }
 
-static TW_TCP_RARE void challenge(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+static TW_COLD void challenge(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	if (may_answer(tcp, io)) {
 		io->counters->challenge_acks++;
@@ -39,8 +39,8 @@ static int reset_error(const struct tw_tcp *tcp)
 }
 
 /* RFC 5961 3.2. TIME-WAIT is not to be cut short (RFC 1337 3). */
-static TW_TCP_RARE void input_reset(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-				    const struct tw_segment *segment)
+static TW_COLD void input_reset(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+				const struct tw_segment *segment)
 {
 	if (tcp->state == TW_TCP_TIME_WAIT) {
 		io->counters->drop_reset++;
@@ -54,8 +54,8 @@ static TW_TCP_RARE void input_reset(struct tw_tcp *tcp, const struct tw_tcp_io *
 	}
 }
 
-static TW_TCP_RARE void input_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-				  const struct tw_segment *segment)
+static TW_COLD void input_syn(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			      const struct tw_segment *segment)
 {
 	if (tcp->state != TW_TCP_SYN_RECEIVED || segment->seq + 1 != tcp->rcv_nxt) {
 		io->counters->drop_syn++;
@@ -171,7 +171,7 @@ static void input_ordinary(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 		tw_tcp_input_text(tcp, io, segment);
 }
 
-static TW_TCP_APART bool reopens(const struct tw_tcp *tcp, const struct tw_segment *segment)
+static TW_APART bool reopens(const struct tw_tcp *tcp, const struct tw_segment *segment)
 {
 	const struct tw_tcp_remains remains = tw_tcp_remains_of(tcp);
 

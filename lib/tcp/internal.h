@@ -18,10 +18,6 @@
 
 #define TW_TCP_QUICK_ACKS 16
 
-/* The books after a fast send are one function, with all inlined that is not marked so. */
-#define TW_TCP_APART __attribute__((noinline))
-#define TW_TCP_RARE  __attribute__((cold, noinline))
-
 #define TW_TCP_DEFAULT_MSS 536 /* RFC 9293 3.7.1 */
 /* Leaves room for options, and bounds the segments that a write makes. */
 #define TW_TCP_MIN_MSS	  88

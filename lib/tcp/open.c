@@ -182,8 +182,8 @@ void tw_tcp_establish(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 }
 
 /* RFC 9293 3.10.7.3 */
-TW_TCP_APART void tw_tcp_input_syn_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-					const struct tw_segment *segment)
+TW_APART void tw_tcp_input_syn_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+				    const struct tw_segment *segment)
 {
 	bool ack = segment->flags & TW_TCP_ACK, rst = segment->flags & TW_TCP_RST;
 

@@ -120,7 +120,7 @@ bool tw_tcp_reset_for(const struct tw_segment *segment, struct tw_segment *reset
 	return true;
 }
 
-TW_TCP_RARE void tw_tcp_refuse(const struct tw_tcp_io *io, const struct tw_segment *segment)
+TW_COLD void tw_tcp_refuse(const struct tw_tcp_io *io, const struct tw_segment *segment)
 {
 	struct tw_segment reset;
 

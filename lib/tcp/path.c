@@ -47,7 +47,7 @@ static bool narrow(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t mss)
 }
 
 /* Not while even the smaller segments go unanswered. */
-TW_TCP_RARE void tw_tcp_age_path(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_COLD void tw_tcp_age_path(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	if (!tcp->retries && tw_tcp_since(io, tcp->path_at) >= PATH_LIFETIME) {
 		tcp->path_mss = 0;

@@ -175,7 +175,7 @@ void tw_rack_plan_probe(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	tcp->timers[TW_TCP_TIMER_LOSS] = when < latest ? when : latest;
 }
 
-TW_TCP_APART void tw_rack_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t space)
+TW_APART void tw_rack_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t space)
 {
 	/* Stamps wrap, so one from before a pause must not be compared with those that follow. */
 	if (!tcp->scoreboard.count)

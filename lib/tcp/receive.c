@@ -126,8 +126,8 @@ static void ack_early(struct tw_tcp *tcp, const struct tw_tcp_io *io, struct tw_
 	ack_at_once(tcp, io, duplicate);
 }
 
-TW_TCP_RARE void tw_tcp_answer_refused(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-				       const struct tw_segment *segment)
+TW_COLD void tw_tcp_answer_refused(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+				   const struct tw_segment *segment)
 {
 	tw_tcp_hasten_acks(tcp);
 	if (tcp->sack && tw_seq_before(segment->seq, tcp->rcv_nxt))
@@ -172,8 +172,8 @@ static bool is_wanted(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	return true;
 }
 
-static TW_TCP_APART void take_any(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-				  const struct tw_segment *segment)
+static TW_APART void take_any(struct tw_tcp *tcp, const struct tw_tcp_io *io,
+			      const struct tw_segment *segment)
 {
 	struct tw_seq_range duplicate = duplicate_in(tcp, io, segment);
 	bool had_hole = tcp->early_count;

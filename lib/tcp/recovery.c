@@ -27,7 +27,7 @@ void tw_recovery_begin_fast(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	begin(tcp, TW_TCP_PHASE_FAST);
 }
 
-TW_TCP_APART void tw_recovery_duplicate(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_APART void tw_recovery_duplicate(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	struct tw_tcp_recovery *recovery = &tcp->recovery;
 
@@ -68,8 +68,7 @@ static bool progress_fast(struct tw_tcp *tcp, uint32_t acked)
 	return first;
 }
 
-TW_TCP_RARE bool tw_recovery_progress(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-				      uint32_t acked)
+TW_COLD bool tw_recovery_progress(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked)
 {
 	struct tw_tcp_recovery *recovery = &tcp->recovery;
 
@@ -117,7 +116,7 @@ void tw_recovery_timed_out(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	lose_all(tcp, io);
 }
 
-TW_TCP_APART void tw_recovery_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_APART void tw_recovery_resend(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	struct tw_tcp_recovery *recovery = &tcp->recovery;
 

@@ -113,8 +113,8 @@ static void take_blocks(struct tw_tcp *tcp, const struct tw_tcp_io *io,
 	}
 }
 
-static TW_TCP_APART void take_any(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
-				  uint32_t echo, const struct tw_segment *segment)
+static TW_APART void take_any(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
+			      uint32_t echo, const struct tw_segment *segment)
 {
 	struct tw_delivery delivery = { .acked = acked, .fack = tcp->rack.fack };
 
@@ -147,8 +147,8 @@ static bool is_uneventful(const struct tw_tcp *tcp)
 	       !rack->in_dsack_round && !rack->probing && !rack->awaiting;
 }
 
-TW_TCP_APART void tw_sack_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
-				uint32_t echo, const struct tw_segment *segment)
+TW_APART void tw_sack_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked,
+			    uint32_t echo, const struct tw_segment *segment)
 {
 	struct tw_delivery delivery = { .fack = tcp->rack.fack };
 

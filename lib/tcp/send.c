@@ -113,8 +113,7 @@ void tw_tcp_departed(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t sp
 	tw_congestion_sent(tcp);
 }
 
-TW_TCP_RARE void tw_tcp_append_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io,
-				       uint32_t length)
+TW_COLD void tw_tcp_append_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t length)
 {
 	struct tw_seq_range range = { tcp->snd_end, tcp->snd_end + length };
 
@@ -128,13 +127,11 @@ TW_TCP_RARE void tw_tcp_append_unknown(struct tw_tcp *tcp, const struct tw_tcp_i
 
 /* `data` is NULL for unknown bytes. */
 static inline int take_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
-			    size_t length, bool carried_ack)
+			    size_t length)
 {
 	if (!tw_tcp_can_send(tcp) || tcp->snd_nxt != tcp->snd_end ||
 	    length > TW_TCP_MAX_FLIGHT - tw_tcp_flight(tcp))
 		return -EINVAL;
-	if (carried_ack)
-		tw_tcp_told(tcp); /* before settling chooses another window */
 	tw_tcp_enter(tcp, io);
 	if (!length)
 		return 0;
@@ -145,10 +142,9 @@ static inline int take_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, cons
 	return 0;
 }
 
-int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data, size_t length,
-		bool carried_ack)
+int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data, size_t length)
 {
-	return take_sent(tcp, io, data, length, carried_ack);
+	return take_sent(tcp, io, data, length);
 }
 
 /* Storing before settling keeps the chunk, which an empty stream would give back. */
@@ -165,7 +161,7 @@ void tw_tcp_sent_fast(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void
 
 int tw_tcp_sent_unknown(struct tw_tcp *tcp, const struct tw_tcp_io *io, size_t length)
 {
-	return take_sent(tcp, io, NULL, length, false);
+	return take_sent(tcp, io, NULL, length);
 }
 
 /* Takes the bytes out of unknown range `i`, which holds them all, if there is room to say so. */

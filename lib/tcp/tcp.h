@@ -216,17 +216,15 @@ void tw_tcp_push_held(struct tw_tcp *tcp, const struct tw_tcp_io *io);
  * Somebody else has sent these bytes at tw_tcp_next_seq(): keeps them for retransmission, whatever
  * the limits and windows say. With no chunk to be had, they count as unknown. Emits nothing.
  *
- * `carried_ack` says that the segment bore tw_tcp_fast_ack() and tw_tcp_fast_window() as they
- * stand, so make no other call between reading those and this one. If a segment comes in pieces,
- * say so with the first only.
- *
  * Returns 0, or -EINVAL with nothing changed unless tw_tcp_can_send() and no written byte is
  * unsent.
  */
-int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data, size_t length,
-		bool carried_ack);
+int tw_tcp_sent(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data, size_t length);
 
-/* The same for a segment that tw_tcp_may_send() allowed, which always carries the ACK. */
+/*
+ * The same for a segment that tw_tcp_may_send() allowed. It bore tw_tcp_fast_ack() and
+ * tw_tcp_fast_window() as they stand, so make no other call between reading those and this one.
+ */
 void tw_tcp_sent_fast(struct tw_tcp *tcp, const struct tw_tcp_io *io, const void *data,
 		      uint32_t length);
 

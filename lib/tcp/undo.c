@@ -42,7 +42,7 @@ static void go_back_on_it(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 }
 
 /* Only the first ACK tells: later ones echo whatever filled a later hole (RFC 3522 3.2). */
-TW_TCP_RARE void tw_undo_acked(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t echo)
+TW_COLD void tw_undo_acked(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t echo)
 {
 	const struct tw_tcp_undo *undo = &tcp->undo;
 	bool first = !tcp->recovery.judged, fast = tcp->recovery.phase == TW_TCP_PHASE_FAST;

@@ -52,7 +52,7 @@ static bool is_worth_telling(const struct tw_tcp *tcp, uint32_t field)
 	       tw_tcp_synchronized(tcp);
 }
 
-static TW_TCP_APART void choose_window(struct tw_tcp *tcp, uint32_t stored)
+static TW_APART void choose_window(struct tw_tcp *tcp, uint32_t stored)
 {
 	uint32_t field = open_field(tcp, stored);
 	bool overdrawn = is_overdrawn(tcp, stored);
@@ -93,7 +93,7 @@ void tw_tcp_refresh_receiving(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 }
 
 /* More room is of no use to a reader that is not keeping up. */
-TW_TCP_RARE void tw_tcp_end_lap(struct tw_tcp *tcp, const struct tw_tcp_io *io)
+TW_COLD void tw_tcp_end_lap(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	uint64_t round = tw_max32(tcp->rtt.smoothed / 8, LEAST_ROUND);
 

@@ -12,8 +12,8 @@
 #include <sys/select.h>
 #include <sys/un.h>
 
-#include "port/compiler.h"
-#include "stack/syscall.h"
+#include "base/compiler.h"
+#include "base/syscall.h"
 #include "trace/names.h"
 #include "trace/output.h"
 

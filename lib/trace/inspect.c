@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <sys/uio.h>
 
-#include "stack/syscall.h"
+#include "base/syscall.h"
 #include "uapi/control.h"
 
 static bool ask(int fd, int level, int name, void *value, socklen_t bytes)

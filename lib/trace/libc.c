@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "base/compiler.h"
 #include "trace/call.h"
 
 #define ALWAYS	   true
@@ -93,8 +94,8 @@ __attribute__((constructor)) static void resolve(void)
 #define NEXT(symbol) (next.symbol ? (void)0 : resolve(), next.symbol)
 
 /* Defines `symbol` under another name in C, so that its type need not be libc's. */
-#define EXPORT(symbol, ...)                                                                        \
-	__attribute__((visibility("default"))) long traced_##symbol(__VA_ARGS__) __asm__(#symbol); \
+#define EXPORT(symbol, ...)                                           \
+	TW_EXPORT long traced_##symbol(__VA_ARGS__) __asm__(#symbol); \
 	long traced_##symbol(__VA_ARGS__)
 
 #define X(symbol, name, format, when, type)                                                     \

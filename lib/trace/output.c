@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stack/syscall.h"
+#include "base/syscall.h"
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 

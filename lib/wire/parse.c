@@ -26,7 +26,7 @@ static void parse_blocks(const uint8_t *at, size_t count, struct tw_tcp_options 
 		options->blocks[i] = (struct tw_seq_range){ word_at(at), word_at(at + 4) };
 }
 
-TW_SUM_INLINE void parse_stamps(const uint8_t *at, struct tw_tcp_options *options)
+TW_INLINE void parse_stamps(const uint8_t *at, struct tw_tcp_options *options)
 {
 	options->present |= TW_TCP_HAS_TIMESTAMPS;
 	options->ts_value = word_at(at);
@@ -34,8 +34,7 @@ TW_SUM_INLINE void parse_stamps(const uint8_t *at, struct tw_tcp_options *option
 }
 
 /* An option of the wrong length for its kind is skipped, like one of unknown kind. */
-TW_SUM_INLINE void parse_option(const uint8_t *option, size_t length,
-				struct tw_tcp_options *options)
+TW_INLINE void parse_option(const uint8_t *option, size_t length, struct tw_tcp_options *options)
 {
 	if (option[0] == TW_TCP_KIND_MSS && length == 4) {
 		options->present |= TW_TCP_HAS_MSS;
@@ -89,8 +88,7 @@ static size_t parse_usual(const uint8_t *start, size_t bytes, struct tw_tcp_opti
 }
 
 /* RFC 9293 3.1 */
-static __attribute__((noinline)) void parse_options(const uint8_t *at, size_t left,
-						    struct tw_tcp_options *options)
+static TW_APART void parse_options(const uint8_t *at, size_t left, struct tw_tcp_options *options)
 {
 	size_t usual = parse_usual(at, left, options);
 
@@ -121,7 +119,7 @@ static bool is_loopback(struct tw_addr addr)
 	return tw_be32(addr.v4) >> 24 == 127;
 }
 
-TW_SUM_INLINE bool sums_up(const struct tw_packet *packet, const uint8_t *start, size_t bytes)
+TW_INLINE bool sums_up(const struct tw_packet *packet, const uint8_t *start, size_t bytes)
 {
 	return tw_sum_balances(tw_sum_inline(tw_sum_pseudo(&packet->tuple, packet->protocol, bytes),
 					     start, bytes));

@@ -19,7 +19,7 @@ struct tw_plain_frame {
 #define TW_PLAIN_ADDRESSES ((uint32_t)offsetof(struct tw_plain_frame, ip.source))
 
 /* Adds a constant number of 32-bit words to a sum that is far from overflowing. */
-TW_SUM_INLINE uint64_t tw_sum_words(uint64_t sum, const uint8_t *data, uint8_t bytes)
+TW_INLINE uint64_t tw_sum_words(uint64_t sum, const uint8_t *data, uint8_t bytes)
 {
 	return tw_sum_short(sum + tw_sum_load(data, bytes % 8), data + bytes % 8, bytes & ~7);
 }

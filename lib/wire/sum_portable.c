@@ -2,7 +2,7 @@
 /* Sums in plain C, a 64-bit word at a time. These take any length. */
 #include "wire/sum_short.h"
 
-TW_SUM_INLINE uint64_t run(struct tw_sum_walk walk, size_t length)
+TW_INLINE uint64_t run(struct tw_sum_walk walk, size_t length)
 {
 #pragma GCC unroll 4
 	for (; length >= 8; length -= 8) {

@@ -9,9 +9,8 @@
 
 #include <string.h>
 
+#include "base/compiler.h"
 #include "wire/sum_long.h"
-
-#define TW_SUM_INLINE static inline __attribute__((always_inline))
 
 /* Short ranges have fewer bytes than this. */
 #define TW_SUM_LONG 256
@@ -36,7 +35,7 @@ struct tw_sum_walk {
 	bool copying; /* a constant, once inlined */
 };
 
-TW_SUM_INLINE uint64_t tw_sum_load(const void *from, size_t bytes)
+TW_INLINE uint64_t tw_sum_load(const void *from, size_t bytes)
 {
 	uint64_t word = 0;
 
@@ -45,7 +44,7 @@ TW_SUM_INLINE uint64_t tw_sum_load(const void *from, size_t bytes)
 }
 
 /* In pieces, or a copy that the compiler thinks is rare becomes a slow `rep movs`. */
-TW_SUM_INLINE void tw_copy_fixed(void *to, const void *from, size_t bytes)
+TW_INLINE void tw_copy_fixed(void *to, const void *from, size_t bytes)
 {
 #pragma GCC unroll 8
 	for (size_t at = 0; at < bytes; at += 16)
@@ -53,7 +52,7 @@ TW_SUM_INLINE void tw_copy_fixed(void *to, const void *from, size_t bytes)
 		       bytes - at < 16 ? bytes - at : 16);
 }
 
-TW_SUM_INLINE void tw_sum_advance(struct tw_sum_walk *walk, size_t bytes)
+TW_INLINE void tw_sum_advance(struct tw_sum_walk *walk, size_t bytes)
 {
 	if (walk->copying) {
 		tw_copy_fixed(walk->to, walk->from, bytes);
@@ -69,7 +68,7 @@ TW_SUM_INLINE void tw_sum_advance(struct tw_sum_walk *walk, size_t bytes)
 	} while (0)
 
 /* The last 1 to 7 bytes of a range of 8 or more, as one word that reaches back. */
-TW_SUM_INLINE uint64_t tw_sum_last_word(struct tw_sum_walk *walk, size_t bytes)
+TW_INLINE uint64_t tw_sum_last_word(struct tw_sum_walk *walk, size_t bytes)
 {
 	uint64_t word = tw_sum_load(walk->from + bytes - 8, 8);
 
@@ -78,7 +77,7 @@ TW_SUM_INLINE uint64_t tw_sum_last_word(struct tw_sum_walk *walk, size_t bytes)
 	return tw_sum_add(walk->sum, word >> (-bytes * 8 & 63));
 }
 
-TW_SUM_INLINE uint64_t tw_sum_few(struct tw_sum_walk *walk, size_t length)
+TW_INLINE uint64_t tw_sum_few(struct tw_sum_walk *walk, size_t length)
 {
 	uint64_t sum = 0;
 
@@ -92,7 +91,7 @@ TW_SUM_INLINE uint64_t tw_sum_few(struct tw_sum_walk *walk, size_t length)
 	return tw_sum_add(walk->sum, sum);
 }
 
-TW_SUM_INLINE uint64_t tw_sum_walk(struct tw_sum_walk walk, size_t length)
+TW_INLINE uint64_t tw_sum_walk(struct tw_sum_walk walk, size_t length)
 {
 	if (length & 128)
 		TW_SUM_STEP(walk, 128);
@@ -114,12 +113,12 @@ TW_SUM_INLINE uint64_t tw_sum_walk(struct tw_sum_walk walk, size_t length)
 }
 
 /* These add to `sum`. */
-TW_SUM_INLINE uint64_t tw_sum_short(uint64_t sum, const void *data, size_t length)
+TW_INLINE uint64_t tw_sum_short(uint64_t sum, const void *data, size_t length)
 {
 	return tw_sum_walk((struct tw_sum_walk){ NULL, data, sum, false }, length);
 }
 
-TW_SUM_INLINE uint64_t tw_copy_sum_short(uint64_t sum, void *to, const void *from, size_t length)
+TW_INLINE uint64_t tw_copy_sum_short(uint64_t sum, void *to, const void *from, size_t length)
 {
 	return tw_sum_walk((struct tw_sum_walk){ to, from, sum, true }, length);
 }
@@ -142,7 +141,7 @@ struct tw_sum_jump {
 /* For `length` bytes from a short `offset`. Each addition is four bytes of code, as no displacement
  * is 0.
  */
-TW_SUM_INLINE struct tw_sum_jump tw_sum_plan(size_t offset, size_t length)
+TW_INLINE struct tw_sum_jump tw_sum_plan(size_t offset, size_t length)
 {
 	size_t words = (length - 1) / 8;
 	struct tw_sum_jump jump = { (ptrdiff_t)(offset + 8 * words) - (31 * 8 - 127),
@@ -152,7 +151,7 @@ TW_SUM_INLINE struct tw_sum_jump tw_sum_plan(size_t offset, size_t length)
 	return jump;
 }
 
-TW_SUM_INLINE uint64_t tw_sum_jump(uint64_t sum, const void *data, struct tw_sum_jump jump)
+TW_INLINE uint64_t tw_sum_jump(uint64_t sum, const void *data, struct tw_sum_jump jump)
 {
 	uint64_t last = tw_sum_load((const uint8_t *)data + jump.last, 8) >> jump.shift;
 	uintptr_t entry;
@@ -175,14 +174,14 @@ TW_SUM_INLINE uint64_t tw_sum_jump(uint64_t sum, const void *data, struct tw_sum
 }
 
 /* These are for any length. */
-TW_SUM_INLINE uint64_t tw_sum_inline(uint64_t sum, const void *data, size_t length)
+TW_INLINE uint64_t tw_sum_inline(uint64_t sum, const void *data, size_t length)
 {
 	if (__builtin_expect(length < TW_SUM_LONG, 1))
 		return tw_sum_short(sum, data, length);
 	return tw_sum_add(sum, tw_sum_best->sum(data, length));
 }
 
-TW_SUM_INLINE uint64_t tw_copy_sum_inline(uint64_t sum, void *to, const void *from, size_t length)
+TW_INLINE uint64_t tw_copy_sum_inline(uint64_t sum, void *to, const void *from, size_t length)
 {
 	if (__builtin_expect(length < TW_SUM_LONG, 1))
 		return tw_copy_sum_short(sum, to, from, length);

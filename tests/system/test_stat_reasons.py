@@ -23,7 +23,7 @@ IP_PKTINFO, UDP_CORK = (socket.SOL_IP, 8, 1), (socket.SOL_UDP, 1, 1)
 LISTENER = r"""
     #include <netinet/in.h>
     #include <unistd.h>
-    #include "stack/syscall.h"
+    #include "base/syscall.h"
     #ifdef GO
     __attribute__((section(".go.buildinfo"), used)) char mark[] = "\xff Go buildinf:";
     #endif

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "port/compiler.h"
+#include "base/compiler.h"
 #include "text.h"
 #include "trace/output.h"
 

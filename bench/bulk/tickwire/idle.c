@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "../clients.h"
-#include "cable/random.h"
+#include "card/random.h"
 #include "subject.h"
 
 struct server {

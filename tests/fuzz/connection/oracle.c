@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What must hold whatever the input does. Each payload byte follows from its sequence number. */
 #include "../../unit/stack/audit.h"
-#include "cable/random.h"
+#include "card/random.h"
 #include "world.h"
 
 #define PERIOD (1U << 22) /* divides 2^32, and is more than a stream can hold */

@@ -3,7 +3,7 @@
  */
 #include "bench.h"
 
-#include "cable/random.h"
+#include "card/random.h"
 
 #define SEEDS 8
 #define STEPS 40000

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The market-data engine's registers, queues and hook. The system tests judge what it decodes. */
-#include "cable/random.h"
+#include "card/random.h"
 #include "initiator.h"
 
 #define CHANNEL(number) (TW_ENGINE_BYTES + TW_MARKET_CHANNEL(number))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The NVMe/TCP engine's receiving side, rule by rule, and then against random misfortune. */
-#include "cable/random.h"
+#include "card/random.h"
 #include "initiator.h"
 
 static void open_with(uint32_t digests, uint16_t commands)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The digests that the NVMe/TCP engine puts in place of placeholders. */
-#include "cable/random.h"
+#include "card/random.h"
 #include "initiator.h"
 
 static uint8_t placeholders[sizeof(stream.data)];

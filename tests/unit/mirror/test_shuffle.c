@@ -14,7 +14,7 @@
 #include <string.h>
 #include <tickwire/mirror.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 #include "forge.h"
 
 #define SIDES	      6

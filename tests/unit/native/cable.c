@@ -3,7 +3,7 @@
  */
 #include "cable.h"
 
-#include "cable/random.h"
+#include "card/random.h"
 
 #define IP_AT	     14
 #define TRANSPORT_AT 34

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Wrong arguments give a negative errno value, and no order of calls or frames does harm. */
 #include "cable.h"
-#include "cable/random.h"
+#include "card/random.h"
 
 typedef int item_call(struct tickwire_context *, struct tickwire_io *, unsigned int);
 

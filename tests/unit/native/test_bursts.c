@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Bursts of datagrams whose lengths, peers and ports change at random, in runs. */
-#include "cable/random.h"
+#include "card/random.h"
 #include "rig.h"
 
 #define COUNT 200

@@ -5,7 +5,7 @@
  */
 #include <stdio.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 #include "rig.h"
 
 #define CONNECTIONS 6

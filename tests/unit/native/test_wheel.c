@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "cable/random.h"
+#include "card/random.h"
 #include "native/endpoint.h"
 #include "native/wheel.h"
 #include "rig.h"

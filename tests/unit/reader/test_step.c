@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cable/random.h"
+#include "card/random.h"
 #include "fast/step.h"
 #include "transcript.h"
 

@@ -3,7 +3,7 @@
 #ifndef TESTS_STACK_SIM_H
 #define TESTS_STACK_SIM_H
 
-#include "cable/random.h"
+#include "card/random.h"
 #include "forge.h"
 
 #define SIM_PORT	80

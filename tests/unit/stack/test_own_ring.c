@@ -160,7 +160,7 @@ TEST(a_frame_is_taken_once_whichever_way_it_comes)
 	assert_memory_equal(buffer, "away", 4);
 	assert_int_equal(count->frames_from_backlog, 1);
 	assert_int_equal(count->frames_by_detour, 1);
-	assert_in_range(c.server.sock->expected.port, 0, TW_RING_LANES - 1);
+	assert_in_range(c.server.sock->expected.lane, 0, TW_RING_LANES - 1);
 }
 
 int main(void)

@@ -183,7 +183,7 @@ TEST(no_ring_is_looked_at_unless_it_is_polled)
 {
 	struct tw_handle to = rig_bind(&far, 53);
 
-	to.sock->expected.port = 1;
+	to.sock->expected.lane = 1;
 	assert_int_equal(mprotect(tw_port(far.stack, 1), TW_RING_BYTES, PROT_NONE), 0);
 	assert_int_equal(receive_now(to, sizeof(buffer)), -EAGAIN);
 }

@@ -12,7 +12,7 @@ static void delegate(int peer_window)
 
 static void reflect(size_t length)
 {
-	assert_int_equal(tw_tcp_sent(&tcp, &io, next_bytes(length), length, false), 0);
+	assert_int_equal(tw_tcp_sent(&tcp, &io, next_bytes(length), length), 0);
 }
 
 static void lose_reflection(size_t length)
@@ -62,7 +62,7 @@ TEST(a_reflection_does_not_stand_for_an_ack)
 	inject(ACK | FIN, .seq = 11, .ack = 7);
 	ack = expect(ACK, .seq = 7, .ack = 12);
 	assert_false(tw_tcp_is_plain_ack(&tcp, &ack)); /* the engine does not count a FIN */
-	assert_int_equal(tw_tcp_sent(&tcp, &io, "x", 1, false), -EINVAL);
+	assert_int_equal(tw_tcp_sent(&tcp, &io, "x", 1), -EINVAL);
 }
 
 TEST(a_shut_window_is_probed_with_nothing_queued) /* RFC 9293 3.8.6.1 */

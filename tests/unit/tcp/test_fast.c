@@ -158,7 +158,7 @@ TEST(may_send_obeys_cwnd_buffer_cork_and_queue)
 	send_bytes(1);
 	take(LINE(ACK, .seq = 1, .ack = 10001, .len = 1));
 	assert_false(tw_tcp_may_send(&tcp, 1));
-	assert_int_equal(tw_tcp_sent(&tcp, &io, "x", 1, true), -EINVAL);
+	assert_int_equal(tw_tcp_sent(&tcp, &io, "x", 1), -EINVAL);
 	tw_tcp_flush(&tcp, &io);
 	expect(ACK | PSH, .seq = 10001, .ack = 2, .len = 1);
 }

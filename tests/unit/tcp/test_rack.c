@@ -244,7 +244,7 @@ TEST(an_engine_gets_the_room_that_blocks_make) /* RFC 6675 5 */
 {
 	config.sack = config.delegated = true;
 	negotiate();
-	assert_int_equal(tw_tcp_sent(&tcp, &io, next_bytes(10000), 10000, false), 0);
+	assert_int_equal(tw_tcp_sent(&tcp, &io, next_bytes(10000), 10000), 0);
 	io.now += RTT;
 	sack(1, 1001, 2001);
 	assert_int_equal(tw_tcp_send_limit(&tcp), OWN_ISN + 11001);

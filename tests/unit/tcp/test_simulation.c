@@ -212,11 +212,11 @@ static void send_around(struct end *end, uint32_t length, uint32_t ack, uint16_t
 					.options = options,
 					.length = length,
 					.payload = { { data, length } } });
-	if (!end->config.delegated && first % 2) {
+	if (!end->config.delegated) {
 		tw_tcp_sent_fast(&end->tcp, &end->io, data, length);
 	} else {
-		require(!tw_tcp_sent(&end->tcp, &end->io, data, first, !end->config.delegated));
-		require(!tw_tcp_sent(&end->tcp, &end->io, data + first, length - first, false));
+		require(!tw_tcp_sent(&end->tcp, &end->io, data, first));
+		require(!tw_tcp_sent(&end->tcp, &end->io, data + first, length - first));
 	}
 	end->written += length;
 }

@@ -181,7 +181,7 @@ TEST(the_fast_path_keeps_the_same_rules) /* 4.3, 5.3 */
 	assert_true(take(11, TW_TCP_STAMPS_PREFIX, 8));
 	assert_int_equal(tw_be32(tw_tcp_fast_stamps(&tcp, io.now).value), own_ts());
 	assert_int_equal(tw_be32(tw_tcp_fast_stamps(&tcp, io.now).echo), 7);
-	assert_int_equal(tw_tcp_sent(&tcp, &io, next_bytes(5), 5, true), 0);
+	tw_tcp_sent_fast(&tcp, &io, next_bytes(5), 5);
 	assert_true(take(21, TW_TCP_STAMPS_PREFIX, 9));
 	assert_int_equal(tw_be32(tw_tcp_fast_stamps(&tcp, io.now).echo), 9);
 }

@@ -18,7 +18,7 @@
 #include "../routes.h"
 #include "../text.h"
 #include "stack/api.h"
-#include "stack/syscall.h"
+#include "base/syscall.h"
 
 /* What only the socket itself can tell. */
 struct options {

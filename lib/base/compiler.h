@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Hints to the compiler, and named orderings for memory that others change. */
-#ifndef TW_PORT_COMPILER_H
-#define TW_PORT_COMPILER_H
+#ifndef TW_BASE_COMPILER_H
+#define TW_BASE_COMPILER_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,6 +17,8 @@
 #define tw_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 /* Inlines all that it calls, however deeply, except what is TW_APART or TW_COLD. */
 #define TW_WHOLE __attribute__((flatten))
+/* Everything else in a shared library is hidden. */
+#define TW_EXPORT __attribute__((visibility("default")))
 /* Keeps a pointer in its register, where the compiler would work it out again for each use. */
 #define tw_pin(pointer) __asm__("" : "+r"(pointer))
 #define TW_COUNT(list)	(sizeof(list) / sizeof((list)[0]))
@@ -45,6 +47,11 @@
 #define tw_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 /* Orders earlier loads before a later one. */
 #define tw_fence_loads() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+/*
+ * A stack's lock holder can be killed between any two instructions. This keeps the compiler from
+ * moving a store across it, so that recovery can tell from one field how far a change had come.
+ */
+#define tw_in_order() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 /* Pushes write-combined stores out to the card. */
 #define tw_fence_combined() __asm__ volatile("sfence" ::: "memory")
 

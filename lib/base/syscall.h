@@ -3,8 +3,8 @@
  * System calls without libc, whose wrappers this library may itself replace, and which set errno
  * and act on cancellation. Errors come back as negative errno values.
  */
-#ifndef TW_STACK_SYSCALL_H
-#define TW_STACK_SYSCALL_H
+#ifndef TW_BASE_SYSCALL_H
+#define TW_BASE_SYSCALL_H
 
 #include <sys/syscall.h>
 

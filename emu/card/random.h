@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* SplitMix64: any state is a good seed, and a seed gives the same numbers on every machine. */
-#ifndef EMU_CABLE_RANDOM_H
-#define EMU_CABLE_RANDOM_H
+#ifndef EMU_CARD_RANDOM_H
+#define EMU_CARD_RANDOM_H
 
 #include <stdint.h>
 

@@ -106,48 +106,43 @@ static void timer_fires(void *context)
 	set_timer(device);
 }
 
-static uint64_t read_register(void *context, hwaddr offset, unsigned int size)
+static uint32_t read_word(Tickwire *device, typeof(card_read) *reader, hwaddr offset)
 {
-	Tickwire *device = context;
 	uint32_t value;
 
 	if (device->unresponsive)
 		return UINT32_MAX;
-	value = card_read(&device->rig.card, offset);
+	value = reader(&device->rig.card, offset);
 	set_timer(device);
 	return value;
+}
+
+static void write_word(Tickwire *device, typeof(card_write) *writer, hwaddr offset, uint32_t value)
+{
+	if (device->unresponsive)
+		return;
+	writer(&device->rig.card, offset, value);
+	set_timer(device);
+}
+
+static uint64_t read_register(void *context, hwaddr offset, unsigned int size)
+{
+	return read_word(context, card_read, offset);
 }
 
 static void write_register(void *context, hwaddr offset, uint64_t value, unsigned int size)
 {
-	Tickwire *device = context;
-
-	if (device->unresponsive)
-		return;
-	card_write(&device->rig.card, offset, value);
-	set_timer(device);
+	write_word(context, card_write, offset, value);
 }
 
 static uint64_t read_engine(void *context, hwaddr offset, unsigned int size)
 {
-	Tickwire *device = context;
-	uint32_t value;
-
-	if (device->unresponsive)
-		return UINT32_MAX;
-	value = card_engine_read(&device->rig.card, offset);
-	set_timer(device);
-	return value;
+	return read_word(context, card_engine_read, offset);
 }
 
 static void write_engine(void *context, hwaddr offset, uint64_t value, unsigned int size)
 {
-	Tickwire *device = context;
-
-	if (device->unresponsive)
-		return;
-	card_engine_write(&device->rig.card, offset, value);
-	set_timer(device);
+	write_word(context, card_engine_write, offset, value);
 }
 
 #define WORD_OPS(reader, writer)                                                         \

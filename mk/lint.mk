@@ -11,12 +11,16 @@ TIDY_STAMPS := $(patsubst %.c,$(B)/tidy/%.ok,$(filter-out kernel/%,$(filter %.c,
 SHELL_FILES = $(sort $(filter %.sh,$(LINT_FILES)) $(call scripts_for,(ba)?sh))
 PYTHON_FILES = $(sort $(filter %.py,$(LINT_FILES)) $(call scripts_for,python3))
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-kernel format
-lint: lint-format lint-shell lint-python lint-tidy lint-kernel
+.PHONY: lint lint-format lint-layers lint-tidy lint-shell lint-python lint-kernel format
+lint: lint-format lint-layers lint-shell lint-python lint-tidy lint-kernel
 
 lint-format:
 	$(call say,LINT,clang-format)
 	$(Q)clang-format --dry-run --Werror $(C_FILES) || { echo "run 'make format'" >&2; exit 1; }
+
+lint-layers:
+	$(call say,LINT,layers)
+	$(Q)mk/layers.py $(C_FILES)
 
 lint-shell:
 	$(call say,LINT,shellcheck)

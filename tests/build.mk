@@ -27,6 +27,7 @@ $(UNIT_TESTS): LINK_FLAGS = $(SANITIZE) $(UNIT_LINK_FLAGS)
 $(UNIT_TESTS): LINK_LIBS := -lcmocka -lexpat
 $(B)/tests/unit/fast/test_public: LINK_LIBS += -ljson-c
 $(B)/tests/unit/fast/test_limits: UNIT_LINK_FLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+$(B)/tests/unit/native/test_card_loss: UNIT_LINK_FLAGS += -Wl,--wrap=tw_lease_claim,--wrap=tw_lease_unclaim
 $(B)/tests/unit/native/test_relay: $(call san_objects,$(addprefix examples/proxies/,relay.c program.c))
 $(UNIT_TESTS): $(B)/tests/unit/%: $(B)/san/tests/unit/%.o \
 		$$(call unit_objects,$$*,$$(call unit_helpers,$$*) $$(call unit_sources,$$*))

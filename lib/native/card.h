@@ -32,6 +32,11 @@ void tw_cards_tend(struct tickwire_context *context);
 /* card_loss.c: fails the streams of a card whose port has left its namespace or the machine. */
 void tw_card_lose(struct tickwire_context *context, struct tw_device *device);
 
+static inline bool tw_device_is_lost(const struct tw_device *device)
+{
+	return device->card && device->card->lost;
+}
+
 void tw_card_describe(const struct tw_card *card, struct tickwire_device_info *info);
 
 /* Whether a call can take the card's shortcuts, with no lock to take and no other device. */

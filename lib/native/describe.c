@@ -67,13 +67,13 @@ static int describe(struct tickwire_context *context, struct tw_endpoint *endpoi
 	*info = (struct tickwire_stream_info){
 		.local = tw_local_address(&endpoint->tuple),
 		.remote = tw_remote_address(&endpoint->tuple),
+		.error = -endpoint->error,
 	};
 	switch (endpoint->kind) {
 	case TW_ENDPOINT_CONNECTION:
 		return describe_connection(context, endpoint, info);
 	case TW_ENDPOINT_REQUEST:
 		info->state = "REQUEST";
-		info->error = -endpoint->error;
 		return 0;
 	default:
 		info->state = endpoint->kind == TW_ENDPOINT_LISTENER ? "LISTEN" : "UDP";

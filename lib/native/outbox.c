@@ -3,6 +3,7 @@
 #include <emmintrin.h>
 
 #include "native/address.h"
+#include "native/card.h"
 #include "native/endpoint.h"
 #include "native/neighbour.h"
 #include "native/route.h"
@@ -48,6 +49,12 @@ static void begin(struct mould *mould, const struct tw_endpoint *endpoint, struc
 	}
 }
 
+TW_INLINE const struct tw_route *route_to(const struct tickwire_context *context,
+					  const struct tw_device *home, struct tw_addr to)
+{
+	return tw_route_find(context, home, to) ?: tw_route_find(context, NULL, to);
+}
+
 /* Returns 0, or why nothing can be sent there. */
 static int aim(struct tickwire_context *context, const struct tw_endpoint *endpoint,
 	       const struct tickwire_address *peer, struct mould *mould)
@@ -58,7 +65,7 @@ static int aim(struct tickwire_context *context, const struct tw_endpoint *endpo
 
 	if (peer->kind || !peer->port || !tw_is_other_host(context, to))
 		return -EINVAL;
-	route = tw_route_find(context, mould->home, to) ?: tw_route_find(context, NULL, to);
+	route = route_to(context, mould->home, to);
 	if (!route)
 		return -ENETUNREACH;
 	if (route->device != mould->device ||
@@ -276,6 +283,17 @@ static int send_some(struct tickwire_context *context, struct progress *progress
 	return 0;
 }
 
+/* None will come on a port that has left. */
+static TW_APART int why_no_room(const struct tickwire_context *context,
+				const struct tw_endpoint *endpoint,
+				const struct tickwire_address *peer)
+{
+	const struct tw_device *home = tw_device_with(context, endpoint->tuple.local);
+
+	return tw_device_is_lost(route_to(context, home, tw_addr_of(peer))->device) ? -ENODEV
+										    : -EAGAIN;
+}
+
 static int send_all(struct tickwire_context *context, const struct tw_endpoint *endpoint,
 		    const struct tickwire_datagram *datagrams, uint32_t count)
 {
@@ -300,8 +318,7 @@ static int send_all(struct tickwire_context *context, const struct tw_endpoint *
 	context->counters.datagrams_out += progress.sent;
 	if (progress.sent)
 		return (int)progress.sent;
-	/* No room will come on a port that has left. */
-	return error == -EAGAIN && endpoint->error ? -endpoint->error : error;
+	return error == -EAGAIN ? why_no_room(context, endpoint, &datagrams->peer) : error;
 }
 
 TW_EXPORT int tickwire_send_datagrams(struct tickwire_context *context, tickwire_stream stream,

@@ -51,7 +51,7 @@ void tw_request_refuse(struct tickwire_context *context, struct tw_endpoint *req
 }
 
 /* Only a refusal is passed on. After silence the sender asks again, as it would have done. */
-static void fail(struct tickwire_context *context, struct tw_endpoint *request, int error)
+void tw_request_fail(struct tickwire_context *context, struct tw_endpoint *request, int error)
 {
 	if (error == ECONNREFUSED)
 		tw_request_refuse(context, request);
@@ -69,7 +69,7 @@ void tw_request_settle(struct tickwire_context *context, tickwire_stream handle,
 	if (!endpoint || endpoint->kind != TW_ENDPOINT_REQUEST || endpoint->error)
 		return;
 	if (outcome->error || !tw_body_take(context, endpoint)) {
-		fail(context, endpoint, outcome->error ?: ENOMEM);
+		tw_request_fail(context, endpoint, outcome->error ?: ENOMEM);
 		return;
 	}
 	tw_connection_config(context, endpoint, &endpoint->request.options, &config);

@@ -28,6 +28,8 @@ struct tw_outcome tw_request_outcome(const struct tw_tcp *tcp);
 void tw_request_settle(struct tickwire_context *context, tickwire_stream request,
 		       const struct tw_outcome *outcome);
 
+/* Tells the program, which still has to close it. */
+void tw_request_fail(struct tickwire_context *context, struct tw_endpoint *request, int error);
 /* Resets its sender, unless it has failed already. */
 void tw_request_refuse(struct tickwire_context *context, struct tw_endpoint *request);
 

@@ -13,18 +13,18 @@ struct tw_diagnosis tw_stack_diagnose(int error)
 	case ENXIO:
 		return (struct tw_diagnosis){
 			ON_LINUX("the kernel module is not loaded (there is no " TW_DEVICE ")"),
-			"Run `modprobe tickwire` as root, or try the emulated card with emu/vm"
+			"Run `modprobe tickwire` as root, or see `tickwire doctor`"
 		};
 	case EACCES:
 	case EPERM:
 		return (struct tw_diagnosis){
 			ON_LINUX("this user may not open " TW_DEVICE),
-			"Run as root, or have an administrator grant access with chgrp and chmod g+rw"
+			"Run as root, or have an administrator grant access: see `tickwire doctor`"
 		};
 	case ENODEV:
 		return (struct tw_diagnosis){
 			ON_LINUX("the module has found no card"),
-			"Check `lspci -k -d 1ce4:` and dmesg, or try the emulated card with emu/vm"
+			"Check `lspci -k -d 1ce4:` and dmesg, or see `tickwire doctor`"
 		};
 	case EPROTO:
 		return (struct tw_diagnosis){

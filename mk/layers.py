@@ -31,7 +31,7 @@ BENEATH = {
     "lib/exanic": "lib/raw include/exanic",
     "lib/native": "lib/tcp lib/raw",
     "lib/mirror": "lib/base include/tickwire",
-    "lib/fast": "include/tickwire",
+    "lib/fast": "lib/base include/tickwire",
     "lib/feed": "lib/raw",
     "lib/exasock": "include/exasock",
     "lib/trace": "lib/base include/uapi include/exasock",

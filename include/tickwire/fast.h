@@ -179,6 +179,7 @@ struct tw_fast_listener {
 	void (*trouble)(void *context, const struct tw_fast_error *error);
 };
 
+/* -EINVAL: the framing has an unknown reset, or a reserved member set. */
 int tw_fast_reader_create(const struct tw_fast_templates *templates,
 			  const struct tw_fast_framing *framing,
 			  const struct tw_fast_listener *listener, struct tw_fast_reader **reader);

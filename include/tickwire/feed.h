@@ -60,6 +60,7 @@ struct tw_feed_settings {
 
 struct tw_feed;
 
+/* -EINVAL: a reader or a mirror would refuse the settings, or a reserved member is set. */
 int tw_feed_create(const struct tw_feed_settings *settings,
 		   void (*listener)(void *context, const struct tw_feed_event *event),
 		   void *context, struct tw_feed **feed);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/zero.h"
 #include "internal.h"
 
 #define LEAST_ROOM 256
@@ -18,7 +19,8 @@ int tw_fast_reader_create(const struct tw_fast_templates *templates,
 			  const struct tw_fast_framing *framing,
 			  const struct tw_fast_listener *listener, struct tw_fast_reader **reader)
 {
-	if (!templates || (framing && framing->reset > TW_FAST_RESET_MESSAGE))
+	if (!templates ||
+	    (framing && (framing->reset > TW_FAST_RESET_MESSAGE || !tw_is_zero(framing->reserved))))
 		return -EINVAL;
 	*reader = calloc(1, sizeof(**reader));
 	if (!*reader)

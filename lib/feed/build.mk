@@ -16,5 +16,6 @@ UNIT_SOURCES_mirror := $(MIRROR_SOURCES)
 $(B)/tests/unit/mirror/test_shuffle: UNIT_LINK_FLAGS := -Wl,--wrap=aligned_alloc,--wrap=reallocarray
 UNIT_SOURCES_fast := $(FAST_SOURCES)
 UNIT_SOURCES_card += $(FEED_SOURCES)
+UNIT_SOURCES_feed := $(FEED_SOURCES)
 UNIT_SOURCES_reader := $(FAST_SOURCES)
 $(B)/tests/unit/reader/%: UNIT_LINK_FLAGS += -Wl,--wrap=tw_fast_decode,--wrap=calloc,--wrap=realloc

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/zero.h"
 #include "card/formats.h"
 #include "card/market_formats.h"
 #include "raw/internal.h"
@@ -105,13 +106,12 @@ static int start(struct tw_raw_card *card, struct tw_feed_channel *channel, int 
 static const char *flaw_of(const struct tw_feed_subscription *subscription,
 			   const struct tw_feed_settings *settings)
 {
-	static const uint32_t zeros[sizeof(subscription->reserved) / sizeof(uint32_t)];
 	unsigned int kinds = subscription->to_host | subscription->to_logic;
 
 	if (!kinds || kinds & ~TW_FEED_ALL)
 		return "set to_host or to_logic to some of TW_FEED_ALL";
-	if (subscription->flags & ~TW_FEED_BOTH_WAYS ||
-	    memcmp(subscription->reserved, zeros, sizeof(zeros)) != 0)
+	if (subscription->flags & ~TW_FEED_BOTH_WAYS || !tw_is_zero(subscription->reserved) ||
+	    !tw_is_zero(settings->reserved) || !tw_is_zero(settings->framing.reserved))
 		return "clear the unknown flags and the reserved members";
 	if (!settings->templates && (kinds & TW_FEED_KIND(TW_FEED_MESSAGE)) &&
 	    !(kinds & TW_FEED_KIND(TW_FEED_BYTES)))
@@ -178,6 +178,9 @@ int tw_feed_next(struct tw_feed_channel *channel, struct tw_feed_event *event)
 	bytes = tw_raw_receive(rx, channel->record, TW_MARKET_RECORD_BYTES, NULL);
 	if (!bytes)
 		return 0;
+	if (bytes == -ENETDOWN && tw_raw_rx_has_ended(rx))
+		return tw_raw_fail(ENETDOWN, "the card has been removed, or the port moved. "
+					     "Subscribe again when it is back");
 	if (bytes == -ENETDOWN)
 		return tw_raw_fail(ENETDOWN,
 				   "the port is down. Raise it with `ip link set DEV up`");

@@ -8,6 +8,8 @@
 
 #include <tickwire/feed.h>
 
+#include "base/zero.h"
+
 #define UDP_FLOWS 1024
 
 /* A stream or a UDP flow. */
@@ -192,12 +194,14 @@ static void on_datagram(void *context, const struct tw_mirror_flow *flow, const 
 }
 
 /* So that bad framing is refused now, and is not each stream's trouble. */
-static int check_framing(const struct tw_feed_settings *settings)
+static int check_settings(const struct tw_feed_settings *settings)
 {
 	const struct tw_fast_listener listener = { NULL, on_message, on_trouble };
 	struct tw_fast_reader *reader;
 	int error;
 
+	if (!tw_is_zero(settings->reserved) || !tw_is_zero(settings->framing.reserved))
+		return -EINVAL;
 	if (!settings->templates)
 		return 0;
 	error = tw_fast_reader_create(settings->templates, &settings->framing, &listener, &reader);
@@ -212,7 +216,7 @@ int tw_feed_create(const struct tw_feed_settings *settings,
 {
 	struct tw_mirror_listener ours = { NULL, on_open, on_data, on_gap, on_close, on_datagram };
 	struct tw_feed *feed;
-	int error = settings && listener && result ? check_framing(settings) : -EINVAL;
+	int error = settings && listener && result ? check_settings(settings) : -EINVAL;
 
 	if (error)
 		return error;

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include "base/zero.h"
 #include "internal.h"
 
 static void fill_in_defaults(struct tw_mirror_limits *limits)
@@ -17,8 +18,8 @@ static void fill_in_defaults(struct tw_mirror_limits *limits)
 
 static bool acceptable(const struct tw_mirror_limits *limits)
 {
-	return limits->stream_bytes <= TW_MIRROR_MAX_STREAM_BYTES && !limits->unused[0] &&
-	       !limits->unused[1] && !limits->reserved[0] && !limits->reserved[1];
+	return limits->stream_bytes <= TW_MIRROR_MAX_STREAM_BYTES && tw_is_zero(limits->unused) &&
+	       tw_is_zero(limits->reserved);
 }
 
 int tw_mirror_create(const struct tw_mirror_limits *limits,

@@ -66,6 +66,9 @@ static void guards(void)
 	refused((struct tw_feed_subscription){ .to_logic = TW_FEED_ALL }, plain, ENXIO, "`feed`");
 	refused(for_bytes, (struct tw_feed_settings){ .limits.connections = 65537 }, EINVAL,
 		"65,536");
+	refused(for_bytes, (struct tw_feed_settings){ .reserved[3] = 1 }, EINVAL, "reserved");
+	refused(for_bytes, (struct tw_feed_settings){ .framing.reserved[8] = 1 }, EINVAL,
+		"reserved");
 	templates_over_the_limit();
 	CHECK(tw_feed_match_socket(&rule, socket(AF_INET, SOCK_STREAM, 0)) == -ENOTCONN);
 	rule.port = 7;
@@ -101,6 +104,32 @@ static void read_late(void)
 	}
 }
 
+/* At each line of its input, flushes and describes what has come of TCP. */
+static void flush_at_each_line(void)
+{
+	const struct tw_feed_subscription rule = { .protocol = IPPROTO_TCP,
+						   .to_host = TW_FEED_FOR_BYTES };
+	const struct tw_feed_settings patient = { .limits.hole_ns = 3600 * 1000000000ULL };
+	struct tw_feed_channel *channel;
+	struct tw_feed_event event;
+
+	CHECK(tw_feed_subscribe(card, &rule, &patient, &channel) >= 0);
+	fputs("ready\n", stderr);
+	while (getchar() == '\n') {
+		CHECK(!tw_feed_flush(channel));
+		while (tw_feed_next(channel, &event) == 1) {
+			if (event.kind == TW_FEED_BYTES)
+				printf("%.*s ", (int)event.bytes, (const char *)event.data);
+			else if (event.kind == TW_FEED_GAP && event.cause == TW_MIRROR_END)
+				printf("[%" PRIu64 "] ", event.bytes);
+			else if (event.kind == TW_FEED_CLOSE && event.cause == TW_MIRROR_END)
+				printf("closed");
+		}
+		putchar('\n');
+		fflush(stdout);
+	}
+}
+
 /* Gives the logic both directions of a connection, and counts what this program gets as well. */
 static void follow(const char *address, const char *port)
 {
@@ -130,9 +159,11 @@ int main(int argc, char **argv)
 		guards();
 	else if (argc == 2 && strcmp(argv[1], "late") == 0)
 		read_late();
+	else if (argc == 2 && strcmp(argv[1], "flush") == 0)
+		flush_at_each_line();
 	else if (argc == 4 && strcmp(argv[1], "follow") == 0)
 		follow(argv[2], argv[3]);
 	else
-		errx(2, "usage: feed-cases guards | late | follow ADDRESS PORT");
+		errx(2, "usage: feed-cases guards | late | flush | follow ADDRESS PORT");
 	return 0;
 }

@@ -123,6 +123,18 @@ def test_a_late_reader_loses_nothing_of_more_than_a_ring(guest):
 
 
 @two_machines
+def test_a_flush_gives_up_on_holes_and_the_channel_goes_on(guest):
+    reader, port = guest.spawn("feed-cases flush"), Port(guest)
+    reader.expect("ready", stderr=True)
+    parts = (frames.SYN | frames.ACK, -1), (frames.ACK, 0, b"before"), (frames.ACK, 9, b"after")
+    for to in (frames.VENDOR, 40000), (frames.VENDOR, 40001):
+        port.send([frames.LINK + frames.tcp(frames.EXCHANGE, to, *part) for part in parts])
+        reader.stdin.write("\n")
+        assert reader.readline().strip() == "before [3] after closed"
+    reader.finish()
+
+
+@two_machines
 def test_subscriptions_are_checked_and_given_back(guest):
     assert guest.run("feed-cases guards").stderr == ""
 

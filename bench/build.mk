@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Sub-makes, because the build files look for tools that deps-packages may only just have installed.
+# The benchmarks' programs, and the targets that run tickwire_bench or a demo, which shares its probe.
 
 RUN_PYTHON := PYTHONPATH=emu:bench /usr/bin/python3
 
@@ -33,16 +33,14 @@ $(B)/bench/bulk-tickwire: $(call objects,$(wildcard bench/bulk/tickwire/*.c)) $(
 $(B)/bench/sums: $(call objects,bench/sums.c $(WIRE_SOURCES))
 	$(link)
 
-bench-programs: $(B)/bench/fast-tickwire
 $(B)/bench/fast-tickwire: LINK_LIBS := -lexpat
 $(B)/bench/fast-tickwire: $(call objects,bench/fast/tickwire.c) $(FEED_ARCHIVE)
 	$(link)
 
-bench-programs: $(B)/bench/native-spin
 $(B)/bench/native-spin: $(call objects,bench/native-spin.c) $(NATIVE_ARCHIVE)
 	$(link)
 
-$(B)/bench/streams: $(call objects,bench/streams.c emu/card/packet.c)
+$(B)/bench/mirror-capture: $(call objects,bench/mirror-capture.c emu/card/packet.c)
 	$(link)
 
 $(B)/bench/uring-pong: LINK_LIBS := -luring
@@ -50,8 +48,10 @@ $(B)/bench/uring-pong: $(call objects,bench/uring-pong.c)
 	$(link)
 
 .PHONY: bench bench-programs demo demo-nvme demo-feed
-bench-programs: $(CYCLES) $(BULKS) $(B)/bench/streams $(B)/bench/sums $(B)/bench/uring-pong
+bench-programs: $(CYCLES) $(BULKS) \
+	$(addprefix $(B)/bench/,fast-tickwire mirror-capture native-spin sums uring-pong)
 
+# Sub-makes, because the build files look for tools that deps-packages may only just have installed.
 # `make bench BENCH=turnaround` runs the named benchmarks only.
 bench: deps-packages
 	@$(MAKE) --silent $(PARALLEL) all guest-programs bench-programs emulator

@@ -32,8 +32,7 @@ struct work {
 	const char *name;
 	void *(*start)(void);
 	void (*prepare)(void *state); /* may be NULL, as may the last two */
-	/* Returns the units done, which are the same each time: connections, packets or requests.
-	 */
+	/* Returns the connections, packets or requests done, which are as many each time. */
 	unsigned int (*run)(void *state);
 	void (*check)(void *state);
 	/* Adds figures of its own through harness_figure(), given all the units so far. */

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from . import native
+from . import on_host
 from .report import Report, Target, at_least, at_most
 
 Key = TypeVar("Key", bound=Hashable)
@@ -35,7 +35,7 @@ class Job:
 
     def run(self, how: str = "time") -> Figures:
         settings = (f"{name}={value}" for name, value in self.settings.items())
-        return dict(json.loads(native.output(f"bulk-{self.subject}", how, self.work, *settings)))
+        return dict(json.loads(on_host.output(f"bulk-{self.subject}", how, self.work, *settings)))
 
     def count(self) -> Figures:
         """Single steps do not see into the kernel."""
@@ -57,7 +57,7 @@ def _cell(figures: Figures, name: str, form: str = ",.0f") -> str:
 
 
 def _note(text: str) -> str:
-    return f"{text} docs/performance.md has the method. Rates are from {native.processor()}."
+    return f"{text} docs/performance.md has the method. Rates are from {on_host.processor()}."
 
 
 def connections() -> Report:

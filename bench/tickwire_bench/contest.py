@@ -9,13 +9,14 @@ from typing import TypeVar
 
 from tickwire_vm import host
 from tickwire_vm.agent import Agent
+from tickwire_vm.far_end import CABLES
 from tickwire_vm.machine import Machine
 from tickwire_vm.options import Options
 
 from .commands import TIMEOUT, segments_and_datagrams
 from .report import Target, at_least
 
-GUEST = "10.10.1.51"
+GUEST = CABLES[1].guest_address
 TWO_CPUS = (
     "The targets are for one vCPU. With two, Linux receives on one while the program runs on the "
     "other, and a small host's emulator soon limits both stacks."

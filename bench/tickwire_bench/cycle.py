@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The whole cycle of a TCP echo on the host's processor, beside lwIP and a floor."""
 
-from . import native
+from . import on_host
 from .report import Report, at_least, at_most
 
 SUBJECTS = {"tickwire": "tickwire", "lwIP": "lwip", "floor": "floor"}
@@ -20,7 +20,7 @@ NOTE = (
 
 def _measure(size: int) -> dict[str, dict[str, float]]:
     def run_one(subject: str, how: str) -> float:
-        return float(native.output(f"cycle-{SUBJECTS[subject]}", how, size))
+        return float(on_host.output(f"cycle-{SUBJECTS[subject]}", how, size))
 
     rounds = [{subject: run_one(subject, "time") for subject in SUBJECTS} for _ in range(ROUNDS)]
     return {
@@ -46,7 +46,7 @@ def run() -> Report:
     ]
     return Report(
         title="The whole cycle of a TCP echo, on the host",
-        note=f"{NOTE}{native.processor()}.",
+        note=f"{NOTE}{on_host.processor()}.",
         table=[["", *SUBJECTS, "lwIP / tickwire"], *rows],
         targets=[
             at_least("times as fast as lwIP", _speed(found[JUDGED]["nanoseconds"]), 4),

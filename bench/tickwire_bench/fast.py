@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tickwire_vm import host
 
-from . import fast_rivals, native
+from . import fast_rivals, on_host
 from .report import Report, Target, at_least, at_most
 
 DATA = host.CHECKOUT.parent / "shared/data/fast"
@@ -125,7 +125,7 @@ def run() -> Report:
     reasons = "".join(f" Skipped {name}: {reason}." for name, reason in skipped.items())
     return Report(
         title="FAST decoding, on the host",
-        note=f"{NOTE}{native.processor()}. `tickwire fast` peaks at {memory}.{reasons}",
+        note=f"{NOTE}{on_host.processor()}. `tickwire fast` peaks at {memory}.{reasons}",
         table=[
             ["", "tickwire", *RIVALS, "faster other / tickwire"],
             *(_row(name, found.get(name, {})) for name in STREAMS),

@@ -12,6 +12,7 @@ from tickwire_vm.machine import Machine
 from tickwire_vm.options import Options
 
 from .commands import STACKS, TIMEOUT, linux_counters, output, start
+from .contest import booted
 from .report import Report, Target
 
 CONNECTIONS = 10_000
@@ -100,10 +101,8 @@ def _measure(stack: str, machine: Machine) -> Footprint:
 def _boot_and_measure(stack: str) -> Footprint:
     """A boot each, so that neither can use what the other has left in the kernel's caches."""
     host.progress(f"footprint on {stack}")
-    with Machine(Options(cpus=2), None) as machine:
-        machine.start()
-        machine.wait_booted(TIMEOUT)
-        return _measure(stack, machine)
+    with booted(Options(cpus=2)) as contest:
+        return _measure(stack, contest.machine)
 
 
 def _targets(ours: Footprint) -> list[Target]:
@@ -121,10 +120,7 @@ def _targets(ours: Footprint) -> list[Target]:
 
 
 def run() -> Report:
-    try:
-        results = {stack: _boot_and_measure(stack) for stack in STACKS}
-    except TimeoutError as error:
-        raise host.VmError(f"the guest or its client did not answer in {TIMEOUT} s") from error
+    results = {stack: _boot_and_measure(stack) for stack in STACKS}
     both = results.values()
     return Report(
         title="The footprint of an idle server",

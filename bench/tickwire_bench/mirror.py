@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tickwire_vm import host
 
-from . import native
+from . import on_host
 from .report import Report, at_least, at_most
 
 ROUNDS = 7
@@ -46,7 +46,7 @@ class Cost:
 
 def generate(path: Path, shape: Shape) -> int:
     """Returns the number of bytes in the capture's streams."""
-    command: list[host.Word] = [host.BUILD / "bench/streams", *map(str, astuple(shape))]
+    command: list[host.Word] = [host.BUILD / "bench/mirror-capture", *map(str, astuple(shape))]
     with path.open("wb") as capture:
         done = subprocess.run(command, stdout=capture, stderr=subprocess.PIPE, check=False)
     if done.returncode:
@@ -138,7 +138,7 @@ def run() -> Report:
         note=f"Medians of {ROUNDS} alternating runs. 256 connections are open at a time, with late "
         "and repeated segments. Both wrote the same bytes to the same file system. Only tickwire "
         "verifies checksums, and it writes from a second thread, so it needs two free cores. The "
-        f"load average is {os.getloadavg()[0]:.1f}, on {native.processor()}.",
+        f"load average is {os.getloadavg()[0]:.1f}, on {on_host.processor()}.",
         table=[["", "MB", "elapsed, s", "CPU, s", "user", "system", "peak, MiB"], *rows],
         targets=[
             *(at_least(f"{name}, times as fast as tcpflow", speeds[name], 2) for name in SHAPES),

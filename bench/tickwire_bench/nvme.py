@@ -173,7 +173,7 @@ def _median(costs: list[Cost]) -> Cost:
 def _compare(machine: Machine, plain: Disk, attached: Disk, loss: float) -> dict[str, Cost]:
     host.progress(f"counting NVMe/TCP reads with {loss:.1%} loss")
     machine.card.set("loss", loss)
-    off, on = [], []
+    off = []
     _shell(machine, initiator.set_flag(False))
     # Only an attached queue counts what it copies and hashes.
     software = _measure(machine, attached)

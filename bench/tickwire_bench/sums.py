@@ -3,7 +3,7 @@
 
 import json
 
-from . import native
+from . import on_host
 from .report import Report, at_least
 
 SIZES = (64, 128, 256, 512, 1460, 4096, 9000)
@@ -25,7 +25,7 @@ def _cells(times: dict[str, float], routine: str) -> list[str]:
 
 
 def run() -> Report:
-    found = json.loads(native.output("sums", *SIZES))
+    found = json.loads(on_host.output("sums", *SIZES))
     sizes = found["nanoseconds"]
     rows = [
         [
@@ -39,7 +39,7 @@ def run() -> Report:
     heading = ["bytes", "sum", "plain C", "ratio", "copy and sum", "plain C", "ratio", "memcpy"]
     return Report(
         title="Checksums, on the host",
-        note=f"{NOTE}{found['code']}: {native.processor()}.",
+        note=f"{NOTE}{found['code']}: {on_host.processor()}.",
         table=[heading, *rows],
         targets=[
             at_least(f"{name} of 1,460 bytes, times plain C", _ratio(sizes[JUDGED], routine), 3)

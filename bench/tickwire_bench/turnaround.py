@@ -35,7 +35,8 @@ class Row:
         return Server(self.protocol, bypass, self.options, vm_options=self.vm_options)
 
 
-TCP = Row("TCP, blocking", "tcp", exasock=(1728, 1809), vendor_linux=(16452, 21583))
+VENDOR_TCP = (16452, 21583)
+TCP = Row("TCP, blocking", "tcp", exasock=(1728, 1809), vendor_linux=VENDOR_TCP)
 EPOLL = Row("TCP, epoll", "tcp", ("--epoll",), exasock=(1974, 2024))
 CROWDED = Row("TCP, epoll, 1,000 idle", "tcp", ("--epoll",), ("--probe-idle", "1000"))
 SPINNING = Row("TCP, spinning", "tcp", ("--spin",), vendor_linux=(13972, 20221))
@@ -115,6 +116,6 @@ def _targets(ours: Results, linux: Results) -> list[Target]:
         at_most(f"{EPOLL.name}, median", ours[EPOLL].p50, 900),
         at_most(f"{CROWDED.name}, over none", ours[CROWDED].p50 / ours[EPOLL].p50, 1.1),
         at_most(f"{UDP.name}, median", ours[UDP].p50, 600),
-        at_most(f"{TCP.name}, Linux on our driver", linux[TCP].p50, 16452),
+        at_most(f"{TCP.name}, Linux on our driver", linux[TCP].p50, VENDOR_TCP[0]),
         Target(f"no echo on tickwire waits for the interrupt ({waits} did)", not waits),
     ]

@@ -13,7 +13,7 @@ import pytest
 
 from harness import BUILD, CHECKOUT, TIMEOUT
 from tickwire_bench import fast as bench
-from tickwire_bench import native
+from tickwire_bench import on_host
 
 COMMAND = [BUILD / "bin/tickwire", "fast"]
 SHANGHAI = CHECKOUT / "examples/shanghai.xml"
@@ -336,5 +336,5 @@ def test_memory_is_flat():
 
 def test_the_benchmark_visits_every_value(tmp_path):
     (tmp_path / "trades").write_bytes(bench.TRADE * 3)
-    tally = native.output("fast-tickwire", SHANGHAI, tmp_path / "trades", 0, "message", 0).split()
+    tally = on_host.output("fast-tickwire", SHANGHAI, tmp_path / "trades", 0, "message", 0).split()
     assert list(map(int, tally[:3])) == [3, 21, 3 * (6 + 1 + 1 + 6 + 9300000 + 12344 + 100000)]

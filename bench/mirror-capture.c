@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: streams CONNECTIONS MOST_SEGMENTS
+ * Usage: mirror-capture CONNECTIONS MOST_SEGMENTS
  * Writes a seeded capture of interleaved downloads to standard output, and the number of bytes in
  * their streams to standard error. Some segments come late and some twice, but none is lost.
  */
@@ -132,7 +132,7 @@ int main(int argc, char **argv)
 
 	most_segments = count ? strtoul(argv[2], NULL, 10) : 0;
 	if (!most_segments) {
-		fputs("Usage: streams CONNECTIONS MOST_SEGMENTS\n", stderr);
+		fputs("Usage: mirror-capture CONNECTIONS MOST_SEGMENTS\n", stderr);
 		return 2;
 	}
 	for (size_t at = 0; at < sizeof(noise); at++)

@@ -52,8 +52,13 @@ def _message(trade: Trade, before: Trade | None) -> bytes:
     return _stopped([bits >> 7, bits & 0x7F]) + b"".join(filter(None, fields))
 
 
+def messages(trades: Sequence[Trade]) -> bytes:
+    """For a decoder whose dictionaries are clear."""
+    return b"".join(map(_message, trades, [None, *trades]))
+
+
 def step_frame(trades: Sequence[Trade]) -> bytes:
-    data = b"".join(map(_message, trades, [None, *trades]))
+    data = messages(trades)
     body = b"35=UA3201\x0149=VDE\x0156=VSS\x0134=0\x0195=%d\x0196=%b\x01" % (len(data), data)
     frame = b"8=STEP.1.0.0\x019=%d\x01%b" % (len(body), body)
     return frame + b"10=%03d\x01" % (sum(frame) % 256)

@@ -47,7 +47,7 @@ class Server:
 
 @dataclass(frozen=True)
 class Turnaround:
-    """The probe's report. docs/card.md explains the fields."""
+    """The probe's report. docs/emulated-card.md explains the fields."""
 
     p50: int
     p99: int

@@ -117,7 +117,7 @@ def _add_card_options(parser: argparse.ArgumentParser) -> None:
     add("--ate-ports", type=_mask, metavar="MASK", help="a bit for each port with ATE (all)")
     add("--logic", metavar="NAME|FILE.so", help="trigger, stac-t0, price-rule or your own")
     add("--vcd", type=Path, metavar="FILE", help="write the waveform of the logic's signals")
-    text = "set a switch of the card (docs/card.md); may be repeated"
+    text = "set a switch of the card (docs/emulated-card.md); may be repeated"
     add("--card", type=_setting, action="append", default=[], metavar="NAME=VALUE", help=text)
     add("--probe", metavar="tcp:PORT|udp:PORT", help="count an echo server's instructions")
     add("--probe-irq", action="store_true", help="interrupt at once, as Linux's stack needs")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The card's switches and counters, through QEMU's machine protocol. docs/card.md lists them."""
+"""The switches and counters of docs/emulated-card.md, through QEMU's machine protocol."""
 
 import json
 import socket
@@ -69,7 +69,7 @@ class Card:
             converted = _convert(value, like=self.get(name))
         except (KeyError, ValueError):
             raise VmError(
-                f"the card's '{name}' cannot be '{value}': see docs/card.md for its values"
+                f"the card's '{name}' cannot be '{value}': docs/emulated-card.md has its values"
             ) from None
         self._call("qom-set", name, value=converted)
 
@@ -81,7 +81,7 @@ class Card:
             raise
         except VmError as error:
             raise VmError(
-                f"the card's '{name}': {error}: docs/card.md lists its switches and counters"
+                f"the card's '{name}': {error}: docs/emulated-card.md lists switches and counters"
             ) from None
 
 

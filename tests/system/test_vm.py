@@ -392,7 +392,7 @@ def test_a_missing_prerequisite_is_named(tmp_path):
         ("--probe-irq", 2, "need --probe"),
         ("--probe-json file", 2, "needs --probe"),
         ("--logic absent -- true", 125, "status 1: no logic is called 'absent'"),
-        ("--card absent=1 -- true", 125, "docs/card.md"),
+        ("--card absent=1 -- true", 125, "docs/emulated-card.md"),
     ],
 )
 def test_bad_options_are_explained(tmp_path, words, status, complaint):

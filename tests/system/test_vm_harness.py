@@ -147,7 +147,7 @@ def test_switches_are_restored(guest):
     assert guest.run("ping -c 1 -W 1 10.10.0.100", check=False).returncode == 1
     assert guest.clean() == ""
     assert guest.card.get("loss") == before
-    with pytest.raises(VmError, match=r"no-such-switch.*docs/card.md"):
+    with pytest.raises(VmError, match=r"no-such-switch.*docs/emulated-card.md"):
         guest.card.set("no-such-switch", 1)
 
 

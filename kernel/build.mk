@@ -2,7 +2,8 @@
 # Kbuild writes beside its sources, so each kernel builds in a directory of links to them.
 
 KERNEL_SERIES := 6.1 6.12
-KERNEL_SOURCES := $(wildcard kernel/*.[ch] kernel/ulp/*.[ch]) kernel/Kbuild
+# A build for the running kernel leaves a tickwire.mod.c here, which is no source.
+KERNEL_SOURCES := $(filter-out %.mod.c,$(wildcard kernel/*.[ch] kernel/ulp/*.[ch])) kernel/Kbuild
 KERNEL_INPUTS := $(KERNEL_SOURCES) $(wildcard include/uapi/*.h include/card/*.h) include/tickwire/nvme.h
 
 PRODUCTS += $(KERNEL_SERIES:%=$(B)/modules/%/tickwire.ko)

@@ -121,3 +121,14 @@ def test_the_feed_pages_program_builds(follow, tmp_path):
     (tmp_path / "build/trades.c").write_text(blocks_of("docs/feed.md", "c")[0])
     compile_it = blocks_of("docs/feed.md", "sh")[1].splitlines()[0]
     follow(f"{compile_it} -Wall -Wextra -Werror && test -x build/trades")
+
+
+def test_a_build_for_the_running_kernel_stays_out_of_the_guests_builds(tmp_path):
+    """Both would write their symbol versions through a link to the one tickwire.mod.c."""
+    (tmp_path / "kernel").mkdir()
+    for name in ("main.c", "tickwire.mod.c"):
+        (tmp_path / "kernel" / name).touch()
+    show = "--eval=show: ; @echo $(KERNEL_SOURCES)"
+    command = ["make", "--no-print-directory", "-f", CHECKOUT / "kernel/build.mk", show, "show"]
+    sources = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert sources.split() == ["kernel/main.c", "kernel/Kbuild"]

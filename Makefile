@@ -22,7 +22,7 @@ GUESTS ?= $(if $(filter 1,$(shell nproc)),1,2)
 
 # Sub-makes, because the build files look for tools that `deps` may only just have installed.
 # Guests often wait, so the other checks run beside them.
-.PHONY: test test-system soak emulator
+.PHONY: test test-system test-debug soak emulator
 test: deps
 	@$(MAKE) --no-print-directory $(PARALLEL) all guest-programs bench-programs emulator
 	@mk/beside.sh $(B)/system-tests.log \
@@ -31,6 +31,12 @@ test: deps
 
 test-system: all guest-programs bench-programs emulator
 	$(PYTEST) --numprocesses $(GUESTS) --dist loadgroup $(PYTEST_FLAGS)
+
+# The kernel is fetched first, so that the modules' rules do not both wait for it in silence.
+test-debug: deps-debug
+	@emu/fetch kernel debug >/dev/null
+	@$(MAKE) --no-print-directory $(PARALLEL) $(DEBUG_MODULES)
+	@TICKWIRE_DEBUG_KERNEL=1 $(MAKE) --no-print-directory $(PARALLEL) test-system
 
 soak: deps-packages
 	@TICKWIRE_SOAK=1 $(MAKE) --no-print-directory $(PARALLEL) test-unit

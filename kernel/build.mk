@@ -8,6 +8,9 @@ KERNEL_INPUTS := $(KERNEL_SOURCES) $(wildcard include/uapi/*.h include/card/*.h)
 
 PRODUCTS += $(KERNEL_SERIES:%=$(B)/modules/%/tickwire.ko)
 
+DEBUG_MODULES := $(B)/modules/debug/tickwire.ko $(B)/modules/debug/nvme-tcp.ko
+$(DEBUG_MODULES): emu/tickwire_vm/debug_kernel.config
+
 # $(call kbuild,SERIES,DIRECTORY,ARGUMENTS). BTF is left out because it needs pahole.
 kbuild = mkdir -p $(2)/kernel && ln -sfn $(CURDIR)/include $(2)/include && \
 	find $(2)/kernel -xtype l -delete && \

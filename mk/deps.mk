@@ -4,12 +4,15 @@
 CACHE := $(or $(filter /%,$(XDG_CACHE_HOME)),$(HOME)/.cache)/tickwire
 LINTERS := $(CACHE)/linters-$(firstword $(shell cksum mk/deps.requirements))
 
-.PHONY: deps deps-packages deps-linters
+.PHONY: deps deps-packages deps-debug deps-linters
 deps: deps-packages
 	@mk/deps.sh linters '$(LINTERS)'
 
 deps-packages:
-	@mk/deps.sh packages
+	@mk/deps.sh packages mk/deps.list
+
+deps-debug: deps-packages
+	@mk/deps.sh packages mk/deps-debug.list
 
 deps-linters:
 	@mk/deps.sh linters '$(LINTERS)'

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: MIT
-# deps.sh packages      installs those of mk/deps.list that are missing
-# deps.sh linters DIR   installs mk/deps.requirements in a virtual environment at DIR
+# deps.sh packages LIST   installs those of the file LIST that are missing
+# deps.sh linters DIR     installs mk/deps.requirements in a virtual environment at DIR
 set -eu
 
 here=$(dirname "$0")
@@ -13,7 +13,7 @@ fail() {
 
 missing_packages() {
 	installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n')
-	sed 's/#.*//' "$here/deps.list" | xargs -n 1 | while read -r package; do
+	sed 's/#.*//' "$list" | xargs -n 1 | while read -r package; do
 		echo "$installed" | grep -qxF "installed $package" || printf '%s ' "$package"
 	done
 }
@@ -24,6 +24,7 @@ apt_get() {
 }
 
 install_packages() {
+	list=$1
 	command -v apt-get >/dev/null ||
 		fail "there is no apt here: use a Debian 12 machine or container"
 	missing=$(missing_packages)
@@ -60,7 +61,7 @@ install_linters() {
 }
 
 case "$# ${1-}" in
-"1 packages") install_packages ;;
+"2 packages") install_packages "$2" ;;
 "2 linters") install_linters "$2" ;;
-*) fail "usage: $0 packages | linters DIR" ;;
+*) fail "usage: $0 packages LIST | linters DIR" ;;
 esac

@@ -85,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_guest_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the guest").add_argument
-    add("--kernel", metavar="6.1|6.12", help="Debian's kernel to boot (6.1)")
+    add("--kernel", metavar="6.1|6.12|debug", help="a stock kernel (6.1), or one with KASAN")
     add("--cpus", type=int, metavar="N", help="processors (1)")
     add("--memory", type=int, metavar="MIB", help="memory (1024)")
     add("--iommu", action="store_true", help="put the card behind a translating IOMMU")

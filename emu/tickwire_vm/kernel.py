@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Debian's stock kernels, unpacked in the cache.
+"""The guests' kernels, in the cache: Debian's stock ones, unpacked, and the debug kernel.
 
 A kernel's directory holds:
     release   what `uname -r` prints
@@ -14,14 +14,18 @@ import re
 import struct
 from pathlib import Path
 
-from . import apt, host
+from . import apt, debug_kernel, host
 from .host import VmError
 
 SERIES = ("6.1", "6.12")
+DEBUG = "debug"
+NAMES = (*SERIES, DEBUG)
 
 
 def fetch(series: str) -> Path:
     directory = host.cache() / f"linux-{series}"
+    if series == DEBUG:
+        return debug_kernel.fetch(directory)
     # The release file is written last.
     if not (directory / "release").exists():
         with host.locked(directory.name):

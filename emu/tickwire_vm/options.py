@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .kernel import SERIES
+from .kernel import DEBUG, NAMES, SERIES
 
 FAULTS = ("loss", "reorder", "duplicate", "corrupt")
 MAX_CPUS = 64
@@ -64,7 +64,7 @@ class Options:
         return self.logic is not None and (self.logic.endswith(".so") or "/" in self.logic)
 
     def _check_guest(self) -> None:
-        _require(self.kernel in SERIES, f"--kernel must be {' or '.join(SERIES)}")
+        _require(self.kernel in NAMES, f"--kernel must be {' or '.join(SERIES)}, or {DEBUG}")
         _require(1 <= self.cpus <= MAX_CPUS, f"--cpus must be from 1 to {MAX_CPUS}")
         _require(self.memory >= 256, "--memory must be at least 256 (MiB)")
         if self.count:

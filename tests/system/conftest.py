@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from harness import Guest, nvme
+from harness import Guest, debug_kernel, nvme
 from harness.namespace import Namespace
 from harness.network import Network
 from harness.nvme import Storage
@@ -16,12 +16,18 @@ from tickwire_vm.host import VmError
 from tickwire_vm.kernel import SERIES
 from tickwire_vm.options import Options
 
-BASE = Options(cpus=2, logic="trigger", slub_debug=True)
+
+def _options(series: str, iommu: bool) -> Options:
+    stock = Options(kernel=series, iommu=iommu, cpus=2, logic="trigger", slub_debug=True)
+    return debug_kernel.options_for(stock) if debug_kernel.IN_USE else stock
+
+
 MACHINES = {
-    series + suffix: dataclasses.replace(BASE, kernel=series, iommu=bool(suffix))
+    series + suffix: _options(series, bool(suffix))
     for series in SERIES
     for suffix in ("", "-iommu")
 }
+BASE = MACHINES[SERIES[0]]
 FAILED = pytest.StashKey[bool]()
 UNBOOTABLE: list[Options] = []
 
@@ -33,6 +39,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         wanted = marker.args if marker else nvme.MACHINES if storage else MACHINES
         if unknown := set(wanted) - set(MACHINES):
             pytest.fail(f"no machine {unknown}: choose from {list(MACHINES)}", pytrace=False)
+        if debug_kernel.IN_USE:
+            metafunc.parametrize("machine", [debug_kernel.one_of(wanted)])
+            return
         groups = {name: pytest.mark.xdist_group(name + "-storage" * storage) for name in wanted}
         metafunc.parametrize("machine", [pytest.param(name, marks=groups[name]) for name in wanted])
 
@@ -48,14 +57,18 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     The busiest machines come first, so that parallel workers end at about the same time.
     """
     order = [*(config.getoption("machine") or dict.fromkeys([*TWO_MACHINES, *MACHINES])), None]
-    config.hook.pytest_deselected(items=[item for item in items if _machine_of(item) not in order])
-    chosen = (item for item in items if _machine_of(item) in order)
+
+    def is_wanted(item: pytest.Item) -> bool:
+        has_guest = not {"guest", "storage", "boot"}.isdisjoint(item.fixturenames)
+        return _machine_of(item) in order and (has_guest or not debug_kernel.IN_USE)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
 
     def place(item: pytest.Item) -> tuple[bool, bool, int]:
         machine = _machine_of(item)
         return machine is None, "storage" in item.fixturenames, order.index(machine)
 
-    items[:] = sorted(chosen, key=place)
+    items[:] = sorted(filter(is_wanted, items), key=place)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -116,9 +129,9 @@ class Shared:
         return self._storage
 
     def close(self) -> None:
-        if self._guest:
-            self._guest.close()
-        self._guest = self._storage = None
+        guest, self._guest, self._storage = self._guest, None, None
+        if guest:
+            guest.close()
 
 
 @pytest.fixture(scope="session")

@@ -3,11 +3,12 @@
 
 import itertools
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from tickwire_vm import initramfs
+from tickwire_vm import initramfs, kernel
 from tickwire_vm.agent import Agent, AgentGoneError
 from tickwire_vm.card import Card
 from tickwire_vm.far_end import FarEnd
@@ -15,9 +16,10 @@ from tickwire_vm.host import BUILD, CHECKOUT
 from tickwire_vm.machine import Machine
 from tickwire_vm.options import Options, Value
 
+from .debug_kernel import FIND_LEAKS, PATIENCE
 from .process import TIMEOUT, Command, Process, Result
 
-BOOT_TIMEOUT = 180
+BOOT_TIMEOUT = 180 * PATIENCE
 TEST_PATH = f"{BUILD}/tests/guest:{BUILD}/examples"
 
 
@@ -158,6 +160,17 @@ class Guest(Runner):
         """Gives the next test a fresh boot."""
         self.reusable = False
 
+    @contextmanager
+    def restoring(self) -> Iterator["Guest"]:
+        """Stops the test's commands, for a block that undoes its changes or discards the guest."""
+        reusable, self.reusable = self.reusable, False
+        self.card.restore()
+        for process in self.processes:
+            if process.returncode is None:
+                process.kill()
+        yield self
+        self.reusable = reusable
+
     def take_kernel_trouble(self) -> str:
         """For a test that provokes a warning: returns it, so that it does not fail the test."""
         self._machine.sweep(TIMEOUT)
@@ -189,4 +202,9 @@ class Guest(Runner):
         return trouble
 
     def close(self) -> None:
-        self._machine.close()
+        """On the debug kernel, it fails if any test of this boot has leaked kernel memory."""
+        with closing(self._machine):
+            if self.options.kernel == kernel.DEBUG and not self._lost:
+                self._lost = True
+                leaks = self.run(FIND_LEAKS).stdout
+                assert not leaks, f"the guest's kernel reports:\n{leaks}"

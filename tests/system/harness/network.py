@@ -43,18 +43,12 @@ class Network:
 
     def restore(self) -> None:
         """Connections end first. One that lost its path would linger into later tests."""
-        guest = self._guest
-        reusable, guest.reusable = guest.reusable, False
-        guest.card.restore()
-        for process in guest.processes:
-            if process.returncode is None:
-                process.kill()
-        guest.peer.clean()
-        wait_until(lambda: far_end_is_silent(guest) and not stacks(guest))
-        self.close()
-        for runner, command in reversed(self._undoing):
-            runner.run(command)
-        guest.reusable = reusable
+        with self._guest.restoring() as guest:
+            guest.peer.clean()
+            wait_until(lambda: far_end_is_silent(guest) and not stacks(guest))
+            self.close()
+            for runner, command in reversed(self._undoing):
+                runner.run(command)
 
     def close(self) -> None:
         if self._relay:

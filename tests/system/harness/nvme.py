@@ -185,17 +185,11 @@ class Storage:
 
     def restore(self) -> None:
         """Undoes the test's changes, and checks that it has left nothing in the card."""
-        guest = self.guest
-        reusable, guest.reusable = guest.reusable, False
-        guest.card.restore()
-        for process in guest.processes:
-            if process.returncode is None:
-                process.kill()
-        log = self.run("; ".join([*reversed(self._undoing), "dmesg --read-clear"]))
-        self._undoing.clear()
-        assert not COMPLAINT.search(log), log
-        self.wait_idle()
-        guest.reusable = reusable
+        with self.guest.restoring():
+            log = self.run("; ".join([*reversed(self._undoing), "dmesg --read-clear"]))
+            self._undoing.clear()
+            assert not COMPLAINT.search(log), log
+            self.wait_idle()
 
     def wait_idle(self) -> None:
         """No buffer is registered, and no socket is attached but the connection's."""

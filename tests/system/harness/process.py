@@ -11,7 +11,9 @@ from pathlib import Path
 from tickwire_vm.agent import Agent
 from tickwire_vm.machine import Deadline
 
-TIMEOUT = 60
+from .debug_kernel import PATIENCE
+
+TIMEOUT = 60 * PATIENCE
 SHOWN = 4000
 SHELL_SYNTAX = re.compile(
     r"[|&;<>()$`\\\"*?[\]#~!{}\n]|^\s*\w+="

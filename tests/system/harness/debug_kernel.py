@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: MIT
+"""What changes when the tests run on the debug kernel, as under `make test-debug`."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+
+from tickwire_vm import kernel
+from tickwire_vm.options import Options
+
+IN_USE = os.environ.get("TICKWIRE_DEBUG_KERNEL") == "1"
+# Waits are so many times as long.
+PATIENCE = 5 if IN_USE else 1
+
+# kmemleak reports an object once it is five seconds old and two scans have found it unchanged.
+# Lockdep and kmemleak both turn themselves off when they run out of room.
+FIND_LEAKS = """set -e; cd /sys/kernel/debug
+grep -q 'debug_locks: *1' /proc/lockdep_stats || echo 'lockdep has turned itself off'
+echo scan >kmemleak; sleep 5; echo scan >kmemleak; cat kmemleak"""
+
+
+def options_for(stock: Options) -> Options:
+    """KASAN takes an eighth of the memory and holds freed objects back. It outdoes slub_debug."""
+    return dataclasses.replace(stock, kernel=kernel.DEBUG, memory=2048, slub_debug=False)
+
+
+def one_of(machines: Sequence[str]) -> str:
+    """They differ only in the IOMMU now, and one that has it checks more."""
+    return max(machines, key=lambda name: (name.endswith("-iommu"), name))

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-"""A scripted NVMe/TCP target, for a far end. docs/emulator.md is the manual."""
+"""A scripted NVMe/TCP target, for a far end. docs/system-tests.md is the manual."""

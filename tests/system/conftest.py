@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The system tests' fixtures. docs/emulator.md is the manual."""
+"""The system tests' fixtures. docs/system-tests.md is the manual."""
 
 import dataclasses
 from collections.abc import Callable, Iterator

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What system tests import. docs/emulator.md is the manual; the fixtures are in conftest.py."""
+"""What system tests import. docs/system-tests.md is the manual; the fixtures are in conftest.py."""
 
 import os
 import threading

@@ -19,6 +19,7 @@ from harness.evidence import LinuxWatch, counters_of
 from harness.leases import unbound
 from harness.traffic import GUEST, TWO_MACHINES, expect, pattern, wait_acknowledged
 from test_driver_leaks import accounts
+from tickwire_vm.console import TROUBLE
 
 PARAMETERS = "/sys/module/tickwire/parameters"
 CONTROLLERS = "/sys/fs/cgroup/cgroup.subtree_control"
@@ -33,6 +34,8 @@ INJECTION = {
     "fail_page_alloc/verbose": 0,
     "fail_usercopy/verbose": 0,
 }
+# Linux's I2C core warns when it has no memory for a bus's number.
+I2C_WARNING = re.compile(r"^.*\[ cut here \].*\n.*couldn't get idr(?s:.*?)\[ end trace .*$", re.M)
 OWNER = 65534
 CASES = [
     name
@@ -128,6 +131,7 @@ def test_each_allocation_of_probe_can_fail(guest):
     with unbound(guest):
         before, _ = accounts(guest)
         output = run_case(guest, "injected_into_probe", scaled(900, 14400), settings)
+        assert not TROUBLE.search(log := I2C_WARNING.sub("", guest.take_kernel_trouble())), log
         wait_until(lambda: accounts(guest)[0] == before)
     # The probe itself allocates more than this, so the faults have reached it.
     assert int(re.match(r"refused (\d+)", output)[1]) > 20

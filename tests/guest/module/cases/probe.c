@@ -7,8 +7,8 @@
 
 #define DRIVER "/sys/bus/pci/drivers/tickwire"
 
-/* The driver's own allocations, up to its first interface, are all among these. */
-#define FIRST_ALLOCATIONS 200
+/* On the debug kernel, about so many come before the first interface is registered. */
+#define FIRST_ALLOCATIONS 240
 #define MOST_ALLOCATIONS  20000
 
 static size_t matches(const char *device, const char *pattern)
@@ -30,7 +30,7 @@ static bool tell(int file, const char *device)
 
 /*
  * It starts and ends with the card unbound. DEVICE is its PCI address. Beyond the first
- * allocations, which are most of them Linux's as it registers interfaces, it goes by STRIDE.
+ * allocations it goes by STRIDE: nearly all of the rest are Linux's, for the interfaces.
  */
 CASE(injected_into_probe)
 {

@@ -103,7 +103,7 @@ static void undo(enum request request, int result)
 
 /*
  * Fails the first allocation of each request, then the second, until it makes no more. A request
- * may survive a failure. Most of a stack's are its backlog's pages, which are all alike.
+ * may survive a failure. Any beyond the hundredth are a stack's pages, which are all alike.
  */
 CASE(injected_into_requests)
 {

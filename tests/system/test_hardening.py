@@ -34,8 +34,13 @@ INJECTION = {
     "fail_page_alloc/verbose": 0,
     "fail_usercopy/verbose": 0,
 }
-# Linux's I2C core warns when it has no memory for a bus's number.
-I2C_WARNING = re.compile(r"^.*\[ cut here \].*\n.*couldn't get idr(?s:.*?)\[ end trace .*$", re.M)
+# Linux itself warns if it had no memory for an I2C bus's number, or for a file in /proc/irq.
+LINUXS_WARNINGS = re.compile(
+    r"^.*\[ cut here \].*\n"
+    r".*(couldn't get idr|name '(smp_affinity|affinity_hint|effective_affinity|node|spurious)\w*')"
+    r"(?s:.*?)\[ end trace .*$",
+    re.M,
+)
 OWNER = 65534
 CASES = [
     name
@@ -131,7 +136,8 @@ def test_each_allocation_of_probe_can_fail(guest):
     with unbound(guest):
         before, _ = accounts(guest)
         output = run_case(guest, "injected_into_probe", scaled(900, 14400), settings)
-        assert not TROUBLE.search(log := I2C_WARNING.sub("", guest.take_kernel_trouble())), log
+        log = LINUXS_WARNINGS.sub("", guest.take_kernel_trouble())
+        assert not TROUBLE.search(log), log
         wait_until(lambda: accounts(guest)[0] == before)
     # The probe itself allocates more than this, so the faults have reached it.
     assert int(re.match(r"refused (\d+)", output)[1]) > 20

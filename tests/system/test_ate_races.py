@@ -14,6 +14,7 @@ import pytest
 
 from harness import meanwhile, relay, scaled, wait_until
 from harness.actor import Actor
+from harness.debug_kernel import PATIENCE
 from harness.evidence import LinuxWatch, counters_of, socket_of, stack_of, stacks
 from harness.packets import segment_in
 from harness.traffic import GUEST, TWO_MACHINES, expect, listen, pattern, receive
@@ -242,7 +243,7 @@ def test_orders_follow_a_new_mac_while_the_program_is_stopped(guest, network):
         assert receive(engine.peer, RECORD) == order
         return engine.shown()["retransmits"] == before
 
-    wait_until(sent_right_first_time, 10)
+    wait_until(sent_right_first_time, 10 * PATIENCE)
 
 
 @pytest.mark.parametrize("loss", [0, 0.05])

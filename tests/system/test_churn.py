@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from harness import scaled, wait_until
+from harness import TIMEOUT, scaled, wait_until
+from harness.debug_kernel import COUNTS_OBJECTS
 from harness.evidence import LinuxWatch, stack_of
 from harness.traffic import GUEST, TWO_MACHINES
 
@@ -29,6 +30,8 @@ def memory_of(guest, pid):
 
 def kernel_objects(guest):
     """TIME-WAIT is Linux's, which bounds it. With slub_debug no caches are merged or per-CPU."""
+    if not COUNTS_OBJECTS:
+        return {}
     rows = map(str.split, guest.run("cat /proc/slabinfo").stdout.splitlines()[2:])
     return {name: int(active) for name, active, *_ in rows if name != "tw_sock_TCP"}
 
@@ -47,7 +50,9 @@ def test_memory_stays_flat(guest, machine, network):
     pids = {"server": server.pid, "keeper": stack_of(guest, server)["keeper_pid"]}
 
     def churn(connections):
-        guest.peer.run(f"crowd churn {GUEST} {port} {connections}", timeout=60 + connections / 50)
+        guest.peer.run(
+            f"crowd churn {GUEST} {port} {connections}", timeout=TIMEOUT + connections / 50
+        )
         wait_until(lambda: len(stack_of(guest, server)["sockets"]) == 1)
         return {
             f"{who}, {what}": size

@@ -9,6 +9,7 @@ import socket
 import pytest
 
 from harness import BUILD, scaled, wait_until
+from harness.debug_kernel import PATIENCE
 from harness.evidence import stacks
 from harness.wire import interrupts_off
 
@@ -174,7 +175,7 @@ def test_late_completions_stall_the_queue_and_spoil_nothing(guest):
     stalls, bad = counters(guest)["tx_stalls"], guest.card.get("bad-records")
     checksum_errors = guest.peer.snmp()["Tcp"]["InCsumErrors"]
     guest.card.set("late-completion", True)
-    guest.card.set("completion-delay-ns", 10_000_000)
+    guest.card.set("completion-delay-ns", 10_000_000 * PATIENCE)
     echo(guest, 300_000)
     assert counters(guest)["tx_stalls"] > stalls
     assert guest.card.get("bad-records") == bad

@@ -14,6 +14,7 @@ import pytest
 from harness import scaled, traffic, wait_until
 from harness.actor import Actor
 from harness.contexts import NativeServer
+from harness.debug_kernel import COUNTS_OBJECTS
 from harness.evidence import stacks
 from harness.traffic import TWO_MACHINES
 
@@ -39,7 +40,7 @@ def accounts(guest):
     in_cpus_lists = 4 * sum(map(int, re.findall(r"^ +count: +(\d+)", text, re.M)))
     loose = {name: int(count) for name, count in CACHES.findall(text)}
     loose["KiB"] = memory["MemTotal"] - sum(memory[name] for name in ACCOUNTED) - in_cpus_lists
-    return exact, loose
+    return exact, loose if COUNTS_OBJECTS else {}
 
 
 class Ledger:
@@ -106,4 +107,6 @@ def test_loading_and_unloading(guest):
         unload()
     ledger.assert_balanced()
     guest.load_driver()
-    assert ledger.leaks().keys() >= {"KiB", "mappings", ": tickwire", "/sys/class/net/tw1"}
+    held = ledger.leaks().keys()
+    assert held >= {"mappings", ": tickwire", "/sys/class/net/tw1"}
+    assert "KiB" in held or not COUNTS_OBJECTS

@@ -8,6 +8,7 @@ the load's data or poison. The load also fails on any I/O error.
 import pytest
 
 from harness import scaled, wait_until
+from harness.debug_kernel import PATIENCE
 from harness.nvme import (
     CONTROLLER,
     DIGESTS,
@@ -48,7 +49,7 @@ def check_offloading(storage, load):
         change = change_over_some_io(storage, load)
         return change["skipped_bytes"] and change["digests_card"]
 
-    wait_until(is_offloading, 20)
+    wait_until(is_offloading, 20 * PATIENCE)
 
 
 def check_not_offloading(storage, load):

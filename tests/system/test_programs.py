@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from harness import scaled
+from harness.debug_kernel import PATIENCE
 from harness.evidence import LinuxWatch, stack_of, wait_for_linux_port, wait_for_port
 from harness.traffic import (
     GUEST,
@@ -89,7 +90,8 @@ def test_nc_as_a_udp_server(guest):
 
 
 def ping_pong(address, port, protocol):
-    return f"sockperf ping-pong -i {address} -p {port} {PROTOCOLS[protocol]} -t 1 --data-integrity"
+    options = f"{PROTOCOLS[protocol]} -t {PATIENCE} --data-integrity"
+    return f"sockperf ping-pong -i {address} -p {port} {options}"
 
 
 def messages_echoed(result):

@@ -5,6 +5,7 @@ import pytest
 
 from harness import scaled
 from harness.cases import segments, start_peer
+from harness.debug_kernel import PATIENCE
 from harness.traffic import GUEST, PEER, TWO_MACHINES
 
 SEEDS = scaled(30, 500)
@@ -14,7 +15,9 @@ STEPS = 100
 def traces(guest, prefix, environment, first, port):
     command = f"{prefix} socket-cases --role random_calls {GUEST} {PEER}"
     arguments = f"{first} {first + SEEDS - 1} {STEPS} {port}"
-    output = guest.run(f"{command} {arguments}", env=environment, timeout=60 + 5 * SEEDS).stdout
+    output = guest.run(
+        f"{command} {arguments}", env=environment, timeout=(60 + 5 * SEEDS) * PATIENCE
+    ).stdout
     return [trace.splitlines() for trace in output.split("seed ")[1:]]
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from harness import CHECKOUT, scaled
 from harness.cases import segments, start_peer
+from harness.debug_kernel import PATIENCE
 from harness.evidence import LinuxWatch
 from harness.traffic import GUEST, PEER, TWO_MACHINES
 
@@ -21,7 +22,9 @@ CASES = {
 def run_cases(guest, prefix, names):
     environment = start_peer(guest)
     command = f"{prefix} socket-cases {GUEST} {PEER} {' '.join(names)}"
-    result = guest.run(command, env=environment, timeout=60 + 5 * len(names), check=False)
+    result = guest.run(
+        command, env=environment, timeout=(60 + 5 * len(names)) * PATIENCE, check=False
+    )
     wanted = "".join(f"ok {name}\n" for name in names) + f"{len(names)} passed, 0 failed\n"
     assert (result.stdout, result.stderr) == (wanted, "")
 

@@ -10,6 +10,7 @@ import pytest
 
 from harness import scaled, wait_until
 from harness.actor import Actor
+from harness.debug_kernel import PATIENCE
 from harness.evidence import LinuxWatch, socket_of, stack_of, stacks
 from harness.traffic import (
     PEER,
@@ -176,7 +177,7 @@ def test_an_idle_keeper_never_wakes_and_has_no_privilege(guest):
         return before["State"][0] == "S" and status() == before
 
     # The last acknowledgement and its timers come first. The status counts context switches.
-    wait_until(sleeps_through_a_second, 10)
+    wait_until(sleeps_through_a_second, 10 * PATIENCE)
     assert "0" not in status()["Uid"]
     assert int(status()["CapEff"][0], 16) == 0
 

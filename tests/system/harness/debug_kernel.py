@@ -11,6 +11,8 @@ from tickwire_vm.options import Options
 IN_USE = os.environ.get("TICKWIRE_DEBUG_KERNEL") == "1"
 # Waits are so many times as long.
 PATIENCE = 5 if IN_USE else 1
+# KASAN holds freed objects back, so Linux's counts of them mean nothing. kmemleak stands in.
+COUNTS_OBJECTS = not IN_USE
 
 # kmemleak reports an object once it is five seconds old and two scans have found it unchanged.
 # Lockdep and kmemleak both turn themselves off when they run out of room.

@@ -11,6 +11,7 @@ import pytest
 from tickwire_vm.agent import AgentGoneError
 
 from . import scaled, wait_until
+from .debug_kernel import PATIENCE
 from .guest import Guest
 
 # As examples/nvme-target.sh has them.
@@ -198,4 +199,4 @@ class Storage:
             now = self.counters()
             return now["setup"] == now["teardown"] and now["sk_add"] - now["sk_del"] == self.queues
 
-        wait_until(is_idle, 20)
+        wait_until(is_idle, 20 * PATIENCE)

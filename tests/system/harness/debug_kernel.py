@@ -3,9 +3,11 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Sequence
 
 from tickwire_vm import kernel
+from tickwire_vm.console import TROUBLE
 from tickwire_vm.options import Options
 
 IN_USE = os.environ.get("TICKWIRE_DEBUG_KERNEL") == "1"
@@ -19,6 +21,23 @@ COUNTS_OBJECTS = not IN_USE
 FIND_LEAKS = """set -e; cd /sys/kernel/debug
 grep -q 'debug_locks: *1' /proc/lockdep_stats || echo 'lockdep has turned itself off'
 echo scan >kmemleak; sleep 5; echo scan >kmemleak; cat kmemleak"""
+
+# Part of one report: it cannot run on into another.
+WITHIN = r"(?s:(?!\[ cut here \]|\bBUG\b|\] ={40}).)*?"
+# docs/debug-kernel.md says why these are no fault of ours.
+EXPECTED = re.compile(
+    rf"^.*BUG: sleeping function .* at net/core/sock\.c.*\n.*in_atomic\(\): 0, irqs_disabled\(\): 0"
+    rf"{WITHIN}RCU nest depth: 1,{WITHIN}rcu_read_lock.* at: iocb_bio_iopoll\+{WITHIN}</TASK>$"
+    rf"|^.*\[ cut here \].*\n.*DMA-API: .*overlapping mappings"
+    rf"{WITHIN}\] +tw_ulp_register\+{WITHIN}\[ end trace .*$",
+    re.M,
+)
+
+
+def unexpected(trouble: str) -> str:
+    """Returns all of it, unless every report in it is an expected one."""
+    rest, count = EXPECTED.subn("", trouble)
+    return "" if count and not TROUBLE.search(rest) else trouble
 
 
 def options_for(stock: Options) -> Options:

@@ -16,7 +16,7 @@ from tickwire_vm.host import BUILD, CHECKOUT
 from tickwire_vm.machine import Machine
 from tickwire_vm.options import Options, Value
 
-from .debug_kernel import FIND_LEAKS, PATIENCE
+from .debug_kernel import FIND_LEAKS, PATIENCE, unexpected
 from .process import TIMEOUT, Command, Process, Result
 
 BOOT_TIMEOUT = 180 * PATIENCE
@@ -199,7 +199,7 @@ class Guest(Runner):
         trouble = f"{problem}\n{self._machine.console.take_trouble()}".strip()
         if trouble:
             self.discard()
-        return trouble
+        return trouble if problem else unexpected(trouble)
 
     def close(self) -> None:
         """On the debug kernel, it fails if any test of this boot has leaked kernel memory."""

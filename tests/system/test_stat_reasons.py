@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CHECKOUT, scaled, wait_until
+from harness import BUILD, CHECKOUT, debug_kernel, scaled, wait_until
 from harness.actor import SO_EXA_NO_ACCEL, SOL_EXASOCK, Actor
 from harness.evidence import stack_of
 from harness.traffic import GUEST, PEER, TWO_MACHINES, listen
@@ -178,6 +178,7 @@ def test_an_inherited_socket_and_a_dead_keeper(guest):
     wait_until(lambda: sockets_of(guest, actor.process)[fd]["reason"] == "keeper")
 
 
+@pytest.mark.skipif(debug_kernel.IN_USE, reason="the debug kernel has no Yama")
 def test_a_user_sees_only_their_own_and_is_told_what_needs_root(guest, network):
     scope = "/proc/sys/kernel/yama/ptrace_scope"
     network.change(guest, f"echo 1 >{scope}", f"echo 0 >{scope}")

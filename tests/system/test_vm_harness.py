@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import BUILD, CHECKOUT, CommandError, scaled, wait_until
+from harness import BUILD, CHECKOUT, CommandError, debug_kernel, scaled, wait_until
 from tickwire_vm.host import VmError
 
 one_machine = pytest.mark.machines("6.1")
@@ -15,9 +15,13 @@ ETH_P_ALL = 3
 
 
 def test_the_machine_is_the_one_asked_for(guest, machine):
-    assert guest.run("uname -r").stdout.startswith(machine.removesuffix("-iommu") + ".")
+    release = guest.run("uname -r").stdout
+    if debug_kernel.IN_USE:
+        assert release.endswith("-tickwire-debug\n")
+    else:
+        assert release.startswith(machine.removesuffix("-iommu") + ".")
+        assert guest.run("cat /sys/kernel/slab/kmalloc-64/poison").stdout == "1\n"
     assert guest.run("nproc").stdout == "2\n"
-    assert guest.run("cat /sys/kernel/slab/kmalloc-64/poison").stdout == "1\n"
     domain = guest.run("cat /sys/class/net/tw0/device/iommu_group/type", check=False).stdout
     assert domain == ("DMA\n" if machine.endswith("-iommu") else "")
 

@@ -8,7 +8,7 @@ the load's data or poison. The load also fails on any I/O error.
 import pytest
 
 from harness import scaled, wait_until
-from harness.debug_kernel import PATIENCE
+from harness.debug_kernel import IN_USE, PATIENCE
 from harness.nvme import (
     CONTROLLER,
     DIGESTS,
@@ -224,6 +224,7 @@ def test_the_card_is_unbound(storage):
     load.finish()
 
 
+@pytest.mark.skipif(IN_USE, reason="under lockdep, each of nvme-tcp's sockets holds its module")
 def test_both_modules_unload(storage):
     """As with the stock module, a multipath disk does not hold nvme-tcp, and goes with it."""
     load = start_load(storage)

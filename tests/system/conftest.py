@@ -78,20 +78,6 @@ def pytest_runtest_makereport(item: pytest.Item) -> Iterator[None]:
         item.stash[FAILED] = True
 
 
-def pytest_unconfigure(config: pytest.Config) -> None:
-    """Ends with a line of one form, whereas pytest's own leaves out what is zero."""
-    reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if not reporter or not reporter.stats or hasattr(config, "workerinput"):
-        return
-
-    def tests(*outcomes: str) -> set[str]:
-        return {report.nodeid for name in outcomes for report in reporter.stats.get(name, ())}
-
-    failed = tests("failed", "error")
-    passed, skipped = tests("passed") - failed, tests("skipped")
-    reporter.write_line(f"{len(passed)} passed, {len(failed)} failed, {len(skipped)} skipped")
-
-
 def _end_test(guest: Guest, item: pytest.Item) -> None:
     if item.stash.get(FAILED, False):
         print(guest.transcript())

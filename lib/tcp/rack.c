@@ -45,6 +45,7 @@ static bool detect_losses(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 	uint32_t lost_before = tcp->scoreboard.lost, wait = 0;
 	struct tw_tcp_burst *bursts = tw_bursts(tcp, io);
 
+	tw_rack_keep_comparable(tcp, io->now);
 	for (size_t i = 0; i < tcp->scoreboard.count; i++) {
 		uint32_t stamp = bursts[i].stamp, age = tw_stamp_age(stamp, io->now);
 

@@ -17,6 +17,18 @@ struct tw_delivery {
 	struct tw_seq_range duplicate; /* from D-SACK; empty for none */
 };
 
+/*
+ * Stamps compare rightly only within 268 s, so while nothing is delivered the latest must follow
+ * the clock. It stays within half of that, which leaves room for the longest time-out.
+ */
+static inline void tw_rack_keep_comparable(struct tw_tcp *tcp, uint64_t now)
+{
+	const uint32_t oldest = 1U << 30, newest = tw_stamp(now) + TW_STAMP_STEP;
+
+	if (newest - (tcp->rack.latest.stamp & ~TW_MARKS) > oldest)
+		tcp->rack.latest.stamp = newest - oldest;
+}
+
 /* SND.UNA has just moved on by `acked`, which may be 0. `segment` is NULL if it was predicted. */
 void tw_sack_input(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t acked, uint32_t echo,
 		   const struct tw_segment *segment);

@@ -87,6 +87,7 @@ static void lose_all(struct tw_tcp *tcp, const struct tw_tcp_io *io)
 {
 	begin(tcp, TW_TCP_PHASE_TIMEOUT);
 	tw_scoreboard_lose_all(tcp, io);
+	tw_rack_keep_comparable(tcp, io->now);
 	tcp->rack.probing = tcp->rack.awaiting = false;
 	tw_tcp_stop(tcp, TW_TCP_TIMER_LOSS);
 }

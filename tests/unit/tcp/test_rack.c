@@ -175,6 +175,25 @@ TEST(invalid_blocks_are_ignored) /* RFC 2018 3 */
 	assert_int_equal(stats().sacked, 0);
 }
 
+/* Stamps wrap in 537 s, and a peer that answers without acknowledging can stall for longer. */
+TEST(a_long_stall_does_not_make_each_ack_cause_a_copy)
+{
+	uint64_t end;
+
+	send_ten_of(10000);
+	sack(1, 9001, 10001);
+	for (end = io.now + SECONDS(800); io.now < end;) {
+		io.now = tw_tcp_deadline(&tcp);
+		tw_tcp_run_timers(&tcp, &io);
+		tw_tcp_flush(&tcp, &io);
+		assert_in_range(discard_output(), 1, 10);
+		io.now += 2 * RTT;
+		inject(ACK, .seq = 1, .ack = 1);
+		expect_nothing();
+	}
+	assert_int_equal(counters.resends_lost, 0);
+}
+
 TEST(a_time_out_distrusts_the_blocks) /* RFC 2018 8 */
 {
 	send_ten_of(10000);
@@ -293,6 +312,7 @@ int main(void)
 		SCRIPT(a_lost_fin_is_probed),
 		SCRIPT(dsack_undoes_a_recovery_and_widens_the_window),
 		SCRIPT(invalid_blocks_are_ignored),
+		SCRIPT(a_long_stall_does_not_make_each_ack_cause_a_copy),
 		SCRIPT(a_time_out_distrusts_the_blocks),
 		SCRIPT(thousands_of_one_byte_holes_fill_one_chunk),
 		SCRIPT(short_segments_are_resent_as_one),

@@ -1,11 +1,27 @@
 // SPDX-License-Identifier: MIT
+#include <sys/random.h>
+
 #include "cable.h"
+#include "card/random.h"
 
 uint64_t rig_now, rig_random;
 struct host client, server, middle;
 tickwire_stream listener;
 
 static struct host *const hosts[] = { &client, &server, &middle, NULL };
+
+static _Atomic uint64_t secrets_drawn;
+
+/* In place of libc's, so that the seed decides ports and sequence numbers too. */
+ssize_t getrandom(void *buffer, size_t length, unsigned int flags)
+{
+	uint64_t state = rig_random + (++secrets_drawn << 32);
+
+	(void)flags;
+	for (size_t i = 0; i < length; i++)
+		((uint8_t *)buffer)[i] = seeded_next(&state);
+	return (ssize_t)length;
+}
 
 static uint64_t simulated_clock(void *data)
 {
@@ -64,7 +80,7 @@ int rig_stop(void **state)
 		(*host)->context = NULL;
 		(*host)->plug_count = (*host)->event_count = 0;
 	}
-	rig_now = 0;
+	rig_now = secrets_drawn = 0;
 	return 0;
 }
 

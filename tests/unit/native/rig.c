@@ -80,7 +80,8 @@ int rig_stop(void **state)
 		(*host)->context = NULL;
 		(*host)->plug_count = (*host)->event_count = 0;
 	}
-	rig_now = secrets_drawn = 0;
+	rig_now = 0;
+	secrets_drawn = 0;
 	return 0;
 }
 

@@ -71,12 +71,17 @@ static void send_data(struct tw_tcp *tcp, const struct tw_tcp_io *io, uint32_t s
 	send_segment(tcp, io, &segment);
 }
 
-/* SND.NXT can lie beyond the peer's window, where the peer would discard the segment. */
+/*
+ * SND.NXT can lie beyond the peer's window, where the peer would discard the segment. But the peer
+ * may have taken those bytes, and then the window's edge is old. Two ends that both stayed at the
+ * edge would never hear each other again, so unanswered time-outs try each in turn.
+ */
 uint32_t tw_tcp_empty_seq(const struct tw_tcp *tcp)
 {
-	if (!tw_tcp_synchronized(tcp))
+	if (tw_tcp_flight(tcp) <= tcp->snd_wnd || !tw_tcp_synchronized(tcp) ||
+	    (tcp->retries && tcp->retries % 2 == 0))
 		return tcp->snd_nxt;
-	return tcp->snd_una + tw_min32(tw_tcp_flight(tcp), tcp->snd_wnd);
+	return tcp->snd_una + tcp->snd_wnd;
 }
 
 void tw_tcp_send_dsack(struct tw_tcp *tcp, const struct tw_tcp_io *io,

@@ -44,6 +44,21 @@ TEST(reflections_are_kept_beyond_every_limit)
 	expect(ACK | PSH, .seq = 2001, .ack = 1, .len = 500);
 }
 
+TEST(acks_try_both_sides_of_an_overrun_window_while_the_peer_is_not_heard)
+{
+	delegate(1000);
+	reflect(1500);
+	inject(ACK, .seq = 1, .ack = 1, .len = 10);
+	for (int retry = 1; retry <= 4; retry++) {
+		while (counters.timeouts < (uint64_t)retry) {
+			expire_after(tw_tcp_deadline(&tcp) - io.now);
+			discard_output();
+		}
+		inject(ACK, .seq = 1, .ack = 1501, .len = 5);
+		expect(ACK, .seq = retry % 2 ? 1001 : 1501, .ack = 11);
+	}
+}
+
 TEST(a_reflection_does_not_stand_for_an_ack)
 {
 	struct tw_segment ack;
@@ -199,6 +214,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCRIPT(the_limit_is_the_lesser_window),
 		SCRIPT(reflections_are_kept_beyond_every_limit),
+		SCRIPT(acks_try_both_sides_of_an_overrun_window_while_the_peer_is_not_heard),
 		SCRIPT(a_reflection_does_not_stand_for_an_ack),
 		SCRIPT(a_shut_window_is_probed_with_nothing_queued),
 		SCRIPT(unknown_bytes_that_arrive_do_no_harm),

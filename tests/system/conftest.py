@@ -54,7 +54,8 @@ def _machine_of(item: pytest.Item) -> str | None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Groups the tests by machine, so that each boots once.
 
-    The busiest machines come first, so that parallel workers end at about the same time.
+    The longest groups come first, so that parallel workers end at about the same time. Longest of
+    all is one that a test file names for itself, as test_packages.py does.
     """
     order = [*(config.getoption("machine") or dict.fromkeys([*TWO_MACHINES, *MACHINES])), None]
 
@@ -66,6 +67,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
     def place(item: pytest.Item) -> tuple[bool, bool, int]:
         machine = _machine_of(item)
+        if machine is None and item.get_closest_marker("xdist_group"):
+            return False, False, -1
         return machine is None, "storage" in item.fixturenames, order.index(machine)
 
     items[:] = sorted(filter(is_wanted, items), key=place)

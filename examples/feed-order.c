@@ -69,7 +69,8 @@ static volatile uint32_t *open_logic(struct tw_raw_card **card)
 	    tw_raw_window(*card, TW_RAW_LOGIC_REGISTERS, &registers) < 0)
 		errx(1, "%s", tw_raw_error());
 	if (logic != PRICE_RULE)
-		errx(1, "the card has other logic: boot with `tickwire-vm --logic price-rule`");
+		errx(1, "the card has other logic: give `--logic price-rule` to tickwire-vm "
+			"(emu/vm in a checkout)");
 	return registers;
 }
 

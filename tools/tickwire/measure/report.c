@@ -63,8 +63,8 @@ static bool judge(const struct measure_results *results)
 			"`ethtool --set-priv-flags DEV loopback on`, or use a crossover");
 	if (results->answered < results->firing)
 		return measure_fail("%zu firing messages got no answer: the card needs that logic "
-				    "(tickwire-vm --logic), and each id a connection with room in "
-				    "its window (--connect)",
+				    "(--logic of tickwire-vm or emu/vm), and each id a connection "
+				    "with room in its window (--connect)",
 				    results->firing - results->answered);
 	if (results->answer_count > results->answered)
 		return measure_fail("%zu segments answered nothing that was awaited: stop other "

@@ -15,11 +15,11 @@ import pytest
 import test_ate
 from harness import BUILD, CHECKOUT, scaled, wait_until
 from harness.actor import Actor
+from harness.debug_kernel import unexpected
 from harness.evidence import LinuxWatch, counters_of
 from harness.leases import unbound
 from harness.traffic import GUEST, TWO_MACHINES, expect, pattern, wait_acknowledged
 from test_driver_leaks import accounts
-from tickwire_vm.console import TROUBLE
 
 PARAMETERS = "/sys/module/tickwire/parameters"
 CONTROLLERS = "/sys/fs/cgroup/cgroup.subtree_control"
@@ -136,8 +136,7 @@ def test_each_allocation_of_probe_can_fail(guest):
     with unbound(guest):
         before, _ = accounts(guest)
         output = run_case(guest, "injected_into_probe", scaled(900, 14400), settings)
-        log = LINUXS_WARNINGS.sub("", guest.take_kernel_trouble())
-        assert not TROUBLE.search(log), log
+        assert unexpected(guest.take_kernel_trouble(), LINUXS_WARNINGS) == ""
         wait_until(lambda: accounts(guest)[0] == before)
     # The probe itself allocates more than this, so the faults have reached it.
     assert int(re.match(r"refused (\d+)", output)[1]) > 20

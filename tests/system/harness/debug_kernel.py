@@ -34,9 +34,9 @@ EXPECTED = re.compile(
 )
 
 
-def unexpected(trouble: str) -> str:
+def unexpected(trouble: str, expected: re.Pattern[str] = EXPECTED) -> str:
     """Returns all of it, unless every report in it is an expected one."""
-    rest, count = EXPECTED.subn("", trouble)
+    rest, count = expected.subn("", trouble)
     return "" if count and not TROUBLE.search(rest) else trouble
 
 

@@ -183,9 +183,7 @@ TEST(a_long_stall_does_not_make_each_ack_cause_a_copy)
 	send_ten_of(10000);
 	sack(1, 9001, 10001);
 	for (end = io.now + SECONDS(800); io.now < end;) {
-		io.now = tw_tcp_deadline(&tcp);
-		tw_tcp_run_timers(&tcp, &io);
-		tw_tcp_flush(&tcp, &io);
+		expire_after(tw_tcp_deadline(&tcp) - io.now);
 		assert_in_range(discard_output(), 1, 10);
 		io.now += 2 * RTT;
 		inject(ACK, .seq = 1, .ack = 1);

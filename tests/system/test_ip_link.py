@@ -89,7 +89,12 @@ class Elsewhere:
             f"ip address add {GUEST}/24 dev tw1; ip link set tw1 up'"
         )
 
+    def stacks(self):
+        return json.loads(self._guest.run(f"{self.enter} tickwire stat --json").stdout)["stacks"]
+
     def give_back(self):
+        """A stack that lingered here would hold transmit memory where no later test can see it."""
+        wait_until(lambda: not self.stacks())
         self._guest.run(f"{self.enter} ip link set tw1 netns 1")
         self._guest.load_driver()
 
@@ -123,9 +128,11 @@ def test_a_port_takes_no_claim_or_capture_to_another_namespace(guest, ring):
     elsewhere.assert_linux_hears(port)
     assert actor.error("recv", fd, 0, 100, socket.MSG_DONTWAIT) == "EAGAIN"
     visitor = Actor(guest, launcher=f"{elsewhere.enter} tickwire run")
-    visitor.talk(*visitor.connected())
-    (stack,) = json.loads(guest.run(f"{elsewhere.enter} tickwire stat --json").stdout)["stacks"]
+    visit, far_end = visitor.connected()
+    visitor.talk(visit, far_end)
+    (stack,) = elsewhere.stacks()
     assert stack["counters"]["frames_sent"]
+    far_end.close()
     visitor.process.finish()
 
     elsewhere.give_back()

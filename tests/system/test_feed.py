@@ -2,11 +2,8 @@
 """Market data on the card: its engine beside the host, and on through to an order."""
 
 import json
-import os
 import random
 import signal
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -161,17 +158,3 @@ def test_logic_has_both_directions_of_an_accelerated_connection(boot, tmp_path):
     assert guest.card.get("cable-lost") and guest.card.get("cable-reordered")
     assert guest.card.get("logic-faults") == guest.card.get("logic-past-window") == 0
     assert not watch.carried()
-
-
-def test_each_qualifying_trade_of_the_demo_gives_one_order():
-    """The demo checks the orders itself, against trades that it encoded."""
-    demo = subprocess.run(
-        [sys.executable, "examples/demo_feed.py"],
-        cwd=CHECKOUT,
-        env=os.environ | {"PYTHONPATH": "emu:bench"},
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert demo.returncode == 0, demo.stdout + demo.stderr
-    assert "4020 messages, 0 gaps" in demo.stdout

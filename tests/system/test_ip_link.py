@@ -12,7 +12,7 @@ import pytest
 from harness import scaled, traffic, wait_until
 from harness.actor import Actor
 from harness.contexts import NativeServer
-from harness.evidence import LinuxWatch
+from harness.evidence import LinuxWatch, stacks
 from harness.leases import hog, leases
 from harness.traffic import GUEST, PEER, TWO_MACHINES
 from harness.wire import Sender, guest_mac, wait_for_carrier
@@ -89,12 +89,9 @@ class Elsewhere:
             f"ip address add {GUEST}/24 dev tw1; ip link set tw1 up'"
         )
 
-    def stacks(self):
-        return json.loads(self._guest.run(f"{self.enter} tickwire stat --json").stdout)["stacks"]
-
     def give_back(self):
         """A stack that lingered here would hold transmit memory where no later test can see it."""
-        wait_until(lambda: not self.stacks())
+        wait_until(lambda: not stacks(self._guest, self.enter))
         self._guest.run(f"{self.enter} ip link set tw1 netns 1")
         self._guest.load_driver()
 
@@ -130,7 +127,7 @@ def test_a_port_takes_no_claim_or_capture_to_another_namespace(guest, ring):
     visitor = Actor(guest, launcher=f"{elsewhere.enter} tickwire run")
     visit, far_end = visitor.connected()
     visitor.talk(visit, far_end)
-    (stack,) = elsewhere.stacks()
+    (stack,) = stacks(guest, elsewhere.enter)
     assert stack["counters"]["frames_sent"]
     far_end.close()
     visitor.process.finish()

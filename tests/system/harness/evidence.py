@@ -47,8 +47,9 @@ def far_end_is_silent(guest: Guest) -> bool:
     return all(row.split()[3] in SILENT_STATES for row in rows)
 
 
-def stacks(guest: Guest) -> list[dict[str, Any]]:
-    return json.loads(guest.run("tickwire stat --json").stdout)["stacks"]
+def stacks(guest: Guest, enter: str = "") -> list[dict[str, Any]]:
+    """`enter` starts a command in another network namespace, whose stacks are then meant."""
+    return json.loads(guest.run(f"{enter} tickwire stat --json").stdout)["stacks"]
 
 
 def stack_of(guest: Guest, process: Process) -> dict[str, Any]:
